@@ -1,0 +1,24 @@
+"""Tensor Cores and the GPU around them: fragment layouts, a PTX parser, and one executor for numbers and for terms."""
+
+from .architectures import ARCHITECTURES, SM_90, Architecture, find_architecture
+from .errors import Fault, FaultKind, InputError, LimitError, MissingBackendError, UnsupportedError
+from .layouts import MATRIX_INSTRUCTIONS, WMMA_INT8, Evidence, Layout, MatrixInstruction, column_order
+
+__all__ = [
+    "ARCHITECTURES",
+    "MATRIX_INSTRUCTIONS",
+    "SM_90",
+    "WMMA_INT8",
+    "Architecture",
+    "Evidence",
+    "Fault",
+    "FaultKind",
+    "InputError",
+    "Layout",
+    "LimitError",
+    "MatrixInstruction",
+    "MissingBackendError",
+    "UnsupportedError",
+    "column_order",
+    "find_architecture",
+]

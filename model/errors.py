@@ -1,0 +1,51 @@
+"""The ways in which work can stop short. Each message is complete and can be shown to a user as it is."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+
+class InputError(Exception):
+    """The user's files or arguments are wrong."""
+
+
+class UnsupportedError(InputError):
+    """The input may be valid, but warpproof does not model it and will not guess."""
+
+
+class LimitError(InputError):
+    """The input is larger, or runs longer, than a documented limit allows."""
+
+
+class MissingBackendError(InputError):
+    """The compiler or device that was asked for is not on this machine."""
+
+
+class DataDependenceError(Exception):
+    """A branch or an address depends on a symbolic value, so no single execution covers all inputs."""
+
+
+class FaultKind(StrEnum):
+    OUT_OF_BOUNDS = "out of bounds"
+    MISALIGNED = "misaligned"
+    RACE = "race"
+    UNWRITTEN = "unwritten value"
+    DEADLOCK = "deadlock"
+    MISSING_LANES = "missing lanes"
+    UNDEFINED = "undefined operation"
+    DEVICE = "device error"
+
+
+class Fault(Exception):
+    """The kernel did something whose result the hardware does not define."""
+
+    def __init__(self, kind: FaultKind, detail: str, place: str = "", thread: str = "") -> None:
+        super().__init__(kind, detail, place, thread)
+        self.kind = kind
+        self.detail = detail
+        self.place = place
+        self.thread = thread
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.place, self.thread) if part)
+        return ": ".join(part for part in (where, self.kind, self.detail) if part)

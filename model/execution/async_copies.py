@@ -1,0 +1,98 @@
+"""Copies that `cp.async` has started and no wait has yet completed.
+
+A copy may land at any time until its wait. So its destination turns unwritten when it starts, gets the data at the
+wait, and counts as written at both moments; its source counts as read at both.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import FaultKind
+from ..words import Indices, Word, is_plain
+
+if TYPE_CHECKING:
+    from .machine import Machine
+
+
+@dataclass(frozen=True)
+class Copy:
+    threads: Indices
+    destinations: Indices
+    sources: Indices
+    source_sizes: Indices
+    size: int
+
+    def only(self, chosen: np.ndarray) -> Copy:
+        columns = (self.threads, self.destinations, self.sources, self.source_sizes)
+        return Copy(*(column[chosen] for column in columns), size=self.size)
+
+
+class AsyncCopies:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.committed = np.zeros(machine.count, np.int64)
+        self.pending: list[tuple[Copy, Indices, Word]] = []
+        """Each copy with the group that it belongs to in each thread, and the data that it found at its start."""
+
+    def start(self, copy: Copy) -> None:
+        machine = self.machine
+        for other, _, _ in self.pending:
+            self._refuse_overlap(copy, other)
+        blank = machine.domain.unwritten(32, copy.size // 4)[None]
+        machine.memory.store("shared", copy.destinations, blank, copy.threads)
+        self.pending.append((copy, self.committed[copy.threads], self._fetch(copy)))
+
+    def commit(self, threads: Indices) -> None:
+        self.committed[threads] += 1
+
+    def wait(self, threads: Indices, groups_left: int) -> None:
+        """Completes all but the newest `groups_left` committed groups."""
+        limit = np.zeros_like(self.committed)
+        limit[threads] = self.committed[threads] - groups_left
+        pending, self.pending = self.pending, []
+        for copy, groups, data in pending:
+            done = groups < limit[copy.threads]
+            if done.any():
+                self._land(copy.only(done), data[done])
+            if not done.all():
+                self.pending.append((copy.only(~done), groups[~done], data[~done]))
+
+    def _fetch(self, copy: Copy) -> Word:
+        """Bytes past the source size are zero, and are not read."""
+        machine, words = self.machine, copy.size // 4
+        if (copy.source_sizes == copy.size).all():
+            return machine.memory.load("global", copy.sources, 32, words, copy.threads)
+        if (misaligned := (copy.sources % copy.size != 0) & (copy.source_sizes > 0)).any():
+            detail = f"the source of a {copy.size}-byte cp.async needs {copy.size}-byte alignment"
+            raise machine.fault(FaultKind.MISALIGNED, detail, copy.threads[misaligned.argmax()])
+        data = machine.domain.lift(np.zeros((len(copy.threads), copy.size), np.uint8))
+        rows, columns = np.nonzero(np.arange(copy.size) < copy.source_sizes[:, None])
+        if len(rows):
+            loaded = machine.memory.load("global", copy.sources[rows] + columns, 8, 1, copy.threads[rows])
+            data[rows, columns] = machine.domain.lift(loaded[:, 0])
+        return machine.domain.settle(machine.domain.join(data.reshape(-1, words, 4)))
+
+    def _land(self, copy: Copy, data: Word) -> None:
+        machine, domain = self.machine, self.machine.domain
+        present = machine.memory.load("shared", copy.destinations, 32, copy.size // 4, copy.threads)
+        fresh = self._fetch(copy)
+        if not (is_plain(fresh) and is_plain(data)):
+            fresh, data = domain.lift(fresh), domain.lift(data)
+        disturbed = ~domain.wholly_unwritten(present) | (fresh != data)
+        if disturbed.any():
+            detail = "the source or destination of a cp.async was written before this wait"
+            raise machine.fault(FaultKind.RACE, detail, copy.threads[disturbed.any(axis=1).argmax()])
+        machine.memory.store("shared", copy.destinations, domain.settle(data), copy.threads)
+
+    def _refuse_overlap(self, copy: Copy, other: Copy) -> None:
+        """Two copies of one thread are not ordered. Across threads, the race check sees the overlap."""
+        theirs = np.full(self.machine.count, -1 << 40)
+        theirs[other.threads] = other.destinations
+        distance = copy.destinations - theirs[copy.threads]
+        if (overlap := (distance > -copy.size) & (distance < other.size)).any():
+            detail = "an earlier cp.async to the same shared memory has not been waited for"
+            raise self.machine.fault(FaultKind.RACE, detail, copy.threads[overlap.argmax()])

@@ -1,0 +1,105 @@
+"""The state of a chunk of whole blocks. `threads` always lists thread numbers within the chunk, in rising order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from math import prod
+from typing import SupportsInt
+
+import numpy as np
+
+from ..errors import DataDependenceError, Fault, FaultKind
+from ..ptx.syntax import Instruction, Register
+from ..words import PLAIN, Domain, Indices, Word, Words, is_plain
+from .async_copies import AsyncCopies
+from .launch import Launch
+from .memory import Memory
+from .ordering import Ordering
+from .program import Program
+from .regions import Region, chunk_regions
+from .special_registers import SPECIAL_REGISTERS
+
+Observer = Callable[[Instruction, Register, Indices, Word], None]
+"""Sees each register write, with the threads' numbers in the launch."""
+
+
+class Machine:
+    def __init__(
+        self,
+        program: Program,
+        launch: Launch,
+        domain: Domain,
+        lasting_regions: list[Region],
+        blocks: range,
+        observer: Observer | None = None,
+    ) -> None:
+        self.program = program
+        self.launch = launch
+        self.domain = domain
+        self.observer = observer
+        self.first_thread = blocks.start * launch.block_stride
+        self.count = len(blocks) * launch.block_stride
+        self.live = np.arange(self.count) % launch.block_stride < prod(launch.block)
+        self.live_count = int(self.live.sum())
+        self.position = 0
+        self.time = 0
+        self.registers: dict[Register, Word] = {}
+        self.ordering = Ordering(self.first_thread, self.count, launch.block_stride)
+        self.memory = Memory(self, lasting_regions + chunk_regions(program, launch, domain, self.count))
+        self.async_copies = AsyncCopies(self)
+        self._special = cache(self._special_value)
+
+    @property
+    def instruction(self) -> Instruction:
+        return self.program.steps[self.position].instruction
+
+    def fault(self, kind: FaultKind, detail: str, thread: SupportsInt) -> Fault:
+        who = self.launch.describe_thread(self.first_thread + int(thread))
+        return Fault(kind, detail, str(self.instruction.location), who)
+
+    def words_for(self, *operands: Word) -> Words:
+        """The fastest implementation that can handle these operands."""
+        return PLAIN if all(map(is_plain, operands)) else self.domain
+
+    def known(self, word: Word, threads: Indices, role: str) -> Word:
+        """A value that steers execution, and so must be written and concrete."""
+        if is_plain(word) or is_plain(word := self.domain.settle(word)):
+            return word
+        if (index := self.domain.first_unwritten(word)) is not None:
+            raise self.fault(FaultKind.UNWRITTEN, f"{role} depends on bits that nothing wrote", threads[index])
+        raise DataDependenceError(f"{self.instruction.location}: {role} depends on the inputs")
+
+    def read(self, register: Register, threads: Indices) -> Word:
+        value = self.registers.get(register)
+        if value is None:
+            return self.domain.unwritten(register.type.bits, 1)
+        if len(threads) != self.count and len(value) != 1:
+            value = value[threads]
+        return value if is_plain(value) else self.domain.settle(value)
+
+    def write(self, register: Register, threads: Indices, value: Word) -> None:
+        """Arrays in `registers` are never changed in place, so registers can share them."""
+        if self.observer is not None:
+            self.observer(self.instruction, register, threads + self.first_thread, value)
+        if len(threads) == self.count or (len(threads) == self.live_count and len(value) == 1):
+            self.registers[register] = value
+            return
+        if len(threads) == self.live_count:
+            old = value[:1]
+        elif (old := self.registers.get(register)) is None:
+            old = self.domain.unwritten(register.type.bits, 1)
+        if old.dtype != value.dtype:
+            old, value = self.domain.lift(old), self.domain.lift(value)
+        merged = old.repeat(self.count) if len(old) == 1 else old.copy()
+        merged[threads] = value
+        self.registers[register] = merged
+
+    def special(self, name: str, threads: Indices) -> Word:
+        value = self._special(name)
+        return value if len(value) == 1 or len(threads) == self.count else value[threads]
+
+    def _special_value(self, name: str) -> Word:
+        block, thread = np.divmod(np.arange(self.count) + self.first_thread, self.launch.block_stride)
+        value = np.atleast_1d(SPECIAL_REGISTERS[name](self.launch, block, thread)).astype(np.uint32)
+        return value[:1] if (value == value[0]).all() else value

@@ -1,0 +1,101 @@
+"""The buffers and variables that a launch can reach, each in storage of its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import UnsupportedError
+from ..ptx.syntax import FloatBits, Symbol, Variable
+from ..words import UNSIGNED, Domain, Storage, Word
+from .addresses import WINDOWS, buffer_address, is_dynamic_shared
+from .launch import Buffer, Launch
+from .ordering import History
+from .program import Program
+
+MAX_ACCESS_BYTES = 16
+
+
+@dataclass(eq=False)
+class Region:
+    name: str
+    space: str
+    base: int
+    """The generic address of its first byte."""
+    size: int
+    storage: Storage
+    threads_per_copy: int = 0
+    """Shared variables have a copy per block and local ones per thread; 0 means one for all."""
+    copies: int = 1
+    is_output: bool = False
+    is_writable: bool = True
+    keeps_history: bool = False
+    history: History | None = None
+
+    @property
+    def stride(self) -> int:
+        return _padded(self.size)
+
+
+def _padded(size: int) -> int:
+    """Room for `size` bytes that start anywhere within an aligned vector."""
+    return (size // MAX_ACCESS_BYTES + 2) * MAX_ACCESS_BYTES
+
+
+def _filled(name: str, space: str, base: int, content: Word, domain: Domain) -> Region:
+    size = content.size * domain.width(content) // 8
+    if skew := base % MAX_ACCESS_BYTES:
+        # Storage offsets keep the alignment of the addresses.
+        content = np.concatenate([np.zeros(skew, np.uint8), content.reshape(-1).view(np.uint8)])
+    return Region(name, space, base, size, domain.storage(content), is_writable=space == "global")
+
+
+def _initial_bytes(variable: Variable, program: Program) -> Word:
+    bits = variable.type.bits
+    words = np.zeros(variable.count or 0, UNSIGNED[bits])
+    for index, value in enumerate(variable.initial or ()):
+        if isinstance(value, Symbol):
+            value = program.addresses[value.variable] + value.offset + WINDOWS[value.variable.space] * value.generic
+        elif isinstance(value, FloatBits) and value.bits == bits:
+            value = value.value
+        elif not isinstance(value, int) or variable.type.kind == "f":
+            raise UnsupportedError(f"{program.kernel.location}: write the initial values of {variable.name} as bits")
+        words[index] = value % (1 << bits)
+    return words
+
+
+def launch_regions(program: Program, launch: Launch, domain: Domain, written: set[str]) -> list[Region]:
+    """What lasts for the whole launch. Only outputs and the regions named in `written` record their accesses."""
+    regions = []
+    for index, (parameter, argument) in enumerate(zip(program.kernel.parameters, launch.arguments, strict=True)):
+        if isinstance(argument, Buffer):
+            regions.append(_filled(argument.name, "global", buffer_address(index), argument.content, domain))
+            regions[-1].is_output = argument.is_output
+            content = np.array([buffer_address(index)], np.uint64)
+        else:
+            content = np.frombuffer(argument.content, np.uint8)
+        base = WINDOWS["param"] + program.addresses[parameter]
+        regions.append(_filled(f"parameter {argument.name}", "param", base, content, domain))
+    for variable, address in program.addresses.items():
+        if variable.space in ("global", "const"):
+            content = _initial_bytes(variable, program)
+            regions.append(_filled(variable.name, variable.space, WINDOWS[variable.space] + address, content, domain))
+    for region in regions:
+        region.keeps_history = region.is_output or region.name in written
+    return regions
+
+
+def chunk_regions(program: Program, launch: Launch, domain: Domain, thread_count: int) -> list[Region]:
+    """Shared and local memory, which starts unwritten."""
+    regions: dict[int, Region] = {}
+    for variable, address in program.addresses.items():
+        if variable.space in ("shared", "local"):
+            size = launch.shared_bytes if is_dynamic_shared(variable) else variable.size
+            sharers = launch.block_stride if variable.space == "shared" else 1
+            copies, base = thread_count // sharers, WINDOWS[variable.space] + address
+            storage = domain.storage(copies * _padded(size))
+            regions[base] = Region(
+                variable.name, variable.space, base, size, storage, sharers, copies, keeps_history=sharers > 1
+            )
+    return list(regions.values())

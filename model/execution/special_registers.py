@@ -1,0 +1,40 @@
+"""The special registers whose values the launch determines. Clocks and SM numbers are not among them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+
+from ..architectures import WARP_SIZE
+from ..words import Indices
+from .launch import Launch
+
+Formula = Callable[[Launch, Indices, Indices], Indices | int]
+"""From the launch, the block's number and the thread's number within its block."""
+
+
+def _along(axis: int, letter: str) -> dict[str, Formula]:
+    return {
+        f"%tid.{letter}": lambda launch, _, thread: thread // prod(launch.block[:axis]) % launch.block[axis],
+        f"%ctaid.{letter}": lambda launch, block, _: block // prod(launch.grid[:axis]) % launch.grid[axis],
+        f"%ntid.{letter}": lambda launch, *_: launch.block[axis],
+        f"%nctaid.{letter}": lambda launch, *_: launch.grid[axis],
+    }
+
+
+def _of_lane(formula: Callable[[Indices], Indices]) -> Formula:
+    return lambda _launch, _block, thread: formula(thread % WARP_SIZE)
+
+
+SPECIAL_REGISTERS: dict[str, Formula] = {
+    **_along(0, "x"),
+    **_along(1, "y"),
+    **_along(2, "z"),
+    "%laneid": _of_lane(lambda lane: lane),
+    "%lanemask_eq": _of_lane(lambda lane: 1 << lane),
+    "%lanemask_lt": _of_lane(lambda lane: (1 << lane) - 1),
+    "%lanemask_le": _of_lane(lambda lane: (2 << lane) - 1),
+    "%lanemask_gt": _of_lane(lambda lane: -2 << lane),
+    "%lanemask_ge": _of_lane(lambda lane: -1 << lane),
+    "%dynamic_smem_size": lambda launch, *_: launch.shared_bytes,
+}

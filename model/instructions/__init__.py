@@ -1,0 +1,17 @@
+"""What each PTX instruction means, one module per family. Importing a module registers its instructions."""
+
+from . import bits, compare, control, convert, exchange, integer, matrix, matrix_transfer, transfer
+from .decoding import decode
+
+__all__ = [
+    "bits",
+    "compare",
+    "control",
+    "convert",
+    "decode",
+    "exchange",
+    "integer",
+    "matrix",
+    "matrix_transfer",
+    "transfer",
+]

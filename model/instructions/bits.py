@@ -1,0 +1,203 @@
+"""Logic, shifts, bit fields and byte permutation."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from ..execution.program import Step
+from ..words import PLAIN, Function, Word, Words, constant
+from .decoding import B32, BIT_TYPES, INTEGER_TYPES, U32, Decoder, instruction
+
+
+@instruction("and", "or", "xor")
+def logic(d: Decoder) -> Step:
+    type_ = d.type((*BIT_TYPES, "pred"))
+    meanings = {
+        "and": lambda w, a, b: w.and_(a, b),
+        "or": lambda w, a, b: w.or_(a, b),
+        "xor": lambda w, a, b: w.xor(a, b),
+    }
+    return d.lanewise(type_, [type_, type_], meanings[d.name])
+
+
+@instruction("not")
+def complement(d: Decoder) -> Step:
+    type_ = d.type((*BIT_TYPES, "pred"))
+    return d.lanewise(type_, [type_], lambda w, a: w.not_(a))
+
+
+@instruction("cnot")
+def is_zero(d: Decoder) -> Step:
+    type_ = d.type(BIT_TYPES)
+    return d.lanewise(type_, [type_], lambda w, a: w.resize(w.equal(a, 0), type_.bits))
+
+
+def _lookup(w: Words, table: int, inputs: list[Word]) -> Word | int:
+    """Shannon expansion on the first input. Constant halves are folded, so an unused input stays unused."""
+    if not inputs:
+        return -table
+    first, half = inputs[0], 1 << len(inputs) - 1
+    low_table, high_table, full = table % (1 << half), table >> half, (1 << half) - 1
+    low = _lookup(w, low_table, inputs[1:])
+    if low_table == high_table:
+        return low
+    if low_table ^ high_table == full:
+        return w.xor(first, low)
+    high = _lookup(w, high_table, inputs[1:])
+    if high_table == full or low_table == full:
+        return w.or_(first, low) if high_table == full else w.or_(w.not_(first), high)
+    return w.or_(w.and_(first, high), w.and_(w.not_(first), low))
+
+
+@instruction("lop3")
+def three_input_logic(d: Decoder) -> Step:
+    d.choice(["b32"])
+    destination, *sources, table = d.operands(5)
+    truth = d.immediate(table) & 0xFF
+    readers = [d.reader(source, B32) for source in sources]
+    return d.compute(
+        [d.writer(destination, B32)], readers, lambda w, *abc: w.like(abc[0], _lookup(w, truth, list(abc)))
+    )
+
+
+def _shift_amount(w: Words, amount: Word, bits: int) -> Word:
+    """Amounts are 32-bit words, whatever is shifted."""
+    return amount if bits == 32 else w.resize(w.minimum(amount, bits), bits)
+
+
+@instruction("shl")
+def shift_left(d: Decoder) -> Step:
+    type_ = d.type(BIT_TYPES)
+    return d.lanewise(type_, [type_, U32], lambda w, a, n: w.shl(a, _shift_amount(w, n, type_.bits)))
+
+
+@instruction("shr")
+def shift_right(d: Decoder) -> Step:
+    type_ = d.type(BIT_TYPES + INTEGER_TYPES)
+    return d.lanewise(type_, [type_, U32], lambda w, a, n: w.shr(a, _shift_amount(w, n, type_.bits), type_.signed))
+
+
+@instruction("shf")
+def funnel_shift(d: Decoder) -> Step:
+    left, wrap = d.choice(("l", "r")) == "l", d.choice(("wrap", "clamp")) == "wrap"
+    d.choice(["b32"])
+
+    def meaning(w: Words, low: Word, high: Word, amount: Word) -> Word:
+        n = w.and_(amount, 31) if wrap else w.minimum(amount, 32)
+        rest = w.sub(constant(32, 32), n)
+        return w.or_(w.shl(high, n), w.shr(low, rest)) if left else w.or_(w.shr(low, n), w.shl(high, rest))
+
+    return d.lanewise(B32, [B32] * 3, meaning)
+
+
+def _low_mask(w: Words, length: Word) -> Word:
+    return w.not_(w.shl(w.like(length, -1), length))
+
+
+@instruction("bfe")
+def extract_field(d: Decoder) -> Step:
+    type_ = d.type(("u32", "u64", "s32", "s64"))
+
+    def meaning(w: Words, a: Word, start: Word, length: Word) -> Word:
+        start, length = (w.resize(w.and_(n, 0xFF), type_.bits) for n in (start, length))
+        moved = w.shr(a, start, type_.signed)
+        if not type_.signed:
+            return w.and_(moved, _low_mask(w, length))
+        spare = w.sub(w.like(a, type_.bits), w.minimum(length, type_.bits))
+        return w.shr(w.shl(moved, spare), spare, True)
+
+    return d.lanewise(type_, [type_, U32, U32], meaning)
+
+
+@instruction("bfi")
+def insert_field(d: Decoder) -> Step:
+    type_ = d.type(("b32", "b64"))
+
+    def meaning(w: Words, field: Word, base: Word, start: Word, length: Word) -> Word:
+        start, length = (w.resize(w.and_(n, 0xFF), type_.bits) for n in (start, length))
+        mask = w.shl(_low_mask(w, length), start)
+        return w.or_(w.and_(base, w.not_(mask)), w.and_(w.shl(field, start), mask))
+
+    return d.lanewise(type_, [type_, type_, U32, U32], meaning)
+
+
+# The selector that each mode uses for the values 0 to 3 of its low two bits, as four 16-bit fields.
+_PERMUTE_MODES = {
+    "f4e": 0x6543_5432_4321_3210,
+    "b4e": 0x0123_7012_6701_5670,
+    "rc8": 0x3333_2222_1111_0000,
+    "ecl": 0x3333_3222_3211_3210,
+    "ecr": 0x3210_2210_1110_0000,
+    "rc16": 0x3232_1010_3232_1010,
+}
+
+
+@instruction("prmt")
+def permute_bytes(d: Decoder) -> Step:
+    d.choice(["b32"])
+    mode = d.option(_PERMUTE_MODES)
+
+    def meaning(w: Words, a: Word, b: Word, selector: Word) -> Word:
+        if mode is not None:
+            selector = w.resize(
+                w.shr(constant(_PERMUTE_MODES[mode], 64), w.resize(w.shl(w.and_(selector, 3), 4), 64)), 32
+            )
+        # A nibble's bits 0-1 choose the byte, bit 2 the word, and bit 3 asks for the byte's sign instead.
+        nibbles = w.shr(selector[:, None], np.arange(0, 16, 4, dtype=np.uint32))
+        from_b, sign_only = w.resize(w.shr(nibbles, 2), 1), w.resize(w.shr(nibbles, 3), 1)
+        distances = w.shl(w.and_(nibbles, 3), 3)
+        picked = []
+        for i in range(4):
+            byte = w.resize(w.shr(w.select(from_b[:, i], b, a), distances[:, i]), 8)
+            picked.append(w.select(sign_only[:, i], w.shr(byte, 7, True), byte))
+        return w.join(w.stack(picked))
+
+    return d.lanewise(B32, [B32] * 3, meaning)
+
+
+def _bit_length(a: Word) -> Word:
+    smeared = reduce(lambda x, n: x | PLAIN.shr(x, n), (1, 2, 4, 8, 16, 32), a)
+    return np.bitwise_count(smeared).astype(np.uint32)
+
+
+_BIT_LENGTH = Function("bit length", 32, _bit_length)
+_POPULATION = Function("popc", 32, lambda a: np.bitwise_count(a).astype(np.uint32))
+
+
+@instruction("popc")
+def count_ones(d: Decoder) -> Step:
+    return d.lanewise(U32, [d.type(("b32", "b64"))], lambda w, a: w.apply(_POPULATION, a))
+
+
+@instruction("clz")
+def count_leading_zeros(d: Decoder) -> Step:
+    type_ = d.type(("b32", "b64"))
+    return d.lanewise(U32, [type_], lambda w, a: w.sub(constant(type_.bits, 32), w.apply(_BIT_LENGTH, a)))
+
+
+@instruction("bfind")
+def find_top_bit(d: Decoder) -> Step:
+    as_shift, type_ = d.flag("shiftamt"), d.type(("u32", "u64", "s32", "s64"))
+
+    def meaning(w: Words, a: Word) -> Word:
+        length = w.apply(_BIT_LENGTH, w.xor(a, w.shr(a, type_.bits, True)) if type_.signed else a)
+        if as_shift:
+            return w.select(w.equal(length, 0), constant(-1, 32), w.sub(constant(type_.bits, 32), length))
+        return w.sub(length, 1)
+
+    return d.lanewise(U32, [type_], meaning)
+
+
+@instruction("brev")
+def reverse_bits(d: Decoder) -> Step:
+    type_ = d.type(("b32", "b64"))
+
+    def meaning(w: Words, a: Word) -> Word:
+        for distance in (1 << n for n in range(type_.bits.bit_length() - 1)):
+            lower_halves = ((1 << type_.bits) - 1) // ((1 << distance) + 1)
+            a = w.or_(w.shl(w.and_(a, lower_halves), distance), w.and_(w.shr(a, distance), lower_halves))
+        return a
+
+    return d.lanewise(type_, [type_], meaning)

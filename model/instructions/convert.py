@@ -1,0 +1,68 @@
+"""Moves, packing, integer conversions and address conversions."""
+
+from __future__ import annotations
+
+from ..execution.addresses import WINDOWS
+from ..execution.program import Step
+from ..ptx.syntax import TYPES, Group
+from ..words import Word, Words
+from .decoding import B32, BIT_TYPES, INTEGER_TYPES, S32, Decoder, instruction
+
+_CONVERTIBLE = ("u8", "s8", *INTEGER_TYPES)
+
+
+@instruction("mov")
+def move(d: Decoder) -> Step:
+    type_ = d.type((*BIT_TYPES, *INTEGER_TYPES, "f32", "f64", "pred"))
+    destination, source = d.operands(2)
+    group = next((operand for operand in (destination, source) if isinstance(operand, Group)), None)
+    if group is None:
+        return d.lanewise(type_, [type_], lambda _, a: a)
+    count = len(group.members)
+    if count not in (1, 2, 4) or (piece := TYPES.get(f"b{type_.bits // count}")) is None:
+        d.malformed(f"cannot be cut into {count} pieces")
+    if group is source:
+        readers = [d.reader(member, piece) for member in d.vector(source, count)]
+        return d.compute([d.writer(destination, type_)], readers, lambda w, *pieces: w.join(w.stack(pieces)))
+    writers = [d.writer(member, piece) for member in d.vector(destination, count)]
+    return d.compute(writers, [d.reader(source, type_)], lambda w, a: list(w.split(a, piece.bits).T))
+
+
+@instruction("cvt")
+def convert(d: Decoder) -> Step:
+    saturate, target, origin = d.flag("sat"), d.type(_CONVERTIBLE), d.type(_CONVERTIBLE)
+    destination, source = d.operands(2)
+
+    def meaning(w: Words, a: Word) -> Word:
+        if saturate and target.limits[0] > origin.limits[0]:
+            a = w.maximum(a, target.limits[0], origin.signed)
+        if saturate and target.limits[1] < origin.limits[1]:
+            a = w.minimum(a, target.limits[1], origin.signed)
+        return w.resize(a, target.bits, origin.signed)
+
+    return d.compute([d.writer(destination, target, wider=True)], [d.reader(source, origin, wider=True)], meaning)
+
+
+@instruction("cvt.pack")
+def saturate_and_pack(d: Decoder) -> Step:
+    d.choice(["sat"])
+    name = d.choice(f"{kind}{bits}" for kind in "us" for bits in (2, 4, 8, 16))
+    d.choice(["s32"])
+    bits = int(name[1:])
+    if bits < 16:
+        d.choice(["b32"])
+    low = -(1 << bits - 1) if name[0] == "s" else 0
+
+    def meaning(w: Words, a: Word, b: Word, *above: Word) -> Word:
+        a, b = (w.field(w.clamp(x, low, low + (1 << bits) - 1), 0, bits) for x in (a, b))
+        packed = w.or_(w.shl(a, bits), b)
+        return w.or_(packed, w.shl(above[0], 2 * bits)) if above else packed
+
+    return d.lanewise(B32, [S32, S32] + [B32] * (bits < 16), meaning)
+
+
+@instruction("cvta")
+def convert_address(d: Decoder) -> Step:
+    sign = -1 if d.flag("to") else 1
+    window, type_ = WINDOWS[d.choice([*WINDOWS, "shared::cta"]).removesuffix("::cta")], d.type(["u64"])
+    return d.lanewise(type_, [type_], (lambda w, a: w.add(a, sign * window)) if window else lambda _, a: a)

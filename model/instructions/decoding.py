@@ -1,0 +1,141 @@
+"""From a parsed instruction to a step. A modifier that no family consumes is refused, never ignored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
+from typing import NoReturn
+
+import numpy as np
+
+from ..architectures import Architecture
+from ..errors import InputError, UnsupportedError
+from ..execution.addresses import place_variables
+from ..execution.machine import Machine
+from ..execution.program import Action, Flow, Program, Reader, Step, Writer
+from ..ptx.syntax import TYPES, Instruction, Kernel, Operand, Register, Type, Variable
+from ..words import PLAIN, Indices, Word, is_plain
+from .operands import Operands
+
+Meaning = Callable[..., Word | Sequence[Word]]
+"""Takes a `Words` and one word array per source, and returns one per target."""
+
+PRED, B32, U32, S32 = (TYPES[name] for name in ("pred", "b32", "u32", "s32"))
+INTEGER_TYPES = ("u16", "u32", "u64", "s16", "s32", "s64")
+BIT_TYPES = ("b16", "b32", "b64")
+_FLOAT_TYPES = {"f16", "f16x2", "bf16", "bf16x2", "tf32", "f32", "f64", "e4m3", "e5m2", "e4m3x2", "e5m2x2"}
+
+_FAMILIES: dict[str, Callable[[Decoder], Step]] = {}
+
+
+def instruction(*names: str) -> Callable[[Callable[[Decoder], Step]], Callable[[Decoder], Step]]:
+    """Registers a decoder for the mnemonics that begin with one of these names. The longest match wins."""
+
+    def register(decoder: Callable[[Decoder], Step]) -> Callable[[Decoder], Step]:
+        assert not _FAMILIES.keys() & names
+        _FAMILIES.update(dict.fromkeys(names, decoder))
+        return decoder
+
+    return register
+
+
+class Decoder(Operands):
+    def __init__(
+        self,
+        parsed: Instruction,
+        name: str,
+        architecture: Architecture,
+        addresses: dict[Variable, int],
+        carry: Register,
+    ) -> None:
+        super().__init__(parsed, addresses)
+        self.name = name
+        self.modifiers = parsed.mnemonic.split(".")[name.count(".") + 1 :]
+        self.architecture = architecture
+        self.carry = carry
+
+    def flag(self, name: str) -> bool:
+        return self.option([name]) is not None
+
+    def option(self, names: Iterable[str]) -> str | None:
+        """Consumes the first modifier that is one of `names`."""
+        names = set(names)
+        found = next((modifier for modifier in self.modifiers if modifier in names), None)
+        if found is not None:
+            self.modifiers.remove(found)
+        return found
+
+    def choice(self, names: Iterable[str]) -> str:
+        names = list(names)
+        return self.option(names) or self.refuse(f"it needs one of {', '.join('.' + name for name in names)}")
+
+    def type(self, names: Iterable[str]) -> Type:
+        return TYPES[self.choice(names)]
+
+    def refuse(self, reason: str) -> NoReturn:
+        if _FLOAT_TYPES.intersection(self.instruction.mnemonic.split(".")):
+            reason = "floating-point arithmetic is not modelled yet"
+        raise UnsupportedError(
+            f"{self.instruction.location}: {self.instruction.mnemonic} is not supported: {reason}. "
+            "docs/instructions.md lists what is."
+        )
+
+    def require(self, capability: int) -> None:
+        if self.architecture.capability < capability:
+            raise UnsupportedError(
+                f"{self.instruction.location}: {self.instruction.mnemonic} needs sm_{capability} or later, "
+                f"but the architecture is {self.architecture.name}"
+            )
+
+    def step(self, action: Action | None, flow: Flow = Flow.NEXT, group: Reader | None = None) -> Step:
+        return Step(self.instruction, flow, action, group=group)
+
+    def compute(
+        self, writers: Sequence[Writer], readers: Sequence[Reader], meaning: Meaning, flow: Flow = Flow.NEXT
+    ) -> Step:
+        """A step that only turns registers into registers."""
+
+        def action(machine: Machine, threads: Indices) -> None:
+            operands = [read(machine, threads) for read in readers]
+            words = PLAIN if all(map(is_plain, operands)) else machine.domain
+            results = meaning(words, *operands)
+            for write, result in zip(writers, (results,) if isinstance(results, np.ndarray) else results):
+                write(machine, threads, result)
+
+        return self.step(action, flow)
+
+    def lanewise(self, result: Type, sources: Sequence[Type], meaning: Meaning) -> Step:
+        """The usual form, `d, a, b, ...`."""
+        destination, *operands = self.operands(1 + len(sources))
+        return self.compute([self.writer(destination, result)], list(map(self.reader, operands, sources)), meaning)
+
+    def guard(self, operand: Operand | None) -> Reader | None:
+        return None if operand is None else self.reader(operand, PRED)
+
+
+def _family_name(parsed: Instruction) -> str:
+    parts = parsed.mnemonic.split(".")
+    for length in range(len(parts), 0, -1):
+        if (name := ".".join(parts[:length])) in _FAMILIES:
+            return name
+    close = get_close_matches(parts[0], {name.split(".")[0] for name in _FAMILIES} - {parts[0]}, 1, 0.8)
+    hint = f"Did you mean {close[0]}?" if close else "docs/instructions.md lists those that are modelled."
+    place = f"{parsed.location} (PTX line {parsed.location.ptx.line})" if parsed.location.source else parsed.location
+    raise UnsupportedError(f"{place}: unknown or unsupported instruction {parsed.mnemonic}. {hint}")
+
+
+def decode(kernel: Kernel, architecture: Architecture) -> Program:
+    addresses, carry = place_variables(kernel), Register("the carry flag", PRED)
+    steps = []
+    for parsed in kernel.instructions:
+        name = _family_name(parsed)
+        decoder = Decoder(parsed, name, architecture, addresses, carry)
+        step = _FAMILIES[name](decoder)
+        if decoder.modifiers:
+            decoder.refuse(f"the modifier .{decoder.modifiers[0]} is not known here")
+        step.guard = decoder.guard(parsed.guard)
+        steps.append(step)
+    for variable in addresses:
+        if variable.count is None and variable.space != "shared":
+            raise InputError(f"{kernel.location}: {variable.name} is defined in another file; define it in this one")
+    return Program(kernel, architecture, tuple(steps), addresses)

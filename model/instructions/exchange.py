@@ -1,0 +1,117 @@
+"""Exchanges between the lanes of a warp. They move values but, unlike `bar.warp.sync`, order no memory access."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from ..architectures import WARP_SIZE
+from ..execution.machine import Machine
+from ..execution.program import Flow, Reader, Step
+from ..ptx.syntax import TYPES, Type
+from ..words import Indices, Word, Words, constant
+from .decoding import B32, PRED, Decoder, instruction
+
+
+def _partners(threads: Indices, lanes: Indices, masks: Word) -> tuple[Indices, Word]:
+    """For each thread, the index in `threads` of that lane of its warp, and whether that lane takes part."""
+    wanted = threads - threads % WARP_SIZE + lanes
+    found = np.minimum(np.searchsorted(threads, wanted), len(threads) - 1)
+    return found, (threads[found] == wanted) & (masks >> lanes & 1 == 1)
+
+
+def _known(machine: Machine, read: Reader, threads: Indices) -> Indices:
+    return machine.known(read(machine, threads), threads, "the lane to read").astype(np.int64)
+
+
+@instruction("shfl.sync")
+def shuffle(d: Decoder) -> Step:
+    mode = d.choice(("up", "down", "bfly", "idx"))
+    d.choice(["b32"])
+    destination, *sources = d.operands(5)
+    write, write_in_range = map(d.writer, d.pair(destination), (B32, PRED))
+    read, read_lane, read_bounds, read_mask = (d.reader(source, B32) for source in sources)
+
+    def action(machine: Machine, threads: Indices) -> None:
+        lane, b, c = (
+            threads % WARP_SIZE,
+            _known(machine, read_lane, threads) & 31,
+            _known(machine, read_bounds, threads),
+        )
+        segment = c >> 8 & 31
+        first, limit = lane & segment, (lane & segment) | (c & 31 & ~segment)
+        other = {"up": lane - b, "down": lane + b, "bfly": lane ^ b, "idx": first | (b & ~segment)}[mode]
+        in_range = other >= limit if mode == "up" else other <= limit
+        found, takes_part = _partners(threads, np.where(in_range, other, lane), read_mask(machine, threads))
+        value = np.broadcast_to(read(machine, threads), threads.shape)[found]
+        if not takes_part.all():
+            value = machine.domain.select(takes_part, value, machine.domain.unwritten(32, 1))
+        write(machine, threads, value)
+        write_in_range(machine, threads, in_range)
+
+    return d.step(action, Flow.MEMBER_LANES, read_mask)
+
+
+def _collective(
+    d: Decoder, type_: Type, result: Type, meaning: Callable[[Words, Word, list[Word], list[Word]], Word]
+) -> Step:
+    """`d, a, mask`. The meaning gets a thread's own value, then each lane's value and whether that lane takes part."""
+    destination, source, mask = d.operands(3)
+    write, read, read_mask = d.writer(destination, result), d.reader(source, type_), d.reader(mask, B32)
+
+    def action(machine: Machine, threads: Indices) -> None:
+        own = np.broadcast_to(read(machine, threads), threads.shape)
+        found, takes_part = _partners(threads, np.arange(WARP_SIZE)[:, None], read_mask(machine, threads))
+        write(machine, threads, meaning(machine.words_for(own), own, list(own[found]), list(takes_part)))
+
+    return d.step(action, Flow.MEMBER_LANES, read_mask)
+
+
+def _ballot(w: Words, votes: list[Word], takes_part: list[Word]) -> Word:
+    return reduce(w.or_, (w.shl(w.resize(w.and_(*cast), 32), lane) for lane, cast in enumerate(zip(votes, takes_part))))
+
+
+@instruction("vote.sync")
+def vote(d: Decoder) -> Step:
+    mode = d.choice(("all", "any", "uni", "ballot"))
+    result = d.type(["b32" if mode == "ballot" else "pred"])
+
+    def meaning(w: Words, _: Word, votes: list[Word], takes_part: list[Word]) -> Word:
+        ayes = _ballot(w, votes, takes_part)
+        if mode == "ballot":
+            return ayes
+        none, every = w.equal(ayes, 0), w.equal(ayes, _ballot(w, takes_part, takes_part))
+        return {"all": every, "any": w.not_(none), "uni": w.or_(every, none)}[mode]
+
+    return _collective(d, PRED, result, meaning)
+
+
+@instruction("match.any.sync")
+def match_any(d: Decoder) -> Step:
+    def meaning(w: Words, own: Word, values: list[Word], takes_part: list[Word]) -> Word:
+        return _ballot(w, [w.equal(value, own) for value in values], takes_part)
+
+    return _collective(d, d.type(("b32", "b64")), B32, meaning)
+
+
+@instruction("redux.sync")
+def reduce_lanes(d: Decoder) -> Step:
+    d.require(80)
+    name = d.choice(("add", "min", "max", "and", "or", "xor"))
+    type_ = TYPES[d.choice(("u32", "s32") if name in ("add", "min", "max") else ["b32"])]
+    neutral = constant({"min": type_.limits[1], "max": type_.limits[0], "and": -1}.get(name, 0), 32)
+
+    def meaning(w: Words, _: Word, values: list[Word], takes_part: list[Word]) -> Word:
+        combine = {
+            "add": w.add,
+            "min": lambda a, b: w.minimum(a, b, type_.signed),
+            "max": lambda a, b: w.maximum(a, b, type_.signed),
+            "and": w.and_,
+            "or": w.or_,
+            "xor": w.xor,
+        }[name]
+        return reduce(combine, (w.select(present, value, neutral) for value, present in zip(values, takes_part)))
+
+    return _collective(d, type_, type_, meaning)

@@ -1,0 +1,41 @@
+"""Between a warp's registers, its fragments [thread, slot] and its matrices [warp, row, column].
+
+Elements narrower than a byte travel as bytes.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..architectures import WARP_SIZE
+from ..layouts import Layout
+from ..words import Word, Words
+
+
+def unpack(w: Words, registers: Word, layout: Layout, signed: bool = False) -> Word:
+    """[thread, register] to [thread, slot]."""
+    bits = layout.element_bits
+    if bits == layout.register_bits:
+        return registers
+    pieces = w.split(registers, max(bits, 8))
+    if bits < 8:
+        pieces = w.stack([w.field(pieces, start, bits, signed) for start in range(0, 8, bits)])
+    return pieces.reshape(len(registers), layout.slots)
+
+
+def pack(w: Words, fragment: Word, layout: Layout) -> Word:
+    """[thread, piece] to [thread, register], for pieces of at least a byte."""
+    if w.width(fragment) == layout.register_bits:
+        return fragment
+    return w.join(fragment.reshape(len(fragment), layout.registers, -1))
+
+
+def to_matrices(fragment: Word, layout: Layout) -> Word:
+    if len(fragment) == 1:
+        fragment = fragment.repeat(WARP_SIZE, axis=0)
+    return fragment.reshape(-1, WARP_SIZE * layout.slots).take(layout.positions, axis=1)
+
+
+def to_fragments(matrices: Word, layout: Layout, threads: int) -> Word:
+    fragments = matrices.reshape(len(matrices), -1).take(layout.elements, axis=1)
+    return np.broadcast_to(fragments, (threads // WARP_SIZE, WARP_SIZE, layout.slots)).reshape(threads, layout.slots)

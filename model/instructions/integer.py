@@ -1,0 +1,157 @@
+"""Integer arithmetic (PTX ISA, "Integer Arithmetic" and "Extended-Precision Integer Arithmetic")."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..errors import FaultKind
+from ..execution.machine import Machine
+from ..execution.program import Step
+from ..ptx.syntax import TYPES, Type
+from ..words import PLAIN, Function, Indices, Word, Words, is_plain
+from .decoding import B32, INTEGER_TYPES, PRED, S32, Decoder, instruction
+
+_WORD_TYPES = ("u32", "s32")
+
+
+def saturated_sum(w: Words, a: Word, b: Word, subtract: bool = False) -> Word:
+    total = (w.sub if subtract else w.add)(w.resize(a, 64, True), w.resize(b, 64, True))
+    return w.resize(w.clamp(total, *S32.limits), 32)
+
+
+def _sum_with_carry(d: Decoder, type_: Type, factors: int, first_term: Callable[..., Word], subtract: bool) -> Step:
+    """first_term(factors) + or - the last operand, with the carry flag going in, out or both."""
+    carry_in, carry_out = d.name.endswith("c"), d.flag("cc")
+
+    def meaning(w: Words, *operands: Word) -> tuple[Word, Word]:
+        a, b, combine = first_term(w, *operands[:factors]), operands[factors], w.sub if subtract else w.add
+        total = combine(a, b)
+        carry = w.less(a, b) if subtract else w.less(total, a)
+        if carry_in:
+            partial, total = total, combine(total, w.resize(operands[-1], type_.bits))
+            carry = w.or_(carry, w.less(partial, total) if subtract else w.less(total, partial))
+        return total, carry
+
+    destination, *sources = d.operands(factors + 2)
+    readers = [d.reader(source, type_) for source in sources] + [d.reader(d.carry, PRED)] * carry_in
+    return d.compute([d.writer(destination, type_)] + [d.writer(d.carry, PRED)] * carry_out, readers, meaning)
+
+
+@instruction("add", "sub", "addc", "subc")
+def add(d: Decoder) -> Step:
+    type_, subtract = d.type(INTEGER_TYPES), d.name.startswith("sub")
+    if d.name.endswith("c") or "cc" in d.modifiers:
+        return _sum_with_carry(d, type_, 1, lambda _, a: a, subtract)
+    if type_ is S32 and d.flag("sat"):
+        return d.lanewise(S32, [S32, S32], lambda w, a, b: saturated_sum(w, a, b, subtract))
+    return d.lanewise(type_, [type_, type_], (lambda w, a, b: w.sub(a, b)) if subtract else lambda w, a, b: w.add(a, b))
+
+
+def _product(d: Decoder) -> tuple[Type, Type, Callable[[Words, Word, Word], Word]]:
+    """The type of the factors, the type of the product, and the product."""
+    narrow = d.name.endswith("24")
+    type_ = d.type(_WORD_TYPES if narrow else INTEGER_TYPES)
+    part = d.choice(("lo", "hi") if narrow or type_.bits == 64 or d.name == "madc" else ("lo", "hi", "wide"))
+    bits, signed = type_.bits, type_.signed
+
+    def wide(w: Words, a: Word, b: Word) -> Word:
+        return w.mul(w.resize(a, 2 * bits, signed), w.resize(b, 2 * bits, signed))
+
+    def of_24_bits(w: Words, a: Word, b: Word) -> Word:
+        product = wide(w, w.field(a, 0, 24, signed), w.field(b, 0, 24, signed))
+        return w.resize(w.shr(product, 16 if part == "hi" else 0), 32)
+
+    if narrow:
+        return type_, type_, of_24_bits
+    if part == "wide":
+        return type_, TYPES[f"{type_.kind}{2 * bits}"], wide
+    return type_, type_, (lambda w, a, b: w.mul(a, b)) if part == "lo" else lambda w, a, b: w.mul_high(a, b, signed)
+
+
+@instruction("mul", "mul24")
+def multiply(d: Decoder) -> Step:
+    factor, result, product = _product(d)
+    return d.lanewise(result, [factor, factor], product)
+
+
+@instruction("mad", "mad24", "madc")
+def multiply_add(d: Decoder) -> Step:
+    saturate = {"hi", "s32"} <= set(d.modifiers) and d.flag("sat")
+    factor, result, product = _product(d)
+    if factor is result and not saturate and (d.name == "madc" or "cc" in d.modifiers):
+        return _sum_with_carry(d, result, 2, product, subtract=False)
+    if saturate:
+        return d.lanewise(S32, [S32] * 3, lambda w, a, b, c: saturated_sum(w, product(w, a, b), c))
+    return d.lanewise(result, [factor, factor, result], lambda w, a, b, c: w.add(product(w, a, b), c))
+
+
+def _absolute(w: Words, a: Word) -> Word:
+    return w.select(w.less(a, 0, True), w.neg(a), a)
+
+
+def _unsigned_quotient(a: Word, b: Word) -> Word:
+    return a // np.maximum(b, 1)
+
+
+UNSIGNED_DIVISION = {bits: Function("div", bits, _unsigned_quotient) for bits in (16, 32, 64)}
+
+
+@instruction("div", "rem")
+def divide(d: Decoder) -> Step:
+    """Rounds toward zero, as C does."""
+    type_ = d.type(INTEGER_TYPES)
+    destination, *sources = d.operands(3)
+    write, read_a, read_b = d.writer(destination, type_), *(d.reader(source, type_) for source in sources)
+
+    def action(machine: Machine, threads: Indices) -> None:
+        a, b = read_a(machine, threads), read_b(machine, threads)
+        if is_plain(b) and (zero := PLAIN.equal(b, 0)).any():
+            raise machine.fault(FaultKind.UNDEFINED, "division by zero", threads[zero.argmax()])
+        w = machine.words_for(a, b)
+        if type_.signed:
+            size = w.apply(UNSIGNED_DIVISION[type_.bits], _absolute(w, a), _absolute(w, b))
+            quotient = w.select(w.xor(w.less(a, 0, True), w.less(b, 0, True)), w.neg(size), size)
+        else:
+            quotient = w.apply(UNSIGNED_DIVISION[type_.bits], a, b)
+        write(machine, threads, quotient if d.name == "div" else w.sub(a, w.mul(quotient, b)))
+
+    return d.step(action)
+
+
+@instruction("abs", "neg")
+def sign_change(d: Decoder) -> Step:
+    type_ = d.type(("s16", "s32", "s64"))
+    return d.lanewise(type_, [type_], _absolute if d.name == "abs" else lambda w, a: w.neg(a))
+
+
+@instruction("min", "max")
+def extreme(d: Decoder) -> Step:
+    type_, pick = d.type(INTEGER_TYPES), Words.minimum if d.name == "min" else Words.maximum
+    return d.lanewise(type_, [type_, type_], lambda w, a, b: pick(w, a, b, type_.signed))
+
+
+@instruction("sad")
+def sum_of_absolute_difference(d: Decoder) -> Step:
+    type_ = d.type(INTEGER_TYPES)
+
+    def meaning(w: Words, a: Word, b: Word, c: Word) -> Word:
+        return w.add(c, w.select(w.less(a, b, type_.signed), w.sub(b, a), w.sub(a, b)))
+
+    return d.lanewise(type_, [type_] * 3, meaning)
+
+
+@instruction("dp4a", "dp2a")
+def dot_product(d: Decoder) -> Step:
+    count = int(d.name[2])
+    first_byte = 2 if count == 2 and d.choice(("lo", "hi")) == "hi" else 0
+    a_type, b_type, a_bits = d.type(_WORD_TYPES), d.type(_WORD_TYPES), 32 // count
+
+    def meaning(w: Words, a: Word, b: Word, total: Word) -> Word:
+        for i in range(count):
+            x, y = w.field(a, i * a_bits, a_bits, a_type.signed), w.field(b, 8 * (first_byte + i), 8, b_type.signed)
+            total = w.add(total, w.mul(x, y))
+        return total
+
+    return d.lanewise(B32, [B32] * 3, meaning)

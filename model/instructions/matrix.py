@@ -1,0 +1,84 @@
+"""The Tensor Core products `mma.sync` and `wmma.mma`. Any registers may serve as fragments, loaded or not."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from ..execution.machine import Machine
+from ..execution.program import Flow, Reader, Step, Writer
+from ..layouts import ELEMENT_BITS, Layout, MatrixInstruction, find_matrix_instruction
+from ..ptx.syntax import TYPES, Operand
+from ..words import Indices, Word, Words
+from .decoding import Decoder, instruction
+from .fragments import to_fragments, to_matrices, unpack
+from .integer import saturated_sum
+
+
+def take_shape(d: Decoder) -> str:
+    d.choice(["sync"])
+    d.choice(["aligned"])
+    return d.option(m for m in d.modifiers if re.fullmatch(r"m\d+n\d+(k\d+)?", m)) or d.refuse("it needs a shape")
+
+
+def find_row(d: Decoder, shape: str, element_type: str) -> MatrixInstruction:
+    row = find_matrix_instruction(d.name.split(".")[0], shape, element_type)
+    if row is None:
+        d.refuse(f"there is no {shape} shape for .{element_type}")
+    d.require(row.min_capability)
+    return row
+
+
+def fragment_reader(d: Decoder, operand: Operand, layout: Layout) -> Reader:
+    """Reads [thread, register]."""
+    readers = [d.reader(member, TYPES[f"b{layout.register_bits}"]) for member in d.vector(operand, layout.registers)]
+    return lambda machine, threads: machine.domain.stack([read(machine, threads) for read in readers])
+
+
+def fragment_writer(d: Decoder, operand: Operand, layout: Layout) -> Writer:
+    writers = [d.writer(member, TYPES[f"b{layout.register_bits}"]) for member in d.vector(operand, layout.registers)]
+
+    def write_all(machine: Machine, threads: Indices, registers: Word) -> None:
+        for write, column in zip(writers, np.ascontiguousarray(registers.T)):
+            write(machine, threads, column)
+
+    return write_all
+
+
+def _differing_bits(w: Words, a: Word, b: Word) -> Word:
+    return w.add(w.matmul(a, w.xor(b, 1), False, False), w.matmul(w.xor(a, 1), b, False, False))
+
+
+@instruction("mma", "wmma.mma")
+def integer_product(d: Decoder) -> Step:
+    shape = take_shape(d)
+    orders = d.choice(("row", "col")), d.choice(("row", "col"))
+    d.choice(["s32"])
+    a_type, b_type = (d.choice(ELEMENT_BITS.keys() - {"s32"}) for _ in "ab")
+    d.choice(["s32"])
+    row = find_row(d, shape, a_type)
+    if b_type not in row.input_types or (row.family == "wmma" and a_type != b_type):
+        d.refuse(f".{a_type} and .{b_type} do not go together")
+    # The orders describe memory only: every order of a WMMA fragment has the same register layout.
+    if orders != ("row", "col") and (row.family == "mma" or row.a.element_bits < 8):
+        d.refuse("its operands must be .row.col")
+    is_xor = a_type == "b1" and d.choice(("and", "xor")) == "xor"
+    if a_type == "b1":
+        d.choice(["popc"])
+        d.require(75 if is_xor else 80)
+    saturate = a_type != "b1" and d.flag("satfinite")
+    a_signed, b_signed, accumulator = a_type[0] == "s", b_type[0] == "s", row.accumulator()
+    destination, *sources = d.operands(4)
+    write = fragment_writer(d, destination, accumulator)
+    readers = [fragment_reader(d, *source) for source in zip(sources, (row.a, row.b, accumulator))]
+
+    def action(machine: Machine, threads: Indices) -> None:
+        a, b, c = (read(machine, threads) for read in readers)
+        w = machine.words_for(a, b, c)
+        a, b = to_matrices(unpack(w, a, row.a, a_signed), row.a), to_matrices(unpack(w, b, row.b, b_signed), row.b)
+        product = _differing_bits(w, a, b) if is_xor else w.matmul(a, b, a_signed, b_signed)
+        product = to_fragments(product, accumulator, len(threads))
+        write(machine, threads, saturated_sum(w, product, c) if saturate else w.add(product, c))
+
+    return d.step(action, Flow.WHOLE_WARP)

@@ -1,0 +1,139 @@
+"""Operands as functions that read and write the machine. Their kinds and widths are checked once, here."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from typing import NoReturn
+
+import numpy as np
+
+from ..errors import InputError, UnsupportedError
+from ..execution.machine import Machine
+from ..execution.program import Reader, Writer
+from ..execution.special_registers import SPECIAL_REGISTERS
+from ..ptx.syntax import (
+    TYPES,
+    Address,
+    FloatBits,
+    Group,
+    Instruction,
+    Negated,
+    Operand,
+    Register,
+    Sink,
+    Special,
+    Symbol,
+    Type,
+    Variable,
+)
+from ..words import PLAIN, Indices, Word, constant
+
+_FLOAT_CODES = {32: "f", 64: "d"}
+
+
+class Operands:
+    """`wider` admits a register with more bits than the type, as loads, stores and conversions do."""
+
+    def __init__(self, instruction: Instruction, addresses: dict[Variable, int]) -> None:
+        self.instruction = instruction
+        self.addresses = addresses
+
+    def malformed(self, reason: str) -> NoReturn:
+        raise InputError(f"{self.instruction.location}: {self.instruction.mnemonic} {reason}")
+
+    def operands(self, *counts: int) -> tuple[Operand, ...]:
+        if len(operands := self.instruction.operands) not in counts:
+            self.malformed(f"takes {' or '.join(map(str, counts))} operands, not {len(operands)}")
+        return operands
+
+    def vector(self, operand: Operand, count: int) -> tuple[Operand, ...]:
+        members = operand.members if isinstance(operand, Group) and operand.bracket == "{" else (operand,)
+        if len(members) != count:
+            self.malformed(f"needs {count} registers in braces, not {len(members)}")
+        return members
+
+    def pair(self, operand: Operand) -> tuple[Operand, ...]:
+        """The destinations `d|p`, of which the second is optional."""
+        return operand.members if isinstance(operand, Group) and operand.bracket == "|" else (operand, Sink())
+
+    def immediate(self, operand: Operand) -> int:
+        return operand if isinstance(operand, int) else self.malformed("needs a constant operand")
+
+    def _check_width(self, register: Register, type_: Type, wider: bool) -> None:
+        if register.type.bits != type_.bits and not (wider and register.type.bits > type_.bits):
+            self.malformed(f"needs a .{type_.name} operand, but {register.name} is .{register.type.name}")
+
+    def reader(self, operand: Operand, type_: Type, wider: bool = False) -> Reader:
+        bits = type_.bits
+        if isinstance(operand, Register):
+            self._check_width(operand, type_, wider)
+            if operand.type.bits == bits:
+                return lambda machine, threads: machine.read(operand, threads)
+            return _then(self.reader(operand, operand.type), lambda words, a: words.resize(a, bits))
+        if isinstance(operand, Negated) and bits == 1:
+            return _then(self.reader(operand.predicate, type_), lambda words, a: words.not_(a))
+        if isinstance(operand, Special):
+            if operand.name not in SPECIAL_REGISTERS:
+                raise UnsupportedError(
+                    f"{self.instruction.location}: {operand.name} is not declared, "
+                    "nor a special register that is modelled"
+                )
+            return lambda machine, threads: PLAIN.resize(machine.special(operand.name, threads), bits)
+        value = constant(self._constant_bits(operand, type_), bits)
+        return lambda _machine, _threads: value
+
+    def _constant_bits(self, operand: Operand, type_: Type) -> int:
+        if isinstance(operand, Symbol):
+            return self.addresses[operand.variable] + operand.offset
+        if isinstance(operand, int) and type_.kind != "f":
+            return bool(operand) if type_.kind == "pred" else operand
+        if isinstance(operand, FloatBits):
+            if operand.bits == type_.bits:
+                return operand.value
+            operand = struct.unpack(_FLOAT_CODES[operand.bits], operand.value.to_bytes(operand.bits // 8, "little"))[0]
+        if isinstance(operand, float) and type_.name in ("f32", "f64"):
+            with np.errstate(over="ignore"):
+                return int.from_bytes(np.array(operand, _FLOAT_CODES[type_.bits]).tobytes(), "little")
+        self.malformed(f"needs a register or a constant of type .{type_.name}")
+
+    def writer(self, operand: Operand, type_: Type, wider: bool = False) -> Writer:
+        if isinstance(operand, Sink):
+            return lambda _machine, _threads, _value: None
+        if not isinstance(operand, Register):
+            name = f", and {operand.name} is not declared" if isinstance(operand, Special) else ""
+            self.malformed(f"needs a register to write to{name}")
+        self._check_width(operand, type_, wider)
+        if operand.type.bits == type_.bits:
+            return lambda machine, threads, value: machine.write(operand, threads, value)
+
+        def extend(machine: Machine, threads: Indices, value: Word) -> None:
+            machine.write(operand, threads, machine.words_for(value).resize(value, operand.type.bits, type_.signed))
+
+        return extend
+
+    def address(self, operand: Operand, space: str) -> tuple[str, Callable[[Machine, Indices], Indices]]:
+        """The state space that is accessed, and a function that gives each thread's address in it."""
+        if not isinstance(operand, Address):
+            self.malformed("needs an address in square brackets")
+        base, offset = operand.base, (operand.offset + (1 << 63)) % (1 << 64) - (1 << 63)
+        if isinstance(base, Symbol):
+            if space not in ("generic", base.variable.space):
+                self.malformed(f"cannot reach {base.variable.name}, which is in .{base.variable.space} memory")
+            space = base.variable.space
+        read = self.reader(base, base.type if isinstance(base, Register) and base.type.bits == 32 else TYPES["b64"])
+        is_short = space not in ("generic", "global")
+
+        def addresses(machine: Machine, threads: Indices) -> Indices:
+            total = machine.known(read(machine, threads), threads, "the address").astype(np.int64) + offset
+            return total & 0xFFFFFFFF if is_short else total
+
+        return space, addresses
+
+
+def _then(read: Reader, change: Callable[..., Word]) -> Reader:
+    def changed(machine: Machine, threads: Indices) -> Word:
+        value = read(machine, threads)
+        return machine.domain.settle(change(machine.words_for(value), value))
+
+    return changed

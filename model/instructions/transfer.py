@@ -1,0 +1,114 @@
+"""Loads, stores and asynchronous copies."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..errors import FaultKind
+from ..execution.async_copies import Copy
+from ..execution.machine import Machine
+from ..execution.program import Step
+from ..ptx.syntax import Negated, Register, Type
+from ..words import Indices
+from .decoding import BIT_TYPES, INTEGER_TYPES, PRED, U32, Decoder, instruction
+
+_MEMORY_TYPES = ("b8", "u8", "s8", *BIT_TYPES, *INTEGER_TYPES, "f32", "f64")
+_EVICTION = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate")
+_PREFETCH = ("L2::64B", "L2::128B", "L2::256B")
+# These change how fast an access is, not what a program without races sees.
+_HINTS = (
+    ("weak", "volatile"),
+    ("nc",),
+    ("ca", "cg", "cs", "lu", "cv", "wb", "wt"),
+    tuple(f"L1::{priority}" for priority in _EVICTION),
+    _PREFETCH,
+)
+
+
+def state_space(d: Decoder, spaces: tuple[str, ...] = ("global", "shared", "local", "const", "param")) -> str:
+    return (d.option([*spaces, "shared::cta"]) or "generic").removesuffix("::cta")
+
+
+def _access(d: Decoder) -> tuple[str, Type, int]:
+    for hints in _HINTS:
+        d.option(hints)
+    space, count, type_ = state_space(d), int((d.option(("v2", "v4")) or "v1")[1]), d.type(_MEMORY_TYPES)
+    if count * type_.bits > 128:
+        d.refuse("it moves more than 16 bytes")
+    return space, type_, count
+
+
+@instruction("ld", "ldu")
+def load(d: Decoder) -> Step:
+    space, type_, count = _access(d)
+    destination, address = d.operands(2)
+    space, addresses = d.address(address, space)
+    writers = [d.writer(member, type_, wider=True) for member in d.vector(destination, count)]
+
+    def action(machine: Machine, threads: Indices) -> None:
+        words = machine.memory.load(space, addresses(machine, threads), type_.bits, count, threads)
+        for write, column in zip(writers, np.ascontiguousarray(words.T)):
+            write(machine, threads, column)
+
+    return d.step(action)
+
+
+@instruction("st")
+def store(d: Decoder) -> Step:
+    space, type_, count = _access(d)
+    address, source = d.operands(2)
+    space, addresses = d.address(address, space)
+    readers = [d.reader(member, type_, wider=True) for member in d.vector(source, count)]
+
+    def action(machine: Machine, threads: Indices) -> None:
+        words = machine.domain.stack([read(machine, threads) for read in readers])
+        machine.memory.store(space, addresses(machine, threads), words, threads)
+
+    return d.step(action)
+
+
+@instruction("cp.async.ca", "cp.async.cg")
+def start_copy(d: Decoder) -> Step:
+    d.require(80)
+    d.choice(("shared", "shared::cta"))
+    d.choice(["global"])
+    d.option(_PREFETCH)
+    destination, source, size_operand, *limit = d.operands(3, 4)
+    (_, destinations), (_, sources) = d.address(destination, "shared"), d.address(source, "global")
+    if (size := d.immediate(size_operand)) not in ((16,) if d.name.endswith("cg") else (4, 8, 16)):
+        d.malformed(f"cannot copy {size} bytes")
+    # The last operand is the number of bytes to read, or a predicate that says to read none.
+    last = limit[0] if limit else size
+    is_predicate = isinstance(last, Negated) or (isinstance(last, Register) and last.type is PRED)
+    read_limit = d.reader(last, PRED if is_predicate else U32)
+
+    def action(machine: Machine, threads: Indices) -> None:
+        given = machine.known(read_limit(machine, threads), threads, "the size of the copy")
+        sizes = np.where(given, 0, size) if is_predicate else given.astype(np.int64)
+        if (sizes > size).any():
+            raise machine.fault(FaultKind.UNDEFINED, "cp.async reads more than it copies", threads[sizes.argmax()])
+        columns = (destinations(machine, threads), sources(machine, threads), sizes)
+        machine.async_copies.start(Copy(threads, *(np.broadcast_to(c, threads.shape) for c in columns), size=size))
+
+    return d.step(action)
+
+
+@instruction("cp.async.commit_group")
+def commit_copies(d: Decoder) -> Step:
+    d.require(80)
+    d.operands(0)
+    return d.step(lambda machine, threads: machine.async_copies.commit(threads))
+
+
+@instruction("cp.async.wait_group", "cp.async.wait_all")
+def wait_for_copies(d: Decoder) -> Step:
+    d.require(80)
+    everything = d.name.endswith("all")
+    groups_left = sum(map(d.immediate, d.operands(0 if everything else 1)))
+
+    def action(machine: Machine, threads: Indices) -> None:
+        if everything:
+            machine.async_copies.commit(threads)
+        machine.async_copies.wait(threads, groups_left)
+
+    return d.step(action)

@@ -1,0 +1,155 @@
+"""The syntax tree of a PTX module. Names are resolved; instructions are not yet interpreted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Type:
+    name: str
+    bits: int
+    kind: str
+    """"b" (untyped), "u", "s", "f" or "pred"."""
+
+    @property
+    def signed(self) -> bool:
+        return self.kind == "s"
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        half = 1 << self.bits - 1
+        return (-half, half - 1) if self.signed else (0, 2 * half - 1)
+
+
+TYPES = {f"{kind}{bits}": Type(f"{kind}{bits}", bits, kind) for kind in "bus" for bits in (8, 16, 32, 64)}
+TYPES |= {
+    name: Type(name, bits, "f")
+    for name, bits in {"f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32, "f32": 32, "f64": 64}.items()
+}
+TYPES["pred"] = Type("pred", 1, "pred")
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Location:
+    ptx: SourceLine
+    source: tuple[SourceLine, ...] = ()
+    """From the kernel's own line down through inlined calls; empty without line information."""
+
+    def __str__(self) -> str:
+        if len(self.source) > 1:
+            return f"{self.source[0]} (inlined from {self.source[-1]})"
+        return str(self.source[0] if self.source else self.ptx)
+
+
+@dataclass(eq=False)
+class Register:
+    name: str
+    type: Type
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    space: str
+    type: Type
+    count: int | None
+    """None for an array of unknown length, such as dynamic shared memory."""
+    alignment: int
+    initial: list[int | float | FloatBits | Symbol] | None = None
+    is_pointer: bool = False
+
+    @property
+    def size(self) -> int:
+        return (self.count or 0) * self.type.bits // 8
+
+
+@dataclass(eq=False)
+class Label:
+    name: str
+    position: int
+
+
+@dataclass(frozen=True)
+class Special:
+    """A name that no declaration explains: a special register such as %tid.x, a function, or a mistake."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class FloatBits:
+    bits: int
+    value: int
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """The address of a variable."""
+
+    variable: Variable
+    offset: int = 0
+    generic: bool = False
+
+
+@dataclass(frozen=True)
+class Address:
+    base: Operand
+    offset: int
+
+
+@dataclass(frozen=True)
+class Negated:
+    predicate: Operand
+
+
+@dataclass(frozen=True)
+class Group:
+    """Operands in braces, in parentheses, or joined by "|"; `bracket` is "{", "(" or "|"."""
+
+    bracket: str
+    members: tuple[Operand, ...]
+
+
+@dataclass(frozen=True)
+class Sink:
+    """The destination "_"."""
+
+
+Operand = Register | Special | Label | Symbol | Address | Negated | Group | Sink | FloatBits | int | float
+
+
+@dataclass(eq=False)
+class Instruction:
+    mnemonic: str
+    operands: tuple[Operand, ...]
+    guard: Operand | None
+    location: Location
+
+
+@dataclass(eq=False)
+class Kernel:
+    """An `.entry`, or a `.func` with its results."""
+
+    name: str
+    location: SourceLine
+    parameters: list[Variable] = field(default_factory=list)
+    results: list[Variable] = field(default_factory=list)
+    instructions: list[Instruction] = field(default_factory=list)
+    launch_limits: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Module:
+    capability: int = 0
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+    functions: dict[str, Kernel] = field(default_factory=dict)

@@ -1,0 +1,211 @@
+"""The word operations in which every instruction's meaning is written, and their numpy implementation.
+
+A word array holds one machine word per element. A plain array has an unsigned dtype (bool for predicates); signedness
+belongs to the operation. Subclasses of `Words` add *lifted* arrays, whose elements also carry unwritten bits or are
+symbolic terms. Lifted arrays are numpy arrays too, so moving data between lanes is ordinary indexing in every domain.
+An array of shape (1,) stands for the same value in all threads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Word = NDArray[Any]
+Indices = NDArray[np.int64]
+
+UNSIGNED: dict[int, np.dtype[Any]] = {1: np.dtype(bool)} | {8 * n: np.dtype(f"u{n}") for n in (1, 2, 4, 8)}
+SIGNED: dict[int, np.dtype[Any]] = {8 * n: np.dtype(f"i{n}") for n in (1, 2, 4, 8)}
+_WIDTH = {dtype: bits for bits, dtype in UNSIGNED.items()}
+
+
+@cache
+def constant(value: int, bits: int) -> Word:
+    word = np.array([value & ((1 << bits) - 1)], UNSIGNED[bits])
+    word.flags.writeable = False
+    return word
+
+
+def is_plain(word: Word) -> bool:
+    return word.dtype in _WIDTH
+
+
+def as_signed(word: Word) -> Word:
+    return word.view(SIGNED[_WIDTH[word.dtype]])
+
+
+@dataclass(frozen=True)
+class Function:
+    """An element-wise operation that exists on plain words only. Other domains treat its result as a black box."""
+
+    name: str
+    bits: int
+    compute: Callable[..., Word]
+
+
+class Storage:
+    """Bytes that are read and written as aligned little-endian words."""
+
+    def __init__(self, content: NDArray[np.uint8]) -> None:
+        self.content = np.concatenate([content, np.zeros(-len(content) % 8, np.uint8)])
+
+    def read(self, offsets: Indices, bits: int) -> Word:
+        return self.content.view(UNSIGNED[bits]).take(offsets >> (bits.bit_length() - 4))
+
+    def write(self, offsets: Indices, words: Word) -> None:
+        self.content.view(words.dtype)[offsets >> (words.itemsize.bit_length() - 1)] = words
+
+
+class Words:
+    """Arithmetic modulo 2^width. A Python integer as second operand takes the width of the first."""
+
+    def width(self, a: Word) -> int:
+        return _WIDTH[a.dtype]
+
+    def like(self, a: Word, b: Word | int) -> Word:
+        return constant(b, self.width(a)) if isinstance(b, int) else b
+
+    def add(self, a: Word, b: Word | int) -> Word:
+        return a + self.like(a, b)
+
+    def sub(self, a: Word, b: Word | int) -> Word:
+        return a - self.like(a, b)
+
+    def mul(self, a: Word, b: Word | int) -> Word:
+        return a * self.like(a, b)
+
+    def mul_high(self, a: Word, b: Word, signed: bool) -> Word:
+        """The upper half of the double-width product."""
+        bits = self.width(a)
+        if bits < 64:
+            product = self.mul(self.resize(a, 2 * bits, signed), self.resize(b, 2 * bits, signed))
+            return self.resize(self.shr(product, bits, signed), bits)
+        a_low, a_high, b_low, b_high = a & 0xFFFFFFFF, a >> 32, b & 0xFFFFFFFF, b >> 32
+        middle = a_high * b_low + (a_low * b_low >> 32)
+        high = a_high * b_high + (middle >> 32) + (a_low * b_high + (middle & 0xFFFFFFFF) >> 32)
+        return high - (a >> 63) * b - (b >> 63) * a if signed else high
+
+    def and_(self, a: Word, b: Word | int) -> Word:
+        return a & self.like(a, b)
+
+    def or_(self, a: Word, b: Word | int) -> Word:
+        return a | self.like(a, b)
+
+    def xor(self, a: Word, b: Word | int) -> Word:
+        return a ^ self.like(a, b)
+
+    def shl(self, a: Word, amount: Word | int) -> Word:
+        """The amount is unsigned; from the width up, every bit is shifted out."""
+        return a << self.like(a, amount)
+
+    def shr(self, a: Word, amount: Word | int, signed: bool = False) -> Word:
+        amount = self.like(a, amount)
+        if signed:
+            return (as_signed(a) >> as_signed(np.minimum(amount, self.width(a) - 1))).view(a.dtype)
+        return a >> amount
+
+    def resize(self, a: Word, bits: int, signed: bool = False) -> Word:
+        """Keeps the low bits, or extends with zeros or with the sign."""
+        if bits == 1:
+            return (a & 1).astype(bool)
+        return (as_signed(a) if signed else a).astype(UNSIGNED[bits], copy=False)
+
+    def less(self, a: Word, b: Word | int, signed: bool = False) -> Word:
+        b = self.like(a, b)
+        return as_signed(a) < as_signed(b) if signed else a < b
+
+    def equal(self, a: Word, b: Word | int) -> Word:
+        return a == self.like(a, b)
+
+    def select(self, condition: Word, a: Word, b: Word | int) -> Word:
+        b = self.like(a, b)
+        if condition.shape == (1,) and a.shape == b.shape:
+            return a if condition[0] else b
+        return np.where(condition, a, b)
+
+    def split(self, a: Word, bits: int) -> Word:
+        """Cuts each word into pieces of at least a byte, lowest first, along a new last axis."""
+        return np.ascontiguousarray(a)[..., None].view(UNSIGNED[bits])
+
+    def join(self, pieces: Word) -> Word:
+        """The inverse of `split`."""
+        return np.ascontiguousarray(pieces).view(UNSIGNED[self.width(pieces) * pieces.shape[-1]])[..., 0]
+
+    def stack(self, words: Sequence[Word]) -> Word:
+        """Sets words of one width side by side along a new last axis."""
+        stacked = np.empty((*np.broadcast(*words).shape, len(words)), words[0].dtype)
+        for index, word in enumerate(words):
+            stacked[..., index] = word
+        return stacked
+
+    def matmul(self, a: Word, b: Word, a_signed: bool, b_signed: bool) -> Word:
+        """Products of byte matrices over the last two axes, as 32-bit words."""
+        # Every partial sum is an integer below k * 255^2 <= 2^24 for k <= 256, so float32 BLAS is exact.
+        assert a.shape[-1] <= 256
+        left = (as_signed(a) if a_signed else a).astype(np.float32)
+        right = (as_signed(b) if b_signed else b).astype(np.float32)
+        return (left @ right).astype(np.int32).view(np.uint32)
+
+    def apply(self, function: Function, *arguments: Word) -> Word:
+        return function.compute(*arguments)
+
+    # The rest is derived from the operations above, so no domain needs to override it.
+
+    def not_(self, a: Word) -> Word:
+        return self.xor(a, -1)
+
+    def neg(self, a: Word) -> Word:
+        return self.sub(self.like(a, 0), a)
+
+    def minimum(self, a: Word, b: Word | int, signed: bool = False) -> Word:
+        return self.select(self.less(a, b, signed), a, b)
+
+    def maximum(self, a: Word, b: Word | int, signed: bool = False) -> Word:
+        return self.select(self.less(a, b, signed), self.like(a, b), a)
+
+    def clamp(self, a: Word, low: int, high: int) -> Word:
+        """Limits a signed word to [low, high]."""
+        return self.minimum(self.maximum(a, low, True), high, True)
+
+    def field(self, a: Word, start: int, length: int, signed: bool = False) -> Word:
+        """Bits start to start + length - 1, extended to the width of `a`."""
+        spare = self.width(a) - length
+        return self.shr(self.shl(a, spare - start), spare, signed)
+
+
+PLAIN = Words()
+
+
+class Domain(Words):
+    """Word operations on plain and lifted arrays alike, with what the executor needs to keep them in a machine."""
+
+    def lift(self, a: Word) -> Word:
+        raise NotImplementedError
+
+    def settle(self, a: Word) -> Word:
+        """The plain form of `a` if all of it is known, else `a`."""
+        raise NotImplementedError
+
+    def unwritten(self, bits: int, count: int) -> Word:
+        """Words that nothing has written."""
+        raise NotImplementedError
+
+    def first_unwritten(self, a: Word) -> int | None:
+        """The flat index of a word that certainly has an unwritten bit."""
+        raise NotImplementedError
+
+    def wholly_unwritten(self, a: Word) -> NDArray[np.bool_]:
+        """Which words have no written bit."""
+        raise NotImplementedError
+
+    def storage(self, content: Word | int) -> Storage:
+        """Memory that holds the given words, or that many unwritten bytes."""
+        raise NotImplementedError
+
+    def stack(self, words: Sequence[Word]) -> Word:
+        return PLAIN.stack(words if all(map(is_plain, words)) else [self.lift(word) for word in words])
