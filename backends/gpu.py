@@ -1,0 +1,104 @@
+"""A real GPU through the CUDA driver API. The driver assembles the very PTX that the emulator and the prover read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from ..model.architectures import ARCHITECTURES, SM_90, Architecture
+from ..model.errors import Fault, FaultKind, InputError, MissingBackendError
+from ..model.execution.launch import Buffer, Launch
+from ..model.words import Word
+from .backend import Backend, Progress
+from .compiled import CompiledKernel
+
+_WAY_OUT = "Leave out --backend gpu to use the emulator."
+_LOG_BYTES = 8192
+
+
+class Gpu(Backend):
+    """The first visible device; CUDA_VISIBLE_DEVICES chooses another."""
+
+    name = "gpu"
+
+    def __init__(self, architecture: Architecture | None = None) -> None:
+        try:
+            from cuda.bindings import driver  # pyright: ignore[reportAttributeAccessIssue]
+
+            self._driver: Any = driver
+            (status,) = driver.cuInit(0)
+        except ImportError:
+            raise MissingBackendError(f"no GPU can be used: cuda-bindings is not installed. {_WAY_OUT}") from None
+        except RuntimeError:
+            raise MissingBackendError(f"no NVIDIA GPU: its driver is not installed. {_WAY_OUT}") from None
+        if status != driver.CUresult.CUDA_SUCCESS:
+            raise MissingBackendError(f"no usable NVIDIA GPU: the driver reports {status.name}. {_WAY_OUT}")
+        device = self._call("cuDeviceGet", 0)
+        major, minor = (
+            self._call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, name), device)
+            for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
+        )
+        capability, version = 10 * major + minor, self._call("cuDriverGetVersion")
+        model = self._call("cuDeviceGetName", 128, device).split(b"\0")[0].decode()
+        self.description = f"{model} (sm_{capability}, driver for CUDA {version // 1000}.{version % 1000 // 10})"
+        # By default a newer GPU gets the PTX for sm_90, which is the PTX that `prove` reads by default.
+        fitting = [a for a in ARCHITECTURES.values() if a.capability <= min(capability, SM_90.capability)]
+        self.architecture = architecture or (fitting or [*ARCHITECTURES.values()][:1])[-1]
+        if self.architecture.capability > capability:
+            raise MissingBackendError(f"{self.description} cannot run {self.architecture.name} code. {_WAY_OUT}")
+        self._context = self._call("cuDevicePrimaryCtxRetain", device)
+        self._functions: dict[tuple[str, str], Any] = {}
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        status, *results = getattr(self._driver, name)(*arguments)
+        if status == self._driver.CUresult.CUDA_SUCCESS:
+            return results[0] if results else None
+        if name == "cuCtxSynchronize":
+            detail = f"the GPU stopped the kernel with {status.name}. The emulator can name the line and the thread."
+            raise Fault(FaultKind.DEVICE, detail)
+        raise InputError(f"the GPU driver refused {name} with {status.name}")
+
+    def _function(self, kernel: CompiledKernel) -> Any:
+        key = (kernel.provenance.ptx_sha256, kernel.kernel.name)
+        if key not in self._functions:
+            option, log = self._driver.CUjit_option, bytearray(_LOG_BYTES)
+            options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+            status, module = self._driver.cuModuleLoadDataEx(kernel.ptx.encode() + b"\0", 2, options, [log, _LOG_BYTES])
+            if status == self._driver.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+                raise MissingBackendError(f"this PTX is newer than the driver of {self.description}: update the driver")
+            if status != self._driver.CUresult.CUDA_SUCCESS:
+                reason = log.split(b"\0")[0].decode(errors="replace").strip().split("\n")[0] or status.name
+                raise InputError(f"the GPU driver cannot assemble kernel {kernel.provenance.kernel}: {reason}")
+            self._functions[key] = self._call("cuModuleGetFunction", module, kernel.kernel.name.encode())
+        return self._functions[key]
+
+    def launch(self, kernel: CompiledKernel, launch: Launch, progress: Progress | None) -> Mapping[str, Word]:
+        self._call("cuCtxSetCurrent", self._context)
+        function = self._function(kernel)
+        dynamic_shared = self._driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        self._call("cuFuncSetAttribute", function, dynamic_shared, launch.shared_bytes)
+        with ExitStack() as cleanup:
+            values, outputs = [], {}
+            for argument in launch.arguments:
+                if isinstance(argument, Buffer):
+                    content = argument.content
+                    pointer = self._call("cuMemAlloc", content.nbytes)
+                    cleanup.callback(self._driver.cuMemFree, pointer)
+                    self._call("cuMemcpyHtoD", pointer, content.ctypes.data, content.nbytes)
+                    values.append(np.array([int(pointer)], np.uint64))
+                    if argument.is_output:
+                        outputs[argument.name] = (pointer, np.empty_like(content))
+                else:
+                    values.append(np.frombuffer(argument.content, np.uint8))
+            parameters = np.array([value.ctypes.data for value in values], np.uint64)
+            shape = (*launch.grid, *launch.block, launch.shared_bytes)
+            self._call("cuLaunchKernel", function, *shape, 0, parameters.ctypes.data, 0)
+            self._call("cuCtxSynchronize")
+            for pointer, array in outputs.values():
+                self._call("cuMemcpyDtoH", array.ctypes.data, pointer, array.nbytes)
+        if progress is not None:
+            progress(launch.blocks, launch.blocks)
+        return {name: array for name, (_, array) in outputs.items()}
