@@ -1,0 +1,26 @@
+"""The built-in cases: each of the project's kernels with its claim."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..backends.case import Case
+from ..backends.case_file import load_case
+from ..backends.claims import suggestion
+from ..model.errors import InputError
+
+CUDA_FOLDER = Path(__file__).with_name("cuda")
+"""The device headers. List it under `include` to build on them."""
+BUILTIN_CASES = {file.stem: file for file in sorted(Path(__file__).with_name("cases").glob("*.toml"))}
+
+
+def find_case(case: Case | Path | str) -> Case:
+    """From a path or, where there is no such file, the name of a built-in case."""
+    if isinstance(case, Case):
+        return case
+    if Path(case).exists():
+        return load_case(case)
+    if str(case) not in BUILTIN_CASES:
+        hint = suggestion(str(case), BUILTIN_CASES)
+        raise InputError(f"{case} is not a file, a folder or a built-in case. Of the built-in cases, {hint}")
+    return load_case(BUILTIN_CASES[str(case)])

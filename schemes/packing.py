@@ -1,0 +1,25 @@
+"""Integers as little-endian bit strings, along the last axis (FIPS 203, algorithms 3 to 6)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Integers = NDArray[np.int32]
+
+
+def byte_rows(strings: Iterable[bytes], length: int) -> Bytes:
+    return np.frombuffer(b"".join(strings), np.uint8).reshape(-1, length)
+
+
+def pack(values: Integers, bits: int) -> Bytes:
+    digits = (values[..., None] >> np.arange(bits, dtype=np.int32) & 1).astype(np.uint8)
+    return np.packbits(digits.reshape(*values.shape[:-1], values.shape[-1] * bits), axis=-1, bitorder="little")
+
+
+def unpack(data: Bytes, bits: int) -> Integers:
+    digits = np.unpackbits(data, axis=-1, bitorder="little").reshape(*data.shape[:-1], data.shape[-1] * 8 // bits, bits)
+    return digits @ (1 << np.arange(bits, dtype=np.int32))
