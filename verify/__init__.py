@@ -1,0 +1,7 @@
+"""Proofs of kernels, and conformance of back ends. Z3 is imported only when a proof is asked for."""
+
+from .conformance import Report, conform
+from .prover import prove
+from .verdict import Result, Verdict
+
+__all__ = ["Report", "Result", "Verdict", "conform", "prove"]

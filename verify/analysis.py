@@ -1,0 +1,113 @@
+"""One symbolic run of a case, and what remains to be shown for each claimed output element."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..backends.arguments import make_launch
+from ..backends.case import Case, Output, is_float
+from ..backends.compiled import CompiledKernel
+from ..model.executor import execute
+from .checker.polynomials import Expander, Polynomial
+from .deadline import Deadline, GaveUp
+from .forms import Form
+from .integers import Integers
+from .lowering import Lowering, UnwrittenError
+from .mismatch import element_name
+from .normaliser import Normaliser
+from .specification import Quantity, Specification
+from .terms import SymbolicWords, Term
+from .theory import Theory
+
+MAX_SYMBOLIC_THREADS = 1 << 14
+MAX_SYMBOLIC_ELEMENTS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Target:
+    """An output element. The claim is that `difference` is zero modulo `modulus`, and `value` within each range."""
+
+    output: Output
+    index: int
+    term: Term
+    value: Form
+    difference: Form
+    modulus: int | None
+    ranges: tuple[tuple[int, int], ...]
+
+    def __str__(self) -> str:
+        return element_name(self.output.name, self.output.shape, self.index)
+
+
+class Analysis:
+    def __init__(self, case: Case, kernel: CompiledKernel, deadline: Deadline, depth: int) -> None:
+        self.case = case
+        self.deadline = deadline
+        self.theory = Theory()
+        self.normaliser = Normaliser(self.theory, depth)
+        self.constants: dict[int, int] = {}
+        """Symbols that Z3 has shown to have one value only."""
+        self.expanders: dict[int | None, Expander] = {}
+        claimed = [output for output in case.outputs if output.has_claim]
+        if floats := [buffer.name for buffer in (*case.inputs, *claimed) if is_float(buffer.dtype)]:
+            raise GaveUp(f"{floats[0]} is a floating-point buffer, and proofs cover integers only")
+        if sum(buffer.size for buffer in (*case.inputs, *case.outputs)) > MAX_SYMBOLIC_ELEMENTS:
+            raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_ELEMENTS:,} buffer elements: use a smaller launch")
+        words = SymbolicWords(deadline.check)
+        launch = make_launch(case, {a.name: words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in case.inputs})
+        if launch.blocks * launch.block_stride > MAX_SYMBOLIC_THREADS:
+            raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_THREADS:,} threads: use a smaller launch")
+        self.launch = launch
+        outcome = execute(kernel.program, launch, words, observer=words.note_origins)
+        self.never_stored = [
+            element_name(output.name, output.shape, int(outcome.written[output.name].argmin()))
+            for output in claimed
+            if not outcome.written[output.name].all()
+        ]
+        results = {output.name: words.lift(outcome.outputs[output.name]).ravel().tolist() for output in claimed}
+        integers = Integers(self.theory, self.normaliser, deadline.check)
+        specification = Specification(case, integers)
+        self.lowering = Lowering(integers, {argument.name: argument.limits for argument in case.inputs})
+        self.lowering.lower(words.terms, (term for terms in results.values() for term in terms))
+        self.targets = [
+            self._target(output, index, term, expected)
+            for output in claimed
+            for index, (term, expected) in enumerate(
+                zip(
+                    results[output.name],
+                    [None] * output.size if output.expect is None else specification.expected(output),
+                )
+            )
+        ]
+
+    def _target(self, output: Output, index: int, term: Term, expected: Quantity | None) -> Target:
+        try:
+            value = self.lowering.value(term, signed=output.dtype.kind == "i")
+        except UnwrittenError:
+            name = element_name(output.name, output.shape, index)
+            raise GaveUp(f"{name} may depend on bits that nothing wrote") from None
+        modulus, ranges = output.modulus, (output.range,) if output.range else ()
+        if expected is None:
+            difference = Form()
+        elif expected.modulus and modulus is None:
+            # To equal a remainder is to be congruent and canonical.
+            difference, modulus, ranges = (
+                value - expected.unreduced,
+                expected.modulus,
+                (*ranges, (0, expected.modulus - 1)),
+            )
+        elif expected.modulus and modulus and expected.modulus % modulus == 0:
+            difference = value - expected.unreduced
+        else:
+            difference = value - expected.form
+        return Target(output, index, term, value, difference, modulus, ranges)
+
+    def residual(self, target: Target) -> Polynomial:
+        """What is left of the difference when it is multiplied out."""
+        if target.modulus not in self.expanders:
+            self.expanders[target.modulus] = Expander(self.theory, target.modulus, self.constants, self.deadline)
+        return self.expanders[target.modulus].expand(target.difference)
+
+    def fix(self, constants: dict[int, int]) -> None:
+        self.constants = self.constants | constants
+        self.expanders = {}

@@ -1,0 +1,114 @@
+"""The last step: output minus claim, multiplied out in exact integers.
+
+The variables are the inputs and whatever quotients and tests remain. If the polynomial is zero, the claim holds
+whatever values those take; if not, what is left says where to look for a counterexample.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..deadline import Deadline, GaveUp
+from ..forms import Form
+from ..theory import Products, Sum, Theory
+
+Monomial = tuple[int, ...]
+"""Symbols in rising order; () is the constant."""
+Polynomial = dict[Monomial, int]
+
+_DENSE_FROM = 100_000
+"""Products of monomials in one sum, from which a matrix product is faster."""
+_MAX_PRODUCTS = 20_000_000
+
+
+class Expander:
+    def __init__(self, theory: Theory, modulus: int | None, constants: Mapping[int, int], deadline: Deadline) -> None:
+        self.theory = theory
+        self.modulus = modulus
+        self.constants = constants
+        self.deadline = deadline
+        self.work = 0
+        """How many terms have been multiplied, which estimates what the same would cost Z3."""
+        self._factors: dict[int, Polynomial] = {}
+        self._monomials: dict[Monomial, int] = {}
+        self._rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def expand(self, form: Form) -> Polynomial:
+        self.deadline.check()
+        definitions, modulus = self.theory.definitions, self.modulus
+        result: Polynomial = defaultdict(int, {(): form.constant})
+        products: list[tuple[int, int, int]] = []
+        # The latest symbol goes first, so that each is substituted once and terms cancel before they are opened.
+        pending, queue = dict(form.terms), [-symbol for symbol in form.terms]
+        heapq.heapify(queue)
+        while queue:
+            symbol = -heapq.heappop(queue)
+            coefficient, definition = pending.pop(symbol), definitions[symbol]
+            if not (coefficient := coefficient % modulus if modulus else coefficient):
+                continue
+            if symbol in self.constants:
+                result[()] += coefficient * self.constants[symbol]
+            elif isinstance(definition, Sum):
+                result[()] += coefficient * definition.form.constant
+                self.work += len(definition.form.terms)
+                for earlier, factor in definition.form.terms.items():
+                    if earlier in pending:
+                        pending[earlier] += coefficient * factor
+                    else:
+                        pending[earlier] = coefficient * factor
+                        heapq.heappush(queue, -earlier)
+            elif isinstance(definition, Products):
+                products += [(coefficient * factor, x, y) for factor, x, y in definition.terms]
+            else:
+                result[(symbol,)] = coefficient
+        self._add_products(result, products)
+        reduced = ((monomial, c % modulus if modulus else c) for monomial, c in result.items())
+        return {monomial: c for monomial, c in reduced if c}
+
+    def _factor(self, symbol: int) -> Polynomial:
+        if symbol not in self._factors:
+            self._factors[symbol] = self.expand(Form.of(symbol))
+        return self._factors[symbol]
+
+    def _add_products(self, result: Polynomial, products: list[tuple[int, int, int]]) -> None:
+        size = sum(len(self._factor(x)) * len(self._factor(y)) for _, x, y in products)
+        self.work += size
+        # Entries are below the modulus, so each sum is an integer that float64 holds exactly.
+        if size >= _DENSE_FROM and self.modulus and len(products) * self.modulus**2 < 1 << 53:
+            return self._add_densely(result, products, self.modulus)
+        if size > _MAX_PRODUCTS:
+            raise GaveUp(f"an output multiplies out to {size:,} terms, and the limit is {_MAX_PRODUCTS:,}")
+        for coefficient, x, y in products:
+            self.deadline.check()
+            for left, a in self._factor(x).items():
+                for right, b in self._factor(y).items():
+                    result[tuple(sorted(left + right))] += coefficient * a * b
+
+    def _matrix(self, symbols: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """One row of coefficients per symbol, and the number of each column's monomial."""
+        for symbol in symbols:
+            if symbol not in self._rows:
+                factor = self._factor(symbol)
+                numbers = [self._monomials.setdefault(monomial, len(self._monomials)) for monomial in factor]
+                self._rows[symbol] = np.array(numbers, np.int64), np.array(list(factor.values()), np.float64)
+        numbers, values = zip(*(self._rows[symbol] for symbol in symbols))
+        used = np.zeros(len(self._monomials), bool)
+        used[np.concatenate(numbers)] = True
+        if max(len(symbols), used.sum()) * used.sum() > _MAX_PRODUCTS:
+            raise GaveUp(f"an output multiplies out to more than {_MAX_PRODUCTS:,} terms")
+        matrix, rows = np.zeros((len(symbols), used.sum())), np.repeat(np.arange(len(symbols)), list(map(len, numbers)))
+        matrix[rows, (np.cumsum(used) - 1)[np.concatenate(numbers)]] = np.concatenate(values)
+        return matrix, np.flatnonzero(used)
+
+    def _add_densely(self, result: Polynomial, products: list[tuple[int, int, int]], modulus: int) -> None:
+        coefficients, lefts, rights = map(list, zip(*products))
+        (left, left_numbers), (right, right_numbers) = self._matrix(lefts), self._matrix(rights)
+        weights = np.array([coefficient % modulus for coefficient in coefficients], np.int64)
+        weighted = (left.astype(np.int64) * weights[:, None] % modulus).astype(np.float64)
+        table, monomials = (weighted.T @ right).astype(np.int64) % modulus, list(self._monomials)
+        for i, j in zip(*np.nonzero(table)):
+            result[tuple(sorted(monomials[left_numbers[i]] + monomials[right_numbers[j]]))] += int(table[i, j])

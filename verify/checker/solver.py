@@ -1,0 +1,109 @@
+"""Runs Z3 on obligations, and writes them out for any other solver."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from ...backends.files import explained
+from ...model.errors import MissingBackendError
+from ..deadline import Deadline
+from .obligations import LOGICS, Kind, Obligation
+
+_BATCH = 200
+_MAX_THREADS = 8
+# An identity is settled by multiplying out; a search would not end.
+_CHECKS = {
+    Kind.IDENTITY: "(check-sat-using (using-params simplify :som true :som_blowup 1000000000 :sort_sums true))",
+    Kind.NONLINEAR: "(check-sat-using default)",
+}
+
+
+def _z3() -> Any:
+    """Imported on first use, so that a GPU host can run conformance without it."""
+    try:
+        import z3
+    except ImportError:
+        raise MissingBackendError("proofs need Z3: pip install z3-solver") from None
+    return z3
+
+
+def solver_name() -> str:
+    return f"Z3 {_z3().get_version_string()}"
+
+
+class _Session:
+    def __init__(self, kind: Kind) -> None:
+        self.z3 = _z3()
+        self.context = self.z3.Context()
+        self.kind = kind
+        self.evaluate(f"(set-option :produce-models true)(set-logic {LOGICS[kind]})")
+
+    def evaluate(self, script: str) -> str:
+        try:
+            return self.z3.Z3_eval_smtlib2_string(self.context.ref(), script).strip()
+        except self.z3.Z3Exception as error:
+            return f"error: {error}"
+
+    def check(self, text: str, seconds: float) -> str:
+        """Z3's whole output, so that an error in any command makes it differ from "unsat"."""
+        check = _CHECKS.get(self.kind, "(check-sat)")
+        return self.evaluate(f"(set-option :timeout {min(1 + int(1000 * seconds), 1 << 31)})(push 1){text}{check}")
+
+
+def _batches(pending: Sequence[Obligation]) -> Iterator[list[Obligation]]:
+    for kind in reversed(Kind):
+        alike = [obligation for obligation in pending if obligation.kind is kind]
+        size = 1 if kind is Kind.IDENTITY else _BATCH
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def first_unproved(
+    pending: Sequence[Obligation], deadline: Deadline, progress: Callable[[int, int], None]
+) -> tuple[Obligation, str] | None:
+    """An obligation for which Z3 did not answer "unsat", with what it did answer."""
+
+    def work(batch: list[Obligation]) -> tuple[Obligation, str] | int:
+        session = _Session(batch[0].kind)
+        for obligation in batch:
+            deadline.check()
+            if (answer := session.check(obligation.text, deadline.remaining)) != "unsat":
+                deadline.check()
+                return obligation, answer
+            if (answer := session.evaluate("(pop 1)")) != "":
+                return obligation, answer
+        return len(batch)
+
+    progress(0, len(pending))
+    pool, done = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)), 0
+    try:
+        for result in pool.map(work, _batches(pending)):
+            if not isinstance(result, int):
+                return result
+            done += result
+            progress(done, len(pending))
+        return None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def attempt(obligation: Obligation, seconds: float) -> tuple[str, dict[str, int]]:
+    """Z3's answer, and the values of a model if that is "sat"."""
+    session = _Session(obligation.kind)
+    answer = session.check(obligation.text, seconds)
+    model = session.evaluate("(get-model)") if answer == "sat" else ""
+    values = re.findall(r"define-fun (\w+) \(\) Int\s+(\(- )?(\d+)", model)
+    return answer, {name: -int(digits) if negative else int(digits) for name, negative, digits in values}
+
+
+def export(pending: Sequence[Obligation], folder: Path) -> None:
+    """One SMT-LIB script per kind. Every `check-sat` in them must answer unsat."""
+    with explained("write", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for kind in Kind:
+            checks = [f"(push 1)\n{text}\n(check-sat)\n(pop 1)\n" for own, text in pending if own is kind]
+            (folder / f"{kind}.smt2").write_text(f"(set-logic {LOGICS[kind]})\n{''.join(checks)}")

@@ -1,0 +1,57 @@
+"""A case run on a back end and compared with its `recorded.npz`, bit for bit, or with its claim."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from ...backends.arguments import as_words, checked_arrays
+from ...backends.backend import Backend
+from ...backends.case_file import load_case
+from ...backends.compiled import compile_case
+from ...backends.files import Arrays, read_arrays
+from ...backends.running import choose_inputs
+from ...kernels.catalogue import BUILTIN_CASES
+from ...model.errors import Fault, InputError, UnsupportedError
+from .. import search
+from ..mismatch import element_name, find_mismatch
+from .report import Check, Status
+
+
+def first_difference(actual: Arrays, recorded: Arrays) -> str | None:
+    for name, array in actual.items():
+        ours, theirs = as_words(array).ravel(), as_words(recorded[name]).ravel()
+        if len(wrong := np.flatnonzero(ours != theirs)):
+            at = int(wrong[0])
+            return (
+                f"{element_name(name, array.shape, at)} is {array.flat[at]} ({ours[at]:#x}), recorded "
+                f"{recorded[name].flat[at]} ({theirs[at]:#x}); {len(wrong)} of {array.size} elements differ"
+            )
+    return None
+
+
+def check_recording(file: Path, source: str, backend: Backend) -> Check:
+    name, recording = str(file.parent), file.with_name("recorded.npz")
+    if not recording.is_file():
+        return Check(source, name, Status.SKIPPED, "there is no recorded.npz to compare with")
+    case = load_case(file)
+    if case.inputs and not case.beside("inputs.npz"):
+        raise InputError(f"{recording} needs the inputs.npz that it was recorded with beside it")
+    recorded = checked_arrays(case.outputs, read_arrays(recording), str(recording))
+    if not recorded:
+        return Check(source, name, Status.SKIPPED, "the case has no output to compare")
+    try:
+        return Check.of(source, name, first_difference(backend.run(case, choose_inputs(case)[0]), recorded))
+    except UnsupportedError as error:
+        return Check(source, name, Status.SKIPPED, str(error))
+    except Fault as fault:
+        return Check.of(source, name, str(fault))
+
+
+def check_builtin_claim(name: str, backend: Backend) -> Check:
+    case = load_case(BUILTIN_CASES[name])
+    kernel = compile_case(case, backend.architecture)
+    trials = (*search.probes(case, np.random.default_rng(0)), *search.extremes(case))
+    mismatches = (find_mismatch(case, inputs, backend.run(case, inputs, kernel)) for inputs in trials)
+    return Check.of("built-in kernels", name, next((str(mismatch) for mismatch in mismatches if mismatch), None))

@@ -1,0 +1,62 @@
+"""The outcome of a conformance run."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Check:
+    """One case or vector, or `count` of them that share an outcome."""
+
+    source: str
+    name: str
+    status: Status
+    detail: str = ""
+    count: int = 1
+
+    @staticmethod
+    def of(source: str, name: str, difference: str | None) -> Check:
+        return Check(source, name, Status.FAILED if difference else Status.PASSED, difference or "")
+
+
+@dataclass
+class Report:
+    backend: str
+    method: str
+    checks: list[Check] = field(default_factory=list)
+
+    def count(self, status: Status, source: str | None = None) -> int:
+        return sum(check.count for check in self.checks if check.status is status and source in (None, check.source))
+
+    @property
+    def passed(self) -> int:
+        return self.count(Status.PASSED)
+
+    @property
+    def failed(self) -> int:
+        return self.count(Status.FAILED)
+
+    @property
+    def skipped(self) -> int:
+        return self.count(Status.SKIPPED)
+
+    def __bool__(self) -> bool:
+        return self.passed > 0 and not self.failed
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **{status.value: self.count(status) for status in Status},
+            "backend": self.backend,
+            "method": self.method,
+            "failures": [asdict(check) for check in self.checks if check.status is Status.FAILED],
+            "skips": [asdict(check) for check in self.checks if check.status is Status.SKIPPED],
+        }

@@ -1,0 +1,109 @@
+"""Finds what there is to check under some paths, and checks it."""
+
+from __future__ import annotations
+
+import gzip
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from ...backends.backend import Backend
+from ...backends.files import explained, read_text
+from ...backends.running import open_backend
+from ...kernels.catalogue import BUILTIN_CASES
+from ...model.errors import InputError
+from ...schemes.kpke import Ring
+from ...schemes.mlkem import DEFAULT_METHOD, open_ring
+from ..verdict import StageProgress
+from . import acvp
+from .known_answers import ACCUMULATED_DIGESTS, check_known_answer
+from .recordings import check_builtin_claim, check_recording
+from .report import Check, Report, Status
+
+Job = tuple[str, Callable[[], Iterable[Check] | Check]]
+_KINDS = "a case with recorded.npz, or ACVP JSON"
+_VECTOR_SET_NAMES = ("internalProjection", "prompt", "expectedResults")
+
+
+def conform(
+    paths: Iterable[Path | str] | Path | str = (),
+    *,
+    backend: str | Backend = "emulator",
+    arch: str | None = None,
+    method: str = DEFAULT_METHOD,
+    progress: StageProgress | None = None,
+) -> Report:
+    """Checks files, and folders recursively; with no path, the built-in suite. Raises `InputError` if nothing ran."""
+    paths = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    backend = open_backend(backend, arch)
+    ring = open_ring(backend, method)
+    jobs = list(_found_jobs(paths, backend, ring) if paths else _builtin_jobs(backend, ring))
+    report = Report(backend.description, method)
+    for done, (name, job) in enumerate(jobs):
+        if progress is not None:
+            progress(name, done, len(jobs))
+        checks = job()
+        report.checks += [checks] if isinstance(checks, Check) else checks
+    if not report.passed + report.failed:
+        reason = f"Skipped {report.checks[0].name}: {report.checks[0].detail}" if report.checks else f"Give {_KINDS}."
+        raise InputError(f"nothing to check in {', '.join(map(str, paths))}. {reason}")
+    return report
+
+
+def _builtin_jobs(backend: Backend, ring: Ring) -> Iterator[Job]:
+    yield from ((name, partial(check_builtin_claim, name, backend)) for name in BUILTIN_CASES)
+    yield from ((name, partial(check_known_answer, name, ring)) for name in ACCUMULATED_DIGESTS)
+
+
+def _files_under(folder: Path) -> list[Path]:
+    """Hidden files are left out: they belong to editors, version control and archivers."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
+
+
+def _found_jobs(paths: list[Path], backend: Backend, ring: Ring) -> Iterator[Job]:
+    seen: set[Path] = set()
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        is_named = not path.is_dir()
+        for file in [path] if is_named else _files_under(path):
+            if file.name.endswith((".json", ".json.gz")):
+                file = acvp.questions_file(file)
+                job = partial(_check_json, file, ring, is_named or file.name.startswith(_VECTOR_SET_NAMES))
+            elif file.name == "case.toml" or (is_named and file.suffix == ".toml"):
+                job = partial(check_recording, file, str(path), backend)
+            elif file.name.endswith((".rsp", ".jsonl.gz")):
+                job = partial(_not_implemented, file)
+            elif is_named:
+                raise InputError(f"{file} is not something that can be checked: give {_KINDS}")
+            else:
+                continue
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                yield f"{file.parent.name}/{file.name}", job
+
+
+def _check_json(file: Path, ring: Ring, is_required: bool) -> Iterable[Check]:
+    """A folder may hold other JSON files, which are passed over."""
+    if (loaded := acvp.load_tests(file)) is None:
+        if is_required:
+            raise InputError(f"{file} is not an ACVP vector set: it has no testGroups")
+        return []
+    algorithm, tests = loaded
+    if file.name.startswith("prompt"):
+        # NIST ships each vector twice, here and in the projection. One that agrees with its twin counts once.
+        projections = (acvp.load_tests(twin) for twin in file.parent.glob("internalProjection.json*"))
+        twins = {twin["tcId"]: twin for projection in projections if projection for twin in projection[1]}
+        tests = [test for test in tests if not test.items() <= twins.get(test["tcId"], {}).items()]
+    return acvp.check_vectors(file, algorithm, tests, ring)
+
+
+def _not_implemented(file: Path) -> Check:
+    if file.suffix == ".rsp":
+        lines = read_text(file).splitlines()
+        what, count = (lines or [""])[0].strip("# ") or "its scheme", sum(line.startswith("count") for line in lines)
+    else:
+        with explained("read", file), gzip.open(file) as vectors:
+            what, count = "Apple AMX", sum(1 for _ in vectors)
+    return Check(str(file), file.name, Status.SKIPPED, f"{what} is not implemented", count)

@@ -1,0 +1,136 @@
+"""Bounds of forms.
+
+Intervals alone cannot see that x - q floor(x m / 2^32) is small. So where a form's symbols share an ancestor, the
+latest is replaced by its definition: a quotient by the inequality that defines it, a test by its two cases.
+"""
+
+from __future__ import annotations
+
+from ..forms import Form
+from ..theory import Bound, Floor, Products, Sum, Test, Theory, mentioned
+
+_SHORT_SUM = 8
+_SUBSTITUTIONS = 24
+_CASE_SPLITS = 3
+
+
+class Bounds:
+    """`depth` is the number of named sums that the search for a shared ancestor may look through."""
+
+    def __init__(self, theory: Theory, depth: int) -> None:
+        self.theory = theory
+        self.depth = depth
+        self._ancestry: dict[tuple[int, int], frozenset[int]] = {}
+        self._known: dict[Form, Bound] = {}
+
+    def interval(self, form: Form) -> tuple[int, int]:
+        lows, highs = self.theory.low, self.theory.high
+        low = high = form.constant
+        for symbol, coefficient in form.terms.items():
+            if coefficient > 0:
+                low, high = low + coefficient * lows[symbol], high + coefficient * highs[symbol]
+            else:
+                low, high = low + coefficient * highs[symbol], high + coefficient * lows[symbol]
+        return low, high
+
+    def of(self, form: Form) -> Bound:
+        if self._entangled(form) is None:
+            return Bound(*self.interval(form))
+        if form not in self._known:
+            used: set[int] = set()
+            high, low = self._upper(form, 1, _CASE_SPLITS, used), -self._upper(-form, 1, _CASE_SPLITS, used)
+            self._known[form] = Bound(low, high, frozenset(used))
+        return self._known[form]
+
+    def is_short_sum(self, symbol: int) -> bool:
+        definition = self.theory.definitions[symbol]
+        return isinstance(definition, Sum) and len(definition.form.terms) <= _SHORT_SUM
+
+    def _gate(self, symbol: int) -> tuple[int, int] | None:
+        """(test, value), if the symbol is their product."""
+        definition = self.theory.definitions[symbol]
+        if isinstance(definition, Products) and len(definition.terms) == 1 and definition.terms[0][0] == 1:
+            _, x, y = definition.terms[0]
+            for test, value in ((y, x), (x, y)):
+                if isinstance(self.theory.definitions[test], Test):
+                    return test, value
+        return None
+
+    def _ancestors(self, symbol: int, depth: int, reach: int = _SUBSTITUTIONS) -> frozenset[int]:
+        """The symbol itself, and what substitution could replace it by."""
+        if (found := self._ancestry.get((symbol, depth))) is None:
+            definition, gate = self.theory.definitions[symbol], self._gate(symbol)
+            if gate is not None:
+                parents = [(gate[0], depth), (gate[1], max(depth, self.is_short_sum(gate[1])))]
+            elif isinstance(definition, Floor | Test) or (isinstance(definition, Sum) and depth):
+                parents = [(parent, depth - isinstance(definition, Sum)) for parent in mentioned(definition)]
+            else:
+                parents = []
+            older = (self._ancestors(*parent, reach - 1) for parent in parents if reach)
+            found = self._ancestry[symbol, depth] = frozenset([symbol]).union(*older)
+        return found
+
+    def _entangled(self, form: Form) -> int | None:
+        """The latest symbol that can be substituted and shares an ancestor with another."""
+        if len(form.terms) < 2:
+            return None
+        families = [(symbol, self._ancestors(symbol, self.depth)) for symbol in form.terms]
+        for symbol, family in sorted((pair for pair in families if len(pair[1]) > 1), reverse=True):
+            if any(other != symbol and not family.isdisjoint(theirs) for other, theirs in families):
+                return symbol
+        return None
+
+    def _upper(self, form: Form, scale: int, splits: int, used: set[int]) -> int:
+        """An upper bound of any integer that is at most form / scale. Adds the definitions that it needs to `used`."""
+        best, tried = self.interval(form)[1] // scale, set()
+        for _ in range(_SUBSTITUTIONS * (1 + 4 * self.depth)):
+            if (symbol := self._entangled(form)) is None:
+                break
+            tried.add(symbol)
+            definition, coefficient = self.theory.definitions[symbol], form.terms[symbol]
+            rest = form - Form(0, {symbol: coefficient})
+            if isinstance(definition, Sum):
+                form = rest + definition.form * coefficient
+                bound = self.interval(form)[1] // scale
+            elif isinstance(definition, Floor):
+                least_or_most = definition.form - (definition.divisor - 1) * (coefficient < 0)
+                form, scale = rest * definition.divisor + least_or_most * coefficient, scale * definition.divisor
+                bound = self.interval(form)[1] // scale
+            elif splits:
+                gate = self._gate(symbol)
+                test = gate[0] if gate else symbol
+                bound = max(self._upper_if(form, scale, test, outcome, splits - 1, tried) for outcome in (0, 1))
+                form = Form()
+            else:
+                break
+            if bound < best:
+                best = bound
+                used |= tried
+        return best
+
+    def _upper_if(self, form: Form, scale: int, test: int, outcome: int, splits: int, used: set[int]) -> int:
+        definition = self.theory.definitions[test]
+        assert isinstance(definition, Test)
+        used.add(test)
+        slack = definition.form if outcome else -definition.form - 1
+        parts = []
+        for symbol, coefficient in form.terms.items():
+            gate, value = self._gate(symbol), Form.of(symbol)
+            if symbol == test:
+                value = Form(outcome)
+            elif gate is not None and gate[0] == test:
+                used.add(symbol)
+                value, named = Form.of(gate[1]), self.theory.definitions[gate[1]]
+                if isinstance(named, Sum) and not (gate[1] in slack.terms or gate[1] in form.terms):
+                    used.add(gate[1])
+                    value = named.form
+                value *= outcome
+            parts.append((coefficient, value))
+        form = Form.combine(parts, form.constant)
+        best = self._upper(form, scale, splits, used)
+        # In this case slack >= 0, so adding a multiple of it keeps an upper bound. Take the one that cancels a symbol.
+        opposed = [symbol for symbol, c in slack.terms.items() if form.terms.get(symbol, 0) * c < 0]
+        if opposed:
+            ours, theirs = abs(form.terms[max(opposed)]), abs(slack.terms[max(opposed)])
+            best = min(best, self._upper(form * theirs + slack * ours, scale * theirs, splits, used))
+        return best

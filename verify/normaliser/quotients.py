@@ -1,0 +1,134 @@
+"""Simplifies quotients and tests, so that those which are equal get the same symbol and cancel.
+
+That is all that Montgomery reduction needs. With m = a q' - 2^16 t, the value a - m q has only coefficients that 2^16
+divides, so its quotient is again linear, and t is left with a multiple of q as its coefficient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import gcd
+
+from ..forms import Form
+from ..theory import NO_PREMISES, Answer, Bound, Floor, Premises, Sum, Test, Theory
+from . import wiring
+from .bounds import Bounds
+
+_LONGEST_FORM = 16
+
+
+def _split(form: Form, divisor: int, centred: bool) -> tuple[Form, Form]:
+    """(whole, rest) with form = divisor * whole + rest. Unless `centred`, only exact multiples go into `whole`."""
+    if centred:
+        whole = {symbol: (c + (divisor - 1) // 2) // divisor for symbol, c in form.terms.items()}
+    else:
+        whole = {symbol: c // divisor for symbol, c in form.terms.items() if c % divisor == 0}
+    taken = Form(form.constant // divisor, {symbol: c for symbol, c in whole.items() if c})
+    return taken, form - taken * divisor
+
+
+def _lowest_terms(form: Form, divisor: int) -> tuple[Form, int]:
+    common = gcd(divisor, *form.terms.values())
+    return Form(form.constant // common, {s: c // common for s, c in form.terms.items()}), divisor // common
+
+
+class Normaliser:
+    rewire = staticmethod(wiring.rewire)
+    read = staticmethod(wiring.read)
+
+    def __init__(self, theory: Theory, depth: int = 0) -> None:
+        self.theory = theory
+        self.bounds = Bounds(theory, depth)
+        self._quotients: dict[tuple[Form, int], Answer] = {}
+
+    def bound(self, form: Form) -> Bound:
+        return self.bounds.of(form)
+
+    def deserves_a_name(self, form: Form) -> bool:
+        """A reduction has just happened, whose bounds would be costly to find again; or the form is getting long."""
+        return len(form.terms) > _LONGEST_FORM or bool(self.bound(form).premises)
+
+    def possible_bits(self, form: Form) -> int:
+        low, high, _ = self.bound(form)
+        multiple_of = gcd(form.constant, *form.terms.values())
+        return (-1 if low < 0 else (1 << high.bit_length()) - 1) & -(multiple_of & -multiple_of)
+
+    def floor(self, form: Form, divisor: int) -> Answer:
+        keys = []
+        for view, opened in self._views(form):
+            for centred in (False, True):
+                whole, rest = _split(view, divisor, centred)
+                low, high, premises = self.bound(rest)
+                if low // divisor == high // divisor:
+                    return Answer(whole + low // divisor, premises | opened)
+            key, offset, flattened = self._canonical(view, divisor)
+            if (known := self._quotients.get(key)) is not None:
+                return Answer(known.form + offset, known.premises | opened | flattened)
+            keys.append((key, offset, opened | flattened))
+        answer = self._new_quotient(form, divisor)
+        for key, offset, premises in keys:
+            self._quotients[key] = Answer(answer.form - offset, answer.premises | premises)
+        return answer
+
+    def _views(self, form: Form) -> Iterator[tuple[Form, Premises]]:
+        """The form as it is, then with its short sums opened, in case a name hides a multiple of the divisor."""
+        opened = NO_PREMISES
+        yield form, opened
+        for _ in range(1 + self.bounds.depth):
+            sums = {
+                s: d
+                for s in form.terms
+                if isinstance(d := self.theory.definitions[s], Sum) and self.bounds.is_short_sum(s)
+            }
+            if not sums:
+                return
+            parts = ((c, sums[s].form if s in sums else Form.of(s)) for s, c in form.terms.items())
+            form, opened = Form.combine(parts, form.constant), opened.union(sums)
+            yield form, opened
+
+    def _canonical(self, form: Form, divisor: int) -> tuple[tuple[Form, int], Form, Premises]:
+        """A key and an offset with floor(form / divisor) = floor(key) + offset."""
+        offset, flattened = Form(), NO_PREMISES
+        while True:
+            whole, rest = _split(form, divisor, centred=True)
+            offset += whole
+            form, divisor = _lowest_terms(rest, divisor)
+            latest = max(form.terms, default=None)
+            inner = None if latest is None or form.terms[latest] != 1 else self.theory.definitions[latest]
+            if latest is None or not isinstance(inner, Floor) or len(flattened) > 3:
+                return (form, divisor), offset, flattened
+            # floor((floor(x / d) + y) / e) = floor((x + d y) / (d e))
+            form, divisor = inner.form + (form - Form.of(latest)) * inner.divisor, divisor * inner.divisor
+            flattened |= {latest}
+
+    def _new_quotient(self, form: Form, divisor: int) -> Answer:
+        whole, rest = _split(form, divisor, centred=False)
+        rest, divisor = _lowest_terms(rest, divisor)
+        if len(rest.terms) == 1 and self._is_bit(symbol := next(iter(rest.terms))):
+            if_clear, if_set = rest.constant // divisor, (rest.constant + rest.terms[symbol]) // divisor
+            return Answer(whole + Form.of(symbol) * (if_set - if_clear) + if_clear)
+        low, high, premises = self.bound(rest)
+        low, high = low // divisor, high // divisor
+        if high == low + 1:
+            # Such as a sign bit. As a test it meets the comparisons, and bounds can go by its two cases.
+            step = self.test(rest - high * divisor)
+            return Answer(whole + step.form + low, step.premises | premises)
+        symbol = self.theory.define(Floor(rest, divisor), Bound(low, high, premises))
+        return Answer(whole + Form.of(symbol), frozenset([symbol]))
+
+    def _is_bit(self, symbol: int) -> bool:
+        return (self.theory.low[symbol], self.theory.high[symbol]) == (0, 1)
+
+    def test(self, form: Form) -> Answer:
+        low, high, premises = self.bound(form)
+        if low >= 0 or high < 0:
+            return Answer(Form(int(low >= 0)), premises)
+        negated = form.terms[max(form.terms)] < 0
+        form = -form - 1 if negated else form
+        form, _ = _lowest_terms(form, gcd(*form.terms.values()))
+        if len(form.terms) == 1 and self.bounds.interval(form) == (-1, 0):
+            holds, premises = form + 1, NO_PREMISES
+        else:
+            symbol = self.theory.define(Test(form), Bound(0, 1))
+            holds, premises = Form.of(symbol), frozenset([symbol])
+        return Answer(-holds + 1 if negated else holds, premises)

@@ -1,0 +1,124 @@
+"""The claim's side of a proof: `expect` evaluated on symbols instead of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..backends.case import Case, Output
+from ..backends.rings import Exact
+from ..model.errors import UnsupportedError
+from .forms import Form
+from .integers import Integers
+from .theory import Element
+
+_OPERATIONS = "+, -, *, @, and %, //, <<, >> and ** by a constant"
+
+
+class Quantity:
+    """An exact integer that depends on the inputs: `unreduced`, or its remainder if there is a `modulus`."""
+
+    __slots__ = ("integers", "modulus", "unreduced")
+
+    def __init__(self, integers: Integers, unreduced: Form, modulus: int | None = None) -> None:
+        self.integers = integers
+        self.unreduced = unreduced
+        self.modulus = modulus
+
+    @property
+    def form(self) -> Form:
+        if self.modulus is None:
+            return self.unreduced
+        whole = self.integers.named(self.unreduced)
+        return self.integers.named(whole - self.integers.floor(whole, self.modulus) * self.modulus)
+
+    def _of(self, form: Form) -> Quantity:
+        return Quantity(self.integers, form)
+
+    def __add__(self, other: Any) -> Any:
+        return NotImplemented if isinstance(other, np.ndarray) else self._of(self.form + form_of(other))
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        return self._of(self.integers.product(self.form, form_of(other)))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Quantity:
+        return self._of(-self.form)
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __mod__(self, modulus: Any) -> Quantity:
+        return Quantity(self.integers, self.form, _constant(modulus, least=1))
+
+    def __floordiv__(self, divisor: Any) -> Quantity:
+        return self._of(self.integers.floor(self.form, _constant(divisor, least=1)))
+
+    def __rshift__(self, distance: Any) -> Quantity:
+        return self // (1 << _constant(distance, least=0))
+
+    def __lshift__(self, distance: Any) -> Quantity:
+        return self * (1 << _constant(distance, least=0))
+
+    def __pow__(self, exponent: Any) -> Quantity:
+        return self * self ** (exponent - 1) if _constant(exponent, least=1) > 1 else self
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError("a comparison or a branch")
+
+    # Python's defaults would answer these without looking at the value, and so change the claim.
+    __bool__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _refuse  # pyright: ignore
+
+
+def _constant(value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise TypeError(f"an operand that is not a constant of at least {least}")
+    return int(value)
+
+
+def form_of(value: Any) -> Form:
+    if isinstance(value, Quantity):
+        return value.form
+    if not isinstance(value, Integral):
+        raise TypeError(f"a {type(value).__name__}, which is not an exact integer")
+    return Form(int(value))
+
+
+class Specification:
+    def __init__(self, case: Case, integers: Integers) -> None:
+        self.integers = integers
+        inputs = {}
+        for argument in case.inputs:
+            elements = (Element(argument.name, index) for index in range(np.prod(argument.shape)))
+            symbols = (integers.theory.assume(element, *argument.limits) for element in elements)
+            inputs[argument.name] = np.fromiter((Quantity(integers, Form.of(s)) for s in symbols), object)
+        self.values: Mapping[str, Exact] = case.claim_values(
+            {a.name: inputs[a.name].reshape(a.shape) for a in case.inputs}
+        )
+
+    def expected(self, output: Output) -> list[Quantity]:
+        try:
+            elements = output.expected(self.values, self._matmul).flat
+            return [x if isinstance(x, Quantity) else Quantity(self.integers, form_of(x)) for x in elements]
+        except TypeError as error:
+            raise UnsupportedError(
+                f"the claim on {output.name} cannot be followed on symbols ({error}): use only {_OPERATIONS}"
+            ) from None
+
+    def _matmul(self, a: Exact, b: Exact) -> Exact:
+        """As numpy's, with one symbol for each dot product."""
+        as_form: Any = np.frompyfunc(lambda value: self.integers.named(form_of(value)), 1, 1)
+        rows, columns = as_form(np.atleast_2d(a))[..., None, :], as_form(b if b.ndim > 1 else b[:, None])
+        rows, columns = np.broadcast_arrays(rows, columns.swapaxes(-1, -2)[..., None, :, :])
+        pairs = zip(rows.reshape(-1, a.shape[-1]).tolist(), columns.reshape(-1, a.shape[-1]).tolist())
+        dots = np.fromiter((Quantity(self.integers, self.integers.dot(zip(*pair))) for pair in pairs), object)
+        return dots.reshape(rows.shape[:-1]).squeeze(tuple(axis for axis, x in ((-2, a), (-1, b)) if x.ndim == 1))

@@ -1,0 +1,246 @@
+"""The prover's domain: the word operations, recorded as a graph of terms.
+
+Thread numbers, addresses and branches stay concrete, so only what depends on the inputs becomes a term. Equal
+operations on equal terms are one term.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..model.ptx.syntax import Instruction, Register
+from ..model.words import PLAIN, UNSIGNED, Domain, Function, Indices, Storage, Word, is_plain
+
+
+@dataclass(frozen=True)
+class Origin:
+    instruction: Instruction
+    register: Register
+    thread: int
+
+
+class Term:
+    """One word. `detail` depends on `op`:
+
+    const: the value. input: (buffer, flat index). shl, shr, sar, extract: the distance in bits. less, mul_high,
+    vector: whether signed. dot: (row, column) in its product. apply: the `Function`. Otherwise None.
+    """
+
+    __slots__ = ("args", "bits", "detail", "op", "origin")
+
+    def __init__(self, op: str, bits: int, args: tuple[Term, ...], detail: Any) -> None:
+        self.op = op
+        self.bits = bits
+        self.args = args
+        self.detail = detail
+        self.origin: Origin | None = None
+
+
+def _each(make: Callable[..., Any], *arrays: Word) -> Word:
+    return np.asarray(np.frompyfunc(make, len(arrays), 1)(*arrays), object)
+
+
+def _each_row(make: Callable[[tuple[Term, ...]], Term], rows: Word) -> Word:
+    made = [make(tuple(row)) for row in rows.reshape(-1, rows.shape[-1]).tolist()]
+    return np.array(made, object).reshape(rows.shape[:-1])
+
+
+class _TermStorage(Storage):
+    def __init__(self, words: SymbolicWords, content: Word) -> None:
+        self.words = words
+        self.content = content
+
+    def read(self, offsets: Indices, bits: int) -> Word:
+        return self.words.settle(self.words.join(self.content[offsets[..., None] + np.arange(bits // 8)]))
+
+    def write(self, offsets: Indices, words: Word) -> None:
+        pieces = self.words.lift(self.words.split(words, 8))
+        self.content[offsets[..., None] + np.arange(pieces.shape[-1])] = pieces
+
+
+class SymbolicWords(Domain):
+    def __init__(self, check_time: Callable[[], None] = lambda: None) -> None:
+        self._terms: dict[tuple[Any, ...], Term] = {}
+        self._check_time = check_time
+
+    @property
+    def terms(self) -> list[Term]:
+        """All of them, each after its arguments."""
+        return list(self._terms.values())
+
+    def term(self, op: str, bits: int, args: tuple[Term, ...] = (), detail: Any = None) -> Term:
+        key = (op, bits, args, detail)
+        if (found := self._terms.get(key)) is None:
+            found = self._terms[key] = Term(op, bits, args, detail)
+            if not len(self._terms) % 4096:
+                self._check_time()
+        return found
+
+    def inputs(self, name: str, shape: tuple[int, ...], bits: int) -> Word:
+        return _each(
+            lambda index: self.term("input", bits, (), (name, index)), np.arange(np.prod(shape)).reshape(shape)
+        )
+
+    def note_origins(self, instruction: Instruction, register: Register, threads: Indices, value: Word) -> None:
+        """An observer for the executor: a term remembers the first register that held it."""
+        self._check_time()
+        if not is_plain(value):
+            for term, thread in zip(value.tolist(), threads.tolist()):
+                term.origin = term.origin or Origin(instruction, register, thread)
+
+    def width(self, a: Word) -> int:
+        return PLAIN.width(a) if is_plain(a) else a.flat[0].bits
+
+    def lift(self, a: Word) -> Word:
+        if not is_plain(a):
+            return a
+        values, places = np.unique(a, return_inverse=True)
+        constants = np.array([self.term("const", self.width(a), (), int(value)) for value in values], object)
+        return constants[places].reshape(a.shape)
+
+    def settle(self, a: Word) -> Word:
+        if is_plain(a) or any(term.op != "const" for term in a.flat):
+            return a
+        return np.array([term.detail for term in a.flat], UNSIGNED[self.width(a)]).reshape(a.shape)
+
+    def unwritten(self, bits: int, count: int) -> Word:
+        """One term serves for all, because no proof goes through it."""
+        return np.full(count, self.term("unwritten", bits), object)
+
+    def wholly_unwritten(self, a: Word) -> Word:
+        return self.lift(a) == self.term("unwritten", self.width(a))
+
+    def first_unwritten(self, a: Word) -> int | None:
+        found = np.flatnonzero(self.wholly_unwritten(a))
+        return int(found[0]) if len(found) else None
+
+    def storage(self, content: Word | int) -> Storage:
+        if isinstance(content, int):
+            return _TermStorage(self, self.unwritten(8, content))
+        return _TermStorage(self, self.lift(self.split(content, 8)).flatten())
+
+    def _lanewise(self, op: str, bits: int, plain: Callable[..., Word], *operands: Word, detail: Any = None) -> Word:
+        if all(map(is_plain, operands)):
+            return plain(*operands)
+        return self.settle(_each(lambda *args: self._folded(op, bits, plain, args, detail), *map(self.lift, operands)))
+
+    def _folded(self, op: str, bits: int, plain: Callable[..., Word], args: tuple[Term, ...], detail: Any) -> Term:
+        for arg in args:
+            if arg.op != "const":
+                return self.term(op, bits, args, detail)
+        return self.term("const", bits, (), int(plain(*(np.array([a.detail], UNSIGNED[a.bits]) for a in args))[0]))
+
+    def _binary(self, op: str, plain: Callable[[Word, Word], Word], a: Word, b: Word | int) -> Word:
+        return self._lanewise(op, self.width(a), plain, a, self.like(a, b))
+
+    def _shift(self, op: str, plain: Callable[[Word, Word], Word], a: Word, amount: Word | int) -> Word:
+        bits, amount = self.width(a), self.like(a, amount)
+        if not is_plain(amount) or is_plain(a):
+            return self.apply(Function(f"{op} by an unknown amount", bits, plain), a, amount)
+
+        def shifted(term: Term, distance: int) -> Term:
+            distance = min(int(distance), bits)
+            return (
+                self._folded(op, bits, lambda x: plain(x, self.like(x, distance)), (term,), distance)
+                if distance
+                else term
+            )
+
+        return self.settle(_each(shifted, a, amount))
+
+    def add(self, a: Word, b: Word | int) -> Word:
+        return self._binary("add", PLAIN.add, a, b)
+
+    def sub(self, a: Word, b: Word | int) -> Word:
+        return self._binary("sub", PLAIN.sub, a, b)
+
+    def mul(self, a: Word, b: Word | int) -> Word:
+        return self._binary("mul", PLAIN.mul, a, b)
+
+    def mul_high(self, a: Word, b: Word, signed: bool) -> Word:
+        return self._lanewise("mul_high", self.width(a), lambda x, y: PLAIN.mul_high(x, y, signed), a, b, detail=signed)
+
+    def and_(self, a: Word, b: Word | int) -> Word:
+        return self._binary("and", PLAIN.and_, a, b)
+
+    def or_(self, a: Word, b: Word | int) -> Word:
+        return self._binary("or", PLAIN.or_, a, b)
+
+    def xor(self, a: Word, b: Word | int) -> Word:
+        return self._binary("xor", PLAIN.xor, a, b)
+
+    def shl(self, a: Word, amount: Word | int) -> Word:
+        return self._shift("shl", PLAIN.shl, a, amount)
+
+    def shr(self, a: Word, amount: Word | int, signed: bool = False) -> Word:
+        return self._shift("sar" if signed else "shr", lambda x, y: PLAIN.shr(x, y, signed), a, amount)
+
+    def resize(self, a: Word, bits: int, signed: bool = False) -> Word:
+        if bits == self.width(a):
+            return a
+        op, detail = ("extract", 0) if bits < self.width(a) else ("sext" if signed else "zext", None)
+        return self._lanewise(op, bits, lambda x: PLAIN.resize(x, bits, signed), a, detail=detail)
+
+    def less(self, a: Word, b: Word | int, signed: bool = False) -> Word:
+        return self._lanewise("less", 1, lambda x, y: PLAIN.less(x, y, signed), a, self.like(a, b), detail=signed)
+
+    def equal(self, a: Word, b: Word | int) -> Word:
+        return self._lanewise("equal", 1, PLAIN.equal, a, self.like(a, b))
+
+    def select(self, condition: Word, a: Word, b: Word | int) -> Word:
+        def chosen(test: Term, x: Term, y: Term) -> Term:
+            if test.op == "const":
+                return x if test.detail else y
+            return self.term("select", x.bits, (test, x, y))
+
+        if is_plain(condition):
+            return self.settle(np.where(condition, self.lift(a), self.lift(self.like(a, b))))
+        return self.settle(_each(chosen, condition, self.lift(a), self.lift(self.like(a, b))))
+
+    def _piece(self, term: Term, start: int, bits: int) -> Term:
+        if term.op == "const":
+            return self.term("const", bits, (), term.detail >> start & (1 << bits) - 1)
+        if term.op == "unwritten":
+            return self.term("unwritten", bits)
+        return term if bits == term.bits else self.term("extract", bits, (term,), start)
+
+    def split(self, a: Word, bits: int) -> Word:
+        if is_plain(a):
+            return PLAIN.split(a, bits)
+        return _each(
+            lambda term, start: self._piece(term, start, bits), a[..., None], np.arange(0, self.width(a), bits)
+        )
+
+    def _joined(self, pieces: tuple[Term, ...]) -> Term:
+        first, step = pieces[0], pieces[0].bits
+        bits = step * len(pieces)
+        if len(pieces) == 1:
+            return first
+        if all(piece.op == first.op for piece in pieces):
+            if first.op == "const":
+                return self.term("const", bits, (), sum(piece.detail << step * i for i, piece in enumerate(pieces)))
+            if first.op == "unwritten":
+                return self.term("unwritten", bits)
+            if first.op == "extract" and all(
+                (piece.args, piece.detail) == (first.args, first.detail + step * i) for i, piece in enumerate(pieces)
+            ):
+                return self._piece(first.args[0], first.detail, bits)
+        return self.term("concat", bits, pieces)
+
+    def join(self, pieces: Word) -> Word:
+        return PLAIN.join(pieces) if is_plain(pieces) else _each_row(self._joined, pieces)
+
+    def matmul(self, a: Word, b: Word, a_signed: bool, b_signed: bool) -> Word:
+        if is_plain(a := self.settle(a)) & is_plain(b := self.settle(b)):
+            return PLAIN.matmul(a, b, a_signed, b_signed)
+        rows = _each_row(lambda row: self.term("vector", 8, row, a_signed), self.lift(a))
+        columns = _each_row(lambda column: self.term("vector", 8, column, b_signed), self.lift(b).swapaxes(-1, -2))
+        i, j = np.ogrid[: rows.shape[-1], : columns.shape[-1]]
+        return _each(lambda x, y, *at: self.term("dot", 32, (x, y), at), rows[..., None], columns[..., None, :], i, j)
+
+    def apply(self, function: Function, *arguments: Word) -> Word:
+        return self._lanewise("apply", function.bits, function.compute, *arguments, detail=function)

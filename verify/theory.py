@@ -1,0 +1,146 @@
+"""A kernel's arithmetic as integer symbols, and the claims that have been made about them.
+
+The input ranges are the only assumptions. Every other symbol is a total function of earlier ones, so the definitions
+cannot contradict each other. Nothing claimed here counts until the checker has had Z3 prove it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .forms import Form
+from .patterns import Mode, Pattern, Reading, Rewiring, Wiring
+
+
+@dataclass(frozen=True)
+class Element:
+    """An element of an input buffer."""
+
+    buffer: str
+    index: int
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """A word of which nothing is known but its width."""
+
+    description: str
+
+
+@dataclass(frozen=True)
+class Sum:
+    form: Form
+
+
+@dataclass(frozen=True)
+class Floor:
+    form: Form
+    divisor: int
+
+
+@dataclass(frozen=True)
+class Test:
+    """1 if form >= 0, else 0."""
+
+    __test__ = False
+    form: Form
+
+
+@dataclass(frozen=True)
+class Products:
+    """The sum of coefficient * symbol * symbol."""
+
+    terms: tuple[tuple[int, int, int], ...]
+
+
+Definition = Element | Opaque | Sum | Floor | Test | Products
+Premises = frozenset[int]
+"""The symbols whose definitions a proof needs. Of all others it uses only the bounds."""
+NO_PREMISES: Premises = frozenset()
+
+
+class Bound(NamedTuple):
+    low: int
+    high: int
+    premises: Premises = NO_PREMISES
+
+
+class Answer(NamedTuple):
+    form: Form
+    premises: Premises = NO_PREMISES
+
+
+class RangeClaim(NamedTuple):
+    form: Form
+    bound: Bound
+    bounded_symbol: int | None = None
+    """If this establishes a symbol's bounds, its proof may use only the bounds of earlier symbols."""
+
+
+class TestClaim(NamedTuple):
+    """The answer is 1 if form >= 0, else 0."""
+
+    form: Form
+    answer: Answer
+
+
+def mentioned(definition: Definition) -> Iterable[int]:
+    if isinstance(definition, Products):
+        return (symbol for _, *factors in definition.terms for symbol in factors)
+    return () if isinstance(definition, Element | Opaque) else definition.form.terms
+
+
+class Theory:
+    def __init__(self) -> None:
+        self.definitions: list[Definition] = []
+        self.low: list[int] = []
+        self.high: list[int] = []
+        self.claims: list[RangeClaim | TestClaim] = []
+        self.rewirings: dict[Rewiring, Wiring | None] = {}
+        self.readings: dict[tuple[Pattern, Mode], Reading] = {}
+        self.symbols: dict[Definition, int] = {}
+
+    def _append(self, definition: Definition, low: int, high: int) -> int:
+        symbol = len(self.definitions)
+        assert low <= high and all(0 <= earlier < symbol for earlier in mentioned(definition))
+        self.definitions.append(definition)
+        self.low.append(low)
+        self.high.append(high)
+        self.symbols[definition] = symbol
+        return symbol
+
+    def assume(self, definition: Element | Opaque, low: int, high: int) -> int:
+        return self.symbols[definition] if definition in self.symbols else self._append(definition, low, high)
+
+    def define(self, definition: Sum | Floor | Test, bound: Bound) -> int:
+        assert isinstance(definition, Sum | Test) or (isinstance(definition, Floor) and definition.divisor > 0)
+        if definition in self.symbols:
+            return self.symbols[definition]
+        symbol = self._append(definition, bound.low, bound.high)
+        self.claims.append(RangeClaim(Form.of(symbol), bound._replace(premises=bound.premises | {symbol}), symbol))
+        return symbol
+
+    def multiply(self, definition: Products) -> int:
+        """A product lies between the products of its factors' bounds; the checker proves that rule itself."""
+        if definition in self.symbols:
+            return self.symbols[definition]
+        low = high = 0
+        for coefficient, x, y in definition.terms:
+            corners = [coefficient * a * b for a in (self.low[x], self.high[x]) for b in (self.low[y], self.high[y])]
+            low, high = low + min(corners), high + max(corners)
+        return self._append(definition, low, high)
+
+    def cone(self, symbols: Iterable[int], limit: int | None = None) -> list[int]:
+        """These symbols and what they are defined from, in order. With a limit, only that many of the nearest."""
+        found = dict.fromkeys(symbols)
+        queue = list(found)
+        for symbol in queue:
+            if limit is not None and len(queue) >= limit:
+                break
+            for earlier in mentioned(self.definitions[symbol]):
+                if earlier not in found:
+                    found[earlier] = None
+                    queue.append(earlier)
+        return sorted(queue)
