@@ -2,12 +2,13 @@
 
 Every Tensor Core layout is linear in the bits of the lane number and of the *slot*, the element's position in the
 lane's registers counted from the low bits of register 0. So a layout is written as one step per bit: "c4" says that
-this bit adds 4 to the column, "r8" that it adds 8 to the row, and "-" that it selects a second copy.
+this bit adds 4 to the column, "r8" that it adds 8 to the row, and "-" that it selects a second copy. Only
+`mma.m8n8k4` on f16 has "p" steps, which choose among its four separate products.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -65,6 +66,11 @@ class Layout:
         return self._coordinates("c")
 
     @cached_property
+    def products(self) -> Indices:
+        """Which of the warp's separate products each [lane, slot] belongs to."""
+        return self._coordinates("p")
+
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return int(self.rows.max()) + 1, int(self.columns.max()) + 1
 
@@ -78,6 +84,12 @@ class Layout:
         """lane * slots + slot of each [row, column]; of its first copy, where there are several."""
         return np.unique(self.elements, return_index=True)[1].reshape(self.shape)
 
+    @cached_property
+    def stacked(self) -> Layout:
+        """The matrices of the separate products, each below the one before, as the layout of one matrix."""
+        lane_steps = (f"r{int(step[1:]) * self.shape[0]}" if step[0] == "p" else step for step in self.lane_steps)
+        return replace(self, lane_steps=tuple(lane_steps))
+
     def holder(self, row: int, column: int) -> tuple[int, int]:
         """The lane and the slot that hold an element."""
         return divmod(int(self.positions[row, column]), self.slots)
@@ -88,9 +100,15 @@ class Layout:
         return Layout(self.element_bits, tuple(lane_steps), tuple(slot_steps))
 
 
+Steps = tuple[tuple[str, ...], tuple[str, ...]]
+
+
 @dataclass(frozen=True)
 class MatrixInstruction:
-    """D = A B + C for one family ("wmma" or "mma"), shape and set of input types. C and D share a layout."""
+    """D = A B + C for one family ("wmma" or "mma"), shape and set of input types.
+
+    C and D share a layout when they share a type.
+    """
 
     family: str
     input_types: tuple[str, ...]
@@ -98,14 +116,20 @@ class MatrixInstruction:
     min_capability: int
     a: Layout
     b: Layout
-    accumulator_steps: tuple[tuple[str, ...], tuple[str, ...]]
+    accumulator_steps: Steps
+    f16_accumulator_steps: Steps | None = None
+    """Where they differ from those of the other accumulator type."""
+    orders: tuple[str, str] | None = None
+    """The .row or .col of A and of B, where each choice has its own register layout and so its own row."""
 
     @cached_property
     def shape(self) -> str:
         return f"m{self.a.shape[0]}n{self.b.shape[1]}k{self.a.shape[1]}"
 
     def accumulator(self, element_type: str | None = None) -> Layout:
-        return Layout(ELEMENT_BITS[element_type or self.accumulator_types[0]], *self.accumulator_steps)
+        element_type = element_type or self.accumulator_types[0]
+        steps = (element_type == "f16" and self.f16_accumulator_steps) or self.accumulator_steps
+        return Layout(ELEMENT_BITS[element_type], *steps)
 
     def evidence(self, capability: int) -> Evidence:
         """All rows were recorded on an H100. NVIDIA documents `mma`; it leaves `wmma` layouts unspecified."""
@@ -119,24 +143,38 @@ class MatrixInstruction:
         return Evidence.ASSUMED
 
 
-ELEMENT_BITS = {"b1": 1, "s4": 4, "u4": 4, "s8": 8, "u8": 8, "s32": 32}
+INTEGER_INPUT_BITS = {"b1": 1, "s4": 4, "u4": 4, "s8": 8, "u8": 8}
+FLOAT_INPUT_BITS = {"e4m3": 8, "e5m2": 8, "f16": 16, "bf16": 16, "tf32": 32, "f64": 64}
+ELEMENT_BITS = INTEGER_INPUT_BITS | FLOAT_INPUT_BITS | {"s32": 32, "f32": 32}
 _INT8, _INT4, _BIT, _S32 = ("s8", "u8"), ("s4", "u4"), ("b1",), ("s32",)
+_FP8, _F16, _BF16, _TF32, _F64 = ("e4m3", "e5m2"), ("f16",), ("bf16",), ("tf32",), ("f64",)
+_F32, _F32_OR_F16 = ("f32",), ("f32", "f16")
+
+
+def _steps(text: str) -> Steps:
+    lane, slot = text.split("|")
+    return tuple(lane.split()), tuple(slot.split())
 
 
 def _row(
     family: str, inputs: tuple[str, ...], accumulators: tuple[str, ...], capability: int, a: str, b: str, c: str
 ) -> MatrixInstruction:
     """Each layout is "lane steps | slot steps"."""
-
-    def steps(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        lane, slot = text.split("|")
-        return tuple(lane.split()), tuple(slot.split())
-
     bits = ELEMENT_BITS[inputs[0]]
-    a_layout, b_layout = Layout(bits, *steps(a)), Layout(bits, *steps(b))
-    return MatrixInstruction(family, inputs, accumulators, capability, a_layout, b_layout, steps(c))
+    a_layout, b_layout = Layout(bits, *_steps(a)), Layout(bits, *_steps(b))
+    return MatrixInstruction(family, inputs, accumulators, capability, a_layout, b_layout, _steps(c))
 
 
+def _quad_pair_row(a_order: str, b_order: str) -> MatrixInstruction:
+    """Volta's instruction: lanes 4p to 4p + 3 and the four lanes 16 above them compute product p."""
+    a = {"row": "r1 r2 p1 p2 r4 | c1 c2", "col": "c1 c2 p1 p2 r4 | r1 r2"}[a_order]
+    b = {"row": "r1 r2 p1 p2 c4 | c1 c2", "col": "c1 c2 p1 p2 c4 | r1 r2"}[b_order]
+    row = _row("mma", _F16, _F32_OR_F16, 75, a, b, "r1 c2 p1 p2 r4 | c1 r2 c4")
+    return replace(row, f16_accumulator_steps=_steps("r1 r2 p1 p2 r4 | c1 c2 c4"), orders=(a_order, b_order))
+
+
+_A32, _B32 = "c1 c2 r1 r2 r4 |", "r1 r2 c1 c2 c4 |"
+_A16, _B16 = "c2 c4 r1 r2 r4 | c1", "r2 r4 c1 c2 c4 | r1"
 _A8, _B8 = "c4 c8 r1 r2 r4 | c1 c2", "r4 r8 c1 c2 c4 | r1 r2"
 _A4, _B4 = "c8 c16 r1 r2 r4 | c1 c2 c4", "r8 r16 c1 c2 c4 | r1 r2 r4"
 _A1, _B1 = "c32 c64 r1 r2 r4 | c1 c2 c4 c8 c16", "r32 r64 c1 c2 c4 | r1 r2 r4 r8 r16"
@@ -157,6 +195,28 @@ MATRIX_INSTRUCTIONS = (
     _row("mma", _BIT, _S32, 75, _A1, _B1, _C),
     _row("mma", _BIT, _S32, 80, f"{_A1} r8", _B1, f"{_C} r8"),
     _row("mma", _BIT, _S32, 80, f"{_A1} r8 c128", f"{_B1} r128", f"{_C} r8"),
+    # An f16 WMMA fragment has eight registers whatever its shape, as on Volta. Products read the first copy only.
+    _row("wmma", _F16, _F32_OR_F16, 75, f"{_A16} r8 c8 -", f"{_B16} r8 c8 -", f"{_C} r8 c8"),
+    _row("wmma", _F16, _F32_OR_F16, 75, f"{_A16} r8 c8 r16", f"{_B16} r8 - -", f"{_C} r8 r16"),
+    _row("wmma", _F16, _F32_OR_F16, 75, f"{_A16} c8 - -", f"{_B16} c8 r8 c16", _C_WIDE),
+    _row("wmma", _BF16, _F32, 80, f"{_A16} r8 c8", f"{_B16} r8 c8", f"{_C} r8 c8"),
+    _row("wmma", _BF16, _F32, 80, f"{_A16} r8 c8 r16", f"{_B16} r8", f"{_C} r8 r16"),
+    _row("wmma", _BF16, _F32, 80, f"{_A16} c8", f"{_B16} c8 r8 c16", _C_WIDE),
+    _row("wmma", _TF32, _F32, 80, f"{_A32} r8 c4", f"{_B32} r4 c8", f"{_C} r8 c8"),
+    _row("wmma", _F64, _F64, 80, _A32, _B32, _C),
+    *(_quad_pair_row(a_order, b_order) for a_order in ("row", "col") for b_order in ("col", "row")),
+    _row("mma", _F16, _F32_OR_F16, 75, f"{_A16} r8", _B16, f"{_C} r8"),
+    _row("mma", _F16, _F32_OR_F16, 80, f"{_A16} r8 c8", f"{_B16} r8", f"{_C} r8"),
+    _row("mma", _BF16, _F32, 80, f"{_A16} r8", _B16, f"{_C} r8"),
+    _row("mma", _BF16, _F32, 80, f"{_A16} r8 c8", f"{_B16} r8", f"{_C} r8"),
+    _row("mma", _TF32, _F32, 80, f"{_A32} r8", _B32, f"{_C} r8"),
+    _row("mma", _TF32, _F32, 80, f"{_A32} r8 c4", f"{_B32} r4", f"{_C} r8"),
+    _row("mma", _FP8, _F32_OR_F16, 89, f"{_A8} r8", _B8, f"{_C} r8"),
+    _row("mma", _FP8, _F32_OR_F16, 89, f"{_A8} r8 c16", f"{_B8} r16", f"{_C} r8"),
+    _row("mma", _F64, _F64, 80, _A32, _B32, _C),
+    _row("mma", _F64, _F64, 90, f"{_A32} r8", _B32, f"{_C} r8"),
+    _row("mma", _F64, _F64, 90, f"{_A32} r8 c4", f"{_B32} r4", f"{_C} r8"),
+    _row("mma", _F64, _F64, 90, f"{_A32} r8 c4 c8", f"{_B32} r4 r8", f"{_C} r8"),
 )
 WMMA_INT8 = MATRIX_INSTRUCTIONS[0]
 """The 16 x 16 x 16 int8 WMMA product, on which ConvKyber and ML-Cube are built."""
@@ -169,9 +229,12 @@ def tile_stack(tiles: int, transposed: bool) -> Layout:
     return Layout(16, tile.lane_steps, tile.slot_steps + ("r8", "r16")[: tiles.bit_length() - 1])
 
 
-def find_matrix_instruction(family: str, shape: str, element_type: str) -> MatrixInstruction | None:
+def find_matrix_instruction(
+    family: str, shape: str, element_type: str, orders: tuple[str, str] = ("row", "col")
+) -> MatrixInstruction | None:
     """The row for an input type. An accumulator type finds any row with that accumulator, as `wmma.load.c` needs."""
     rows = [row for row in MATRIX_INSTRUCTIONS if (row.family, row.shape) == (family, shape)]
+    rows = [row for row in rows if row.orders in (None, orders)]
     matches = [row for row in rows if element_type in row.input_types]
     matches += [row for row in rows if element_type in row.accumulator_types]
     return matches[0] if matches else None

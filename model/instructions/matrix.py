@@ -8,7 +8,7 @@ import numpy as np
 
 from ..execution.machine import Machine
 from ..execution.program import Flow, Reader, Step, Writer
-from ..layouts import ELEMENT_BITS, Layout, MatrixInstruction, find_matrix_instruction
+from ..layouts import INTEGER_INPUT_BITS, Layout, MatrixInstruction, find_matrix_instruction
 from ..ptx.syntax import TYPES, Operand
 from ..words import Indices, Word, Words
 from .decoding import Decoder, instruction
@@ -22,8 +22,8 @@ def take_shape(d: Decoder) -> str:
     return d.option(m for m in d.modifiers if re.fullmatch(r"m\d+n\d+(k\d+)?", m)) or d.refuse("it needs a shape")
 
 
-def find_row(d: Decoder, shape: str, element_type: str) -> MatrixInstruction:
-    row = find_matrix_instruction(d.name.split(".")[0], shape, element_type)
+def find_row(d: Decoder, shape: str, element_type: str, orders: tuple[str, str] = ("row", "col")) -> MatrixInstruction:
+    row = find_matrix_instruction(d.name.split(".")[0], shape, element_type, orders)
     if row is None:
         d.refuse(f"there is no {shape} shape for .{element_type}")
     d.require(row.min_capability)
@@ -55,7 +55,7 @@ def integer_product(d: Decoder) -> Step:
     shape = take_shape(d)
     orders = d.choice(("row", "col")), d.choice(("row", "col"))
     d.choice(["s32"])
-    a_type, b_type = (d.choice(ELEMENT_BITS.keys() - {"s32"}) for _ in "ab")
+    a_type, b_type = (d.choice(INTEGER_INPUT_BITS) for _ in "ab")
     d.choice(["s32"])
     row = find_row(d, shape, a_type)
     if b_type not in row.input_types or (row.family == "wmma" and a_type != b_type):

@@ -1,0 +1,1 @@
+"""Floating point, bit for bit: formats, correctly rounded arithmetic, and how Tensor Cores accumulate."""
