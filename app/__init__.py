@@ -1,0 +1,1 @@
+"""The command line. Presentation only: what it shows, the other packages compute."""

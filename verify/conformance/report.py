@@ -34,8 +34,8 @@ class Report:
     method: str
     checks: list[Check] = field(default_factory=list)
 
-    def count(self, status: Status, source: str | None = None) -> int:
-        return sum(check.count for check in self.checks if check.status is status and source in (None, check.source))
+    def count(self, status: Status) -> int:
+        return sum(check.count for check in self.checks if check.status is status)
 
     @property
     def passed(self) -> int:

@@ -1,0 +1,66 @@
+"""Results go to standard output; errors and progress to standard error. No text is ever read as markup."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from time import monotonic
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+_QUIET_SECONDS = 3.0
+"""In a log, the time between two lines of progress."""
+STYLES = {"proved": "bold green", "refuted": "bold red", "fault": "bold red", "undecided": "bold yellow"}
+STYLES |= {"passed": "bold green", "failed": "bold red", "skipped": "bold yellow", "error": "bold red"}
+
+
+class Exit(IntEnum):
+    OK = 0
+    WRONG = 1
+    BAD_INPUT = 2
+    UNDECIDED = 3
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str, style: str = "", stderr: bool = False) -> None:
+    """Long lines are left whole, so that they can be searched and copied."""
+    console(stderr).print(Text(message, style), soft_wrap=True)
+
+
+def say_outcome(word: str, message: str, stderr: bool = False) -> None:
+    console(stderr).print(Text.assemble((word, STYLES[word]), f": {message}"), soft_wrap=True)
+
+
+def say_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, indent=2))
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives a function that takes a stage, and the units of it done and in all."""
+    errors = console(stderr=True)
+    if errors.is_terminal:
+        text = TextColumn("{task.description}", markup=False)
+        columns = (SpinnerColumn(), text, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn())
+        with Progress(*columns, console=errors, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task("", total=None)
+            # One more than the total, since a finished task stops its clock.
+            yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total + 1)
+        return
+    last = monotonic()
+
+    def log(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        if monotonic() - last > _QUIET_SECONDS:
+            last = monotonic()
+            say(f"... {stage}" + f" ({done:,} of {total:,})" * bool(total), stderr=True)
+
+    yield log

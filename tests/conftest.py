@@ -1,0 +1,40 @@
+import itertools
+from pathlib import Path
+
+import pytest
+
+from warpproof.backends import Case, open_backend
+from warpproof.model import MissingBackendError
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "cases").is_dir():
+        pytest.skip("the outside recordings and vectors (../shared) are not present")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    try:
+        return open_backend("gpu")
+    except MissingBackendError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def cuda_case(tmp_path):
+    """Makes a case from the text of a .cu file, or of a .ptx file if it starts with .version."""
+    numbers = itertools.count()
+
+    def make(source, *arguments, **launch):
+        folder = tmp_path / str(next(numbers))
+        folder.mkdir()
+        file = folder / ("kernel.ptx" if source.lstrip().startswith(".version") else "kernel.cu")
+        file.write_text(source)
+        return Case(file, arguments, **launch)
+
+    return make
