@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError, LimitError
 from .execution.addresses import is_dynamic_shared
-from .execution.launch import Buffer, Launch
+from .execution.launch import Launch, buffers_of
 from .execution.machine import Machine, Observer
 from .execution.memory import UnrecordedWrite
 from .execution.program import Program
-from .execution.regions import Region, launch_regions
+from .execution.regions import MAX_ACCESS_BYTES, buffer_region, parameter_regions, variable_regions
 from .execution.scheduler import Scheduler
 from .unwritten import TrackedWords
-from .words import Domain, Word
+from .words import Domain, Word, constant, is_plain
 
 MAX_THREADS = 1 << 26
 STEP_LIMIT = 2_000_000
@@ -26,6 +27,14 @@ STEP_LIMIT = 2_000_000
 _CHUNK_THREADS = 1 << 14
 """Enough to hide numpy's overhead per call, and few enough that the live registers stay in cache."""
 _CHUNK_BYTES = 1 << 23
+_NUMBERED_THREADS = 1 << 31
+"""The record of accesses keeps thread numbers in 32 bits."""
+
+
+class Stage(NamedTuple):
+    program: Program
+    launch: Launch
+    observer: Observer | None = None
 
 
 @dataclass(frozen=True)
@@ -68,35 +77,91 @@ def execute(
     step_limit: int = STEP_LIMIT,
 ) -> Outcome:
     """Raises `Fault` where the kernel is undefined. `progress` gets the blocks done and their total."""
-    check_launch(program, launch)
-    if launch.blocks * launch.block_stride > MAX_THREADS:
-        raise LimitError(f"the emulator runs at most {MAX_THREADS:,} threads: use a smaller grid")
-    domain = domain or TrackedWords()
-    block_bytes = launch.shared_bytes + _space_bytes(program, "shared")
-    block_bytes += launch.block_stride * _space_bytes(program, "local")
-    chunk = max(1, min(_CHUNK_THREADS // launch.block_stride, _CHUNK_BYTES // max(1, block_bytes)))
+    return execute_sequence([Stage(program, launch, observer)], domain, progress=progress, step_limit=step_limit)
+
+
+def execute_sequence(
+    stages: Sequence[Stage],
+    domain: Domain | None = None,
+    *,
+    progress: Callable[[int, int], None] | None = None,
+    step_limit: int = STEP_LIMIT,
+) -> Outcome:
+    """Runs kernels of one module in order, over the same buffers and variables."""
+    for program, launch, _ in stages:
+        check_launch(program, launch)
+        if launch.emulated_blocks * launch.block_stride > MAX_THREADS:
+            raise LimitError(f"the emulator runs at most {MAX_THREADS:,} threads: use a smaller grid, or set blocks")
+        if launch.chosen_blocks and (launch.chosen_blocks[-1] + 1) * launch.block_stride > _NUMBERED_THREADS:
+            raise LimitError(f"the chosen blocks must lie within the grid's first {_NUMBERED_THREADS:,} threads")
     written: set[str] = set()
     while True:
-        regions = launch_regions(program, launch, domain, written)
         try:
-            for first in range(0, launch.blocks, chunk):
-                blocks = range(first, min(first + chunk, launch.blocks))
-                Scheduler(Machine(program, launch, domain, regions, blocks, observer), step_limit).run()
-                if progress is not None:
-                    progress(blocks.stop, launch.blocks)
-            return _outcome(launch, regions, domain)
+            return _Sequence(stages, domain or TrackedWords(), written).run(progress, step_limit)
         except UnrecordedWrite as restart:
             written.add(restart.args[0])
 
 
-def _outcome(launch: Launch, regions: list[Region], domain: Domain) -> Outcome:
-    outcome = Outcome({}, {})
-    buffers = {argument.name: argument.content for argument in launch.arguments if isinstance(argument, Buffer)}
-    for region in regions:
-        if region.is_output:
-            shape, bits = buffers[region.name].shape, domain.width(buffers[region.name])
+def _chunks(program: Program, launch: Launch) -> Iterator[range]:
+    block_bytes = launch.shared_bytes + _space_bytes(program, "shared")
+    block_bytes += launch.block_stride * _space_bytes(program, "local")
+    size = max(1, min(_CHUNK_THREADS // launch.block_stride, _CHUNK_BYTES // max(1, block_bytes)))
+    stretches = [range(launch.blocks)]
+    if launch.chosen_blocks is not None:
+        pieces = np.split(launch.chosen_blocks, np.flatnonzero(np.diff(launch.chosen_blocks) > 1) + 1)
+        stretches = [range(piece[0], piece[-1] + 1) for piece in pieces]
+    return (stretch[first : first + size] for stretch in stretches for first in range(0, len(stretch), size))
+
+
+class _Sequence:
+    """The memory that outlives a launch. Only outputs, scratch and what is named in `written` record their accesses."""
+
+    def __init__(self, stages: Sequence[Stage], domain: Domain, written: set[str]) -> None:
+        self.stages = stages
+        self.domain = domain
+        self.buffers = buffers_of(stage.launch for stage in stages)
+        self.buffer_regions = [buffer_region(i, buffer, domain) for i, buffer in enumerate(self.buffers.values())]
+        self.regions = self.buffer_regions + variable_regions((stage.program for stage in stages), domain)
+        for region in self.regions:
+            region.keeps_history |= region.name in written
+        self.stored = {region: np.zeros(region.size, bool) for region in self.regions if region.is_output}
+
+    def run(self, progress: Callable[[int, int], None] | None, step_limit: int) -> Outcome:
+        done, total = 0, sum(stage.launch.emulated_blocks for stage in self.stages)
+        for number, (program, launch, observer) in enumerate(self.stages, 1):
+            regions = self.regions + parameter_regions(program, launch, self.domain, self.buffer_regions)
+            for blocks in _chunks(program, launch):
+                Scheduler(Machine(program, launch, self.domain, regions, blocks, observer), step_limit).run()
+                done += len(blocks)
+                if progress is not None:
+                    progress(done, total)
+            self._end_launch(launch.emulated_blocks < launch.blocks, is_last=number == len(self.stages))
+        return self._outcome()
+
+    def _end_launch(self, is_partial: bool, is_last: bool) -> None:
+        """Everything in a launch happens before the next one, so its accesses are forgotten."""
+        for region in self.regions:
+            history, region.history = region.history, None
+            if history is None or not (stored := history.written_bytes()).any():
+                continue
+            if region.is_output:
+                self.stored[region] = stored[: region.size] | (self.stored[region] & (not is_partial))
+            if is_partial and not is_last:
+                # The blocks that were left out may have written the rest, so no later launch may rely on it.
+                rest = np.flatnonzero(~stored[: region.size + region.base % MAX_ACCESS_BYTES])
+                if len(rest):
+                    region.storage.write(rest, self.domain.unwritten(8, len(rest)))
+
+    def _outcome(self) -> Outcome:
+        outcome, domain = Outcome({}, {}), self.domain
+        for region, stored in self.stored.items():
+            content = self.buffers[region.name].content
+            bits = domain.width(content)
             words = region.storage.read(np.arange(0, region.size, bits // 8), bits)
-            stored = region.history.written_bytes() if region.history else np.zeros(region.size, bool)
-            outcome.outputs[region.name] = words.reshape(shape)
-            outcome.written[region.name] = np.asarray(stored[: region.size].reshape(*shape, bits // 8).all(axis=-1))
-    return outcome
+            written = np.asarray(stored.reshape(-1, bits // 8).all(axis=-1))
+            if not is_plain(words) and domain.first_unwritten(words) is not None:
+                words[~written] = domain.lift(constant(0, bits))
+                words = domain.settle(words)
+            outcome.outputs[region.name] = words.reshape(content.shape)
+            outcome.written[region.name] = written.reshape(content.shape)
+        return outcome

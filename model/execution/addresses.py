@@ -16,8 +16,11 @@ WINDOWS = {"global": 0} | {
     space: (1 << 56) + (i << 40) for i, space in enumerate(("shared", "local", "const", "param"))
 }
 """What turns an address in a state space into a generic one."""
+LASTING_SPACES = ("global", "const")
+"""Their variables outlive a launch, so each has one address in all the kernels of its module."""
 
 _GLOBAL_SPACING = 1 << 36
+_MAX_GLOBALS = (1 << 16) - 1
 _SPACING = 1 << 22
 _MAX_VARIABLES = (1 << 31) // _SPACING - 1
 _BUFFER_ALIGNMENT = 256
@@ -25,8 +28,8 @@ _SHARED_BASE_ALIGNMENT = 1024
 _DYNAMIC_SHARED_ALIGNMENT = 16
 
 
-def buffer_address(argument_index: int) -> int:
-    return (_MAX_VARIABLES + 1 + argument_index) * _GLOBAL_SPACING + _BUFFER_ALIGNMENT
+def buffer_address(index: int) -> int:
+    return (_MAX_GLOBALS + 1 + index) * _GLOBAL_SPACING + _BUFFER_ALIGNMENT
 
 
 def _variables_in(operand: Operand) -> Iterator[Variable]:
@@ -53,10 +56,12 @@ def place_variables(kernel: Kernel) -> dict[Variable, int]:
     addresses: dict[Variable, int] = {}
     for space in WINDOWS:
         residents = [variable for variable in variables if variable.space == space]
-        if len(residents) > _MAX_VARIABLES:
-            raise LimitError(f"{kernel.location}: more than {_MAX_VARIABLES} .{space} variables")
+        spacing, most = (_GLOBAL_SPACING, _MAX_GLOBALS) if space == "global" else (_SPACING, _MAX_VARIABLES)
         for index, variable in enumerate(residents, 1):
-            spacing = _GLOBAL_SPACING if space == "global" else _SPACING
+            if space in LASTING_SPACES:
+                index = variable.number
+            if index > most:
+                raise LimitError(f"{kernel.location}: more than {most} .{space} variables")
             if variable.size + variable.alignment > spacing // 2:
                 raise LimitError(f"{kernel.location}: .{space} variable {variable.name} is larger than any GPU allows")
             addresses[variable] = index * spacing + _guaranteed_alignment(variable, residents)

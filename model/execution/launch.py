@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -10,21 +11,36 @@ from ..architectures import WARP_SIZE
 from ..words import Word
 
 Dimensions = tuple[int, int, int]
+POINTER_BYTES = 8
 
 
 @dataclass(frozen=True)
 class Buffer:
-    """A global array, passed as a pointer. `content` holds one word per element."""
+    """A global array, passed as a pointer. `content` holds one word per element. Launches share it by its name."""
 
     name: str
     content: Word
     is_output: bool = False
+    is_scratch: bool = False
+    """The emulator takes only the size of its content, and starts it unwritten."""
+
+
+@dataclass(frozen=True)
+class Pointer:
+    position: int
+    """Of its first byte within the parameter."""
+    buffer: Buffer
+    offset: int
+    """In bytes."""
 
 
 @dataclass(frozen=True)
 class Scalar:
+    """Anything passed by value: a number, a pointer into a buffer, or a struct of both."""
+
     name: str
     content: bytes
+    pointers: tuple[Pointer, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +51,30 @@ class Launch:
     block: Dimensions
     shared_bytes: int
     arguments: tuple[Buffer | Scalar, ...]
+    chosen_blocks: tuple[int, ...] | None = None
+    """The numbers of the only blocks to emulate, in rising order."""
+    label: str = ""
+    """What tells it from the other launches of a sequence."""
+
+    @cached_property
+    def values(self) -> list[Scalar]:
+        return [
+            Scalar(a.name, bytes(POINTER_BYTES), (Pointer(0, a, 0),)) if isinstance(a, Buffer) else a
+            for a in self.arguments
+        ]
+
+    def parameter_bytes(self, addresses: Mapping[str, int]) -> list[bytes]:
+        """Given the address of each buffer."""
+        contents = [bytearray(value.content) for value in self.values]
+        for content, value in zip(contents, self.values):
+            for pointer in value.pointers:
+                address = addresses[pointer.buffer.name] + pointer.offset
+                content[pointer.position : pointer.position + POINTER_BYTES] = address.to_bytes(POINTER_BYTES, "little")
+        return list(map(bytes, contents))
+
+    @property
+    def emulated_blocks(self) -> int:
+        return self.blocks if self.chosen_blocks is None else len(self.chosen_blocks)
 
     @cached_property
     def blocks(self) -> int:
@@ -48,4 +88,9 @@ class Launch:
         block, within = divmod(thread, self.block_stride)
         warp, lane = divmod(within, WARP_SIZE)
         names = [f"block {block}"] * (self.blocks > 1) + [f"warp {warp}"] * (self.block_stride > WARP_SIZE)
-        return " ".join([*names, f"lane {lane}"])
+        return " ".join([*filter(None, [self.label]), *names, f"lane {lane}"])
+
+
+def buffers_of(launches: Iterable[Launch]) -> dict[str, Buffer]:
+    pointers = (pointer for launch in launches for value in launch.values for pointer in value.pointers)
+    return {pointer.buffer.name: pointer.buffer for pointer in pointers}

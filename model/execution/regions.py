@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..errors import UnsupportedError
 from ..ptx.syntax import FloatBits, Symbol, Variable
 from ..words import UNSIGNED, Domain, Storage, Word
-from .addresses import WINDOWS, buffer_address, is_dynamic_shared
+from .addresses import LASTING_SPACES, WINDOWS, buffer_address, is_dynamic_shared
 from .launch import Buffer, Launch
 from .ordering import History
 from .program import Program
@@ -65,24 +66,35 @@ def _initial_bytes(variable: Variable, program: Program) -> Word:
     return words
 
 
-def launch_regions(program: Program, launch: Launch, domain: Domain, written: set[str]) -> list[Region]:
-    """What lasts for the whole launch. Only outputs and the regions named in `written` record their accesses."""
-    regions = []
-    for index, (parameter, argument) in enumerate(zip(program.kernel.parameters, launch.arguments, strict=True)):
-        if isinstance(argument, Buffer):
-            regions.append(_filled(argument.name, "global", buffer_address(index), argument.content, domain))
-            regions[-1].is_output = argument.is_output
-            content = np.array([buffer_address(index)], np.uint64)
-        else:
-            content = np.frombuffer(argument.content, np.uint8)
+def buffer_region(index: int, buffer: Buffer, domain: Domain) -> Region:
+    if buffer.is_scratch:
+        size = buffer.content.nbytes
+        region = Region(buffer.name, "global", buffer_address(index), size, domain.storage(_padded(size)))
+    else:
+        region = _filled(buffer.name, "global", buffer_address(index), buffer.content, domain)
+    region.is_output, region.keeps_history = buffer.is_output, buffer.is_output or buffer.is_scratch
+    return region
+
+
+def variable_regions(programs: Iterable[Program], domain: Domain) -> list[Region]:
+    """The global and constant variables of one module's kernels, with their initial values."""
+    users = {
+        WINDOWS[variable.space] + address: (variable, program)
+        for program in programs
+        for variable, address in program.addresses.items()
+        if variable.space in LASTING_SPACES
+    }
+    return [
+        _filled(variable.name, variable.space, base, _initial_bytes(variable, program), domain)
+        for base, (variable, program) in users.items()
+    ]
+
+
+def parameter_regions(program: Program, launch: Launch, domain: Domain, buffers: Iterable[Region]) -> list[Region]:
+    contents, regions = launch.parameter_bytes({region.name: region.base for region in buffers}), []
+    for parameter, argument, content in zip(program.kernel.parameters, launch.arguments, contents, strict=True):
         base = WINDOWS["param"] + program.addresses[parameter]
-        regions.append(_filled(f"parameter {argument.name}", "param", base, content, domain))
-    for variable, address in program.addresses.items():
-        if variable.space in ("global", "const"):
-            content = _initial_bytes(variable, program)
-            regions.append(_filled(variable.name, variable.space, WINDOWS[variable.space] + address, content, domain))
-    for region in regions:
-        region.keeps_history = region.is_output or region.name in written
+        regions.append(_filled(f"parameter {argument.name}", "param", base, np.frombuffer(content, np.uint8), domain))
     return regions
 
 

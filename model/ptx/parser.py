@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
@@ -68,6 +69,7 @@ class _Parser:
         self.tokens = tokens
         self.scope = _Scope()
         self.files: dict[int, str] = {}
+        self.declared: Counter[str] = Counter()
         self.inlining: dict[_Position, tuple[_Position, ...]] = {}
         self.current_lines: tuple[_Position, ...] = ()
         # Labels and `.file` entries may come after their uses, so instructions are completed at the end.
@@ -211,7 +213,8 @@ class _Parser:
 
     def _variable(self, attributes: Variable) -> Variable:
         tokens = self.tokens
-        variable = replace(attributes, name=tokens.name())
+        self.declared[attributes.space] += 1
+        variable = replace(attributes, name=tokens.name(), number=self.declared[attributes.space])
         while tokens.accept("["):
             length = None if tokens.peek() == "]" else tokens.integer()
             variable.count = None if length is None or variable.count is None else variable.count * length

@@ -67,6 +67,8 @@ class Variable:
     alignment: int
     initial: list[int | float | FloatBits | Symbol] | None = None
     is_pointer: bool = False
+    number: int = 0
+    """Its place among the module's variables of this space, from 1."""
 
     @property
     def size(self) -> int:
