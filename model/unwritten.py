@@ -11,6 +11,7 @@ from functools import reduce
 
 import numpy as np
 
+from .numerics.products import FloatProduct
 from .words import PLAIN, UNSIGNED, Domain, Function, Indices, Storage, Word, constant, is_plain
 
 _LIFTED = {dtype: np.dtype([("value", dtype), ("unwritten", dtype)]) for dtype in UNSIGNED.values()}
@@ -157,6 +158,13 @@ class TrackedWords(Domain):
         # Unwritten padding times a written zero is zero, which tiles with a ragged edge rely on.
         x_bad, y_bad = (x_mask != 0).astype(np.float32), (y_mask != 0).astype(np.float32)
         spoiled = x_bad @ ((y | y_mask) != 0) + ((x | x_mask) != 0) @ y_bad
+        return lifted(value, _whole(spoiled, value))
+
+    def float_matmul(self, product: FloatProduct, a: Word, b: Word, c: Word) -> Word:
+        (x, x_mask), (y, y_mask), (z, z_mask) = parts(a), parts(b), parts(c)
+        # Here a written zero does not hide unwritten padding, which may hold an infinity or a NaN.
+        spoiled = x_mask.any(axis=-1, keepdims=True) | y_mask.any(axis=-2, keepdims=True) | (z_mask != 0)
+        value = product(x, y, z)
         return lifted(value, _whole(spoiled, value))
 
     def apply(self, function: Function, *arguments: Word) -> Word:

@@ -11,10 +11,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from .numerics.products import FloatProduct
 
 Word = NDArray[Any]
 Indices = NDArray[np.int64]
@@ -41,7 +44,10 @@ def as_signed(word: Word) -> Word:
 
 @dataclass(frozen=True)
 class Function:
-    """An element-wise operation that exists on plain words only. Other domains treat its result as a black box."""
+    """An element-wise operation that exists on plain words only. Other domains treat its result as a black box.
+
+    Where `compute` is a frozen record, as for all floating-point operations, equal operations are equal functions.
+    """
 
     name: str
     bits: int
@@ -150,6 +156,10 @@ class Words:
         left = (as_signed(a) if a_signed else a).astype(np.float32)
         right = (as_signed(b) if b_signed else b).astype(np.float32)
         return (left @ right).astype(np.int32).view(np.uint32)
+
+    def float_matmul(self, product: FloatProduct, a: Word, b: Word, c: Word) -> Word:
+        """A B + C for stacks of matrices [product, row, column]."""
+        return product(a, b, c)
 
     def apply(self, function: Function, *arguments: Word) -> Word:
         return function.compute(*arguments)

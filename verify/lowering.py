@@ -148,6 +148,10 @@ class Lowering:
                 return self._dot(term)
             case "apply":
                 return self._function(term)
+            case "float_dot":
+                for element in (*args[0].args, *args[1].args, args[2]):
+                    self.value(element, False)
+                return self._opaque(term, term.detail[2].name)
         assert term.op == "unwritten"
         raise UnwrittenError
 
@@ -169,8 +173,11 @@ class Lowering:
         values = [self.value(arg, False) for arg in term.args]
         if term.detail in UNSIGNED_DIVISION.values() and not values[1].terms and values[1].constant > 0:
             return self.integers.floor(values[0], values[1].constant)
+        return self._opaque(term, term.detail.name)
+
+    def _opaque(self, term: Term, name: str) -> Form:
         place = f" at {term.origin.instruction.location}" if term.origin else ""
-        return Form.of(self.theory.assume(Opaque(term.detail.name + place), 0, (1 << term.bits) - 1))
+        return Form.of(self.theory.assume(Opaque(name + place), 0, (1 << term.bits) - 1))
 
     def _masked(self, wired: Wired, mask: int) -> Wired:
         bits = len(wired.pattern.bits)

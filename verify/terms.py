@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.numerics.products import FloatProduct
 from ..model.ptx.syntax import Instruction, Register
 from ..model.words import PLAIN, UNSIGNED, Domain, Function, Indices, Storage, Word, is_plain
 
@@ -27,7 +28,8 @@ class Term:
     """One word. `detail` depends on `op`:
 
     const: the value. input: (buffer, flat index). shl, shr, sar, extract: the distance in bits. less, mul_high,
-    vector: whether signed. dot: (row, column) in its product. apply: the `Function`. Otherwise None.
+    vector: whether signed. dot: (row, column) in its product. apply: the `Function`. float_dot, whose arguments are
+    a row, a column and an element of C: (row, column, `FloatProduct`). Otherwise None.
     """
 
     __slots__ = ("args", "bits", "detail", "op", "origin")
@@ -241,6 +243,18 @@ class SymbolicWords(Domain):
         columns = _each_row(lambda column: self.term("vector", 8, column, b_signed), self.lift(b).swapaxes(-1, -2))
         i, j = np.ogrid[: rows.shape[-1], : columns.shape[-1]]
         return _each(lambda x, y, *at: self.term("dot", 32, (x, y), at), rows[..., None], columns[..., None, :], i, j)
+
+    def float_matmul(self, product: FloatProduct, a: Word, b: Word, c: Word) -> Word:
+        if is_plain(a := self.settle(a)) & is_plain(b := self.settle(b)) & is_plain(c := self.settle(c)):
+            return product(a, b, c)
+
+        def element(row: Term, column: Term, start: Term, *at: int) -> Term:
+            return self.term("float_dot", product.d.bits, (row, column, start), (*at, product))
+
+        rows = _each_row(lambda row: self.term("vector", product.a.bits, row), self.lift(a))
+        columns = _each_row(lambda column: self.term("vector", product.b.bits, column), self.lift(b).swapaxes(-1, -2))
+        i, j = np.ogrid[: rows.shape[-1], : columns.shape[-1]]
+        return _each(element, rows[..., None], columns[..., None, :], self.lift(c), i, j)
 
     def apply(self, function: Function, *arguments: Word) -> Word:
         return self._lanewise("apply", function.bits, function.compute, *arguments, detail=function)

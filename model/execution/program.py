@@ -50,3 +50,5 @@ class Program:
     steps: tuple[Step, ...]
     addresses: dict[Variable, int]
     """Of each variable that the kernel uses, within its state space."""
+    caveats: tuple[str, ...] = ()
+    """Each "file:line: reason" why a GPU's results may differ in their bits. Empty means bit-exact."""

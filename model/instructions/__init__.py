@@ -1,6 +1,19 @@
 """What each PTX instruction means, one module per family. Importing a module registers its instructions."""
 
-from . import bits, compare, control, convert, exchange, integer, matrix, matrix_transfer, transfer
+from . import (
+    bits,
+    compare,
+    control,
+    convert,
+    exchange,
+    float_arithmetic,
+    float_convert,
+    float_matrix,
+    integer,
+    matrix,
+    matrix_transfer,
+    transfer,
+)
 from .decoding import decode
 
 __all__ = [
@@ -10,6 +23,9 @@ __all__ = [
     "convert",
     "decode",
     "exchange",
+    "float_arithmetic",
+    "float_convert",
+    "float_matrix",
     "integer",
     "matrix",
     "matrix_transfer",

@@ -15,6 +15,7 @@ from ..execution.machine import Machine
 from ..execution.program import Action, Flow, Program, Reader, Step, Writer
 from ..ptx.syntax import TYPES, Instruction, Kernel, Operand, Register, Type, Variable
 from ..words import PLAIN, Indices, Word, is_plain
+from .float_caveats import find_caveats
 from .operands import Operands
 
 Meaning = Callable[..., Word | Sequence[Word]]
@@ -25,15 +26,20 @@ INTEGER_TYPES = ("u16", "u32", "u64", "s16", "s32", "s64")
 BIT_TYPES = ("b16", "b32", "b64")
 _FLOAT_TYPES = {"f16", "f16x2", "bf16", "bf16x2", "tf32", "f32", "f64", "e4m3", "e5m2", "e4m3x2", "e5m2x2"}
 
-_FAMILIES: dict[str, Callable[[Decoder], Step]] = {}
+Family = Callable[["Decoder"], Step]
+_FAMILIES: dict[str, dict[bool, Family]] = {}
 
 
-def instruction(*names: str) -> Callable[[Callable[[Decoder], Step]], Callable[[Decoder], Step]]:
-    """Registers a decoder for the mnemonics that begin with one of these names. The longest match wins."""
+def instruction(*names: str, floats: bool = False) -> Callable[[Family], Family]:
+    """Registers a decoder for the mnemonics that begin with one of these names. The longest match wins.
 
-    def register(decoder: Callable[[Decoder], Step]) -> Callable[[Decoder], Step]:
-        assert not _FAMILIES.keys() & names
-        _FAMILIES.update(dict.fromkeys(names, decoder))
+    A name may have a second decoder, with `floats` set, which gets the mnemonics that have a floating-point type.
+    """
+
+    def register(decoder: Family) -> Family:
+        for name in names:
+            assert floats not in _FAMILIES.setdefault(name, {})
+            _FAMILIES[name][floats] = decoder
         return decoder
 
     return register
@@ -73,8 +79,6 @@ class Decoder(Operands):
         return TYPES[self.choice(names)]
 
     def refuse(self, reason: str) -> NoReturn:
-        if _FLOAT_TYPES.intersection(self.instruction.mnemonic.split(".")):
-            reason = "floating-point arithmetic is not modelled yet"
         raise UnsupportedError(
             f"{self.instruction.location}: {self.instruction.mnemonic} is not supported: {reason}. "
             "docs/instructions.md lists what is."
@@ -130,7 +134,8 @@ def decode(kernel: Kernel, architecture: Architecture) -> Program:
     for parsed in kernel.instructions:
         name = _family_name(parsed)
         decoder = Decoder(parsed, name, architecture, addresses, carry)
-        step = _FAMILIES[name](decoder)
+        families, has_floats = _FAMILIES[name], not _FLOAT_TYPES.isdisjoint(decoder.modifiers)
+        step = (families.get(has_floats) or families[not has_floats])(decoder)
         if decoder.modifiers:
             decoder.refuse(f"the modifier .{decoder.modifiers[0]} is not known here")
         step.guard = decoder.guard(parsed.guard)
@@ -138,4 +143,4 @@ def decode(kernel: Kernel, architecture: Architecture) -> Program:
     for variable in addresses:
         if variable.count is None and variable.space != "shared":
             raise InputError(f"{kernel.location}: {variable.name} is defined in another file; define it in this one")
-    return Program(kernel, architecture, tuple(steps), addresses)
+    return Program(kernel, architecture, tuple(steps), addresses, find_caveats(kernel.instructions))

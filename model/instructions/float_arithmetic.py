@@ -1,0 +1,140 @@
+"""Floating-point arithmetic (PTX ISA, "Floating-Point Instructions" and its half-precision twin)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ..execution.program import Step
+from ..numerics.arithmetic import CLASSES, Arithmetic, Clamp, Classification, Extreme, SignChange
+from ..numerics.formats import BF16, F16, F32, F64, FORMATS, Format, Rounding
+from ..ptx.syntax import TYPES, Type
+from ..words import Function, Word, Words
+from .decoding import PRED, Decoder, instruction
+
+WIDE_FLOATS = ("f32", "f64")
+HALF_FLOATS = ("f16", "f16x2", "bf16", "bf16x2")
+FLOATS = WIDE_FLOATS + HALF_FLOATS
+IEEE_ROUNDINGS = ("rn", "rz", "rm", "rp")
+
+
+class FloatType(NamedTuple):
+    """A register's worth of floats: one, or a pair with the first in the low half."""
+
+    type: Type
+    format: Format
+
+    @classmethod
+    def named(cls, name: str) -> FloatType:
+        format_ = FORMATS[name.removesuffix("x2")]
+        return cls(TYPES.get(name) or TYPES[f"b{format_.bits << name.endswith('x2')}"], format_)
+
+    @property
+    def is_pair(self) -> bool:
+        return self.type.bits > self.format.bits
+
+    def elements(self, w: Words, word: Word) -> Word:
+        return w.split(word, self.format.bits) if self.is_pair else word
+
+    def apply(self, w: Words, function: Function, *operands: Word) -> Word:
+        result = w.apply(function, *(self.elements(w, operand) for operand in operands))
+        return w.join(result) if self.is_pair else result
+
+
+def float_add(w: Words, type_name: str, a: Word, b: Word, flush: bool = False) -> Word:
+    """a + b to nearest even, for a type in `FLOATS`. With `flush`, subnormal operands and sums become zero."""
+    kind = FloatType.named(type_name)
+    return kind.apply(w, Function("add", kind.format.bits, Arithmetic("add", kind.format, flush=flush)), a, b)
+
+
+def take_float(d: Decoder, names: Iterable[str] = FLOATS, bf16_capability: int = 90) -> FloatType:
+    kind = FloatType.named(d.choice(names))
+    if kind.format is BF16:
+        d.require(bf16_capability)
+    return kind
+
+
+def take_flush(d: Decoder, format_: Format) -> bool:
+    return format_ in (F32, F16) and d.flag("ftz")
+
+
+def _elementwise(d: Decoder, kind: FloatType, count: int, compute: Callable[..., Word]) -> Step:
+    function = Function(d.name, kind.format.bits, compute)
+    return d.lanewise(kind.type, [kind.type] * count, lambda w, *operands: kind.apply(w, function, *operands))
+
+
+@instruction("add", "sub", "mul", floats=True)
+def sum_or_product(d: Decoder) -> Step:
+    kind = take_float(d)
+    rounding = Rounding(d.option(IEEE_ROUNDINGS if kind.format.bits > 16 else ["rn"]) or "rn")
+    clamp = Clamp.UNIT if kind.format in (F32, F16) and d.flag("sat") else None
+    return _elementwise(d, kind, 2, Arithmetic(d.name, kind.format, rounding, take_flush(d, kind.format), clamp))
+
+
+@instruction("fma", "mad", floats=True)
+def multiply_add(d: Decoder) -> Step:
+    kind = take_float(d, FLOATS if d.name == "fma" else WIDE_FLOATS, 80)
+    rounding = Rounding(d.choice(IEEE_ROUNDINGS if kind.format.bits > 16 else ["rn"]))
+    name = d.option({F32: ["sat"], F16: ["sat", "relu"], BF16: ["relu"], F64: []}[kind.format])
+    if name == "relu":
+        d.require(80)
+    clamp = Clamp(name) if name else None
+    return _elementwise(d, kind, 3, Arithmetic("fma", kind.format, rounding, take_flush(d, kind.format), clamp))
+
+
+@instruction("div", "rcp", "sqrt", floats=True)
+def quotient_or_root(d: Decoder) -> Step:
+    """An approximate form gives the nearest value."""
+    kind = take_float(d, WIDE_FLOATS)
+    if (d.name, kind.format) == ("rcp", F64) and "approx" in d.modifiers:
+        flush, approximations = bool(d.choice(["ftz"])), ["approx"]
+    else:
+        flush = take_flush(d, kind.format)
+        approximations = ["approx", *["full"] * (d.name == "div")] if kind.format is F32 else []
+    name = d.choice([*IEEE_ROUNDINGS, *approximations])
+    rounding = Rounding.NEAREST_EVEN if name in approximations else Rounding(name)
+    return _elementwise(d, kind, 2 if d.name == "div" else 1, Arithmetic(d.name, kind.format, rounding, flush))
+
+
+@instruction("rsqrt", "ex2", "lg2", "sin", "cos", "tanh", floats=True)
+def approximation(d: Decoder) -> Step:
+    """Gives the nearest value. The hardware's tables are not published."""
+    d.choice(["approx"])
+    others = {"rsqrt": ["f64"], "ex2": HALF_FLOATS, "tanh": HALF_FLOATS}.get(d.name, [])
+    kind = take_float(d, ["f32", *others])
+    if d.name == "ex2" and kind.format is BF16:
+        flush = bool(d.choice(["ftz"]))
+    else:
+        flush = d.name != "tanh" and kind.format.bits > 16 and d.flag("ftz")
+    return _elementwise(d, kind, 1, Arithmetic(d.name, kind.format, flush=flush))
+
+
+@instruction("abs", "neg", floats=True)
+def sign_change(d: Decoder) -> Step:
+    kind = take_float(d, bf16_capability=80)
+    return _elementwise(d, kind, 1, SignChange(d.name, kind.format, take_flush(d, kind.format)))
+
+
+@instruction("min", "max", floats=True)
+def extreme(d: Decoder) -> Step:
+    kind = take_float(d, bf16_capability=80)
+    keeps_nan = kind.format is not F64 and d.flag("NaN")
+    of_magnitudes = kind.format is not F64 and d.flag("xorsign") and bool(d.choice(["abs"]))
+    d.require(86 if of_magnitudes else 80 if keeps_nan or kind.format.bits == 16 else 75)
+    if len(d.instruction.operands) == 4:
+        d.refuse("the form with three sources is not modelled")
+    return _elementwise(d, kind, 2, Extreme(d.name, kind.format, take_flush(d, kind.format), keeps_nan, of_magnitudes))
+
+
+@instruction("copysign", floats=True)
+def copy_sign(d: Decoder) -> Step:
+    type_, format_ = take_float(d, WIDE_FLOATS)
+    sign = format_.sign
+    return d.lanewise(type_, [type_, type_], lambda w, a, b: w.or_(w.and_(a, sign), w.and_(b, sign - 1)))
+
+
+@instruction("testp", floats=True)
+def classify(d: Decoder) -> Step:
+    type_, format_ = take_float(d, WIDE_FLOATS)
+    function = Function(d.name, 1, Classification(d.choice(CLASSES), format_))
+    return d.lanewise(PRED, [type_], lambda w, a: w.apply(function, a))

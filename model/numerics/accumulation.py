@@ -1,0 +1,114 @@
+"""How a Tensor Core adds products: one rule, and a table of its parameters for each architecture.
+
+For each block of products: keep them exact and unnormalised, align them and the running sum to the largest exponent,
+cut each toward zero, add exactly, and round the sum: toward zero to f32, or to nearest even to f16.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layouts import Evidence
+from ..words import Word
+from .formats import F16, F32, Format, Reals, Rounding
+
+_ZERO_EXPONENT = -4096
+"""So low that a product with a zero factor never sets the alignment."""
+_CHUNK_PRODUCTS = 1 << 18
+"""Keeps the products of one block in the processor's second-level cache."""
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    block: int
+    """Products that are added in one step."""
+    fraction_bits: int
+    """Kept of each term, below the largest exponent."""
+    evidence: Evidence
+    source: str
+    sum_fraction_bits: int = 23
+    """Kept of an f32 sum."""
+
+    def exact_below(self, result: Format) -> int:
+        """If all operands are integers and |A| |B| + |C| stays below this, nothing is cut or rounded."""
+        return 2 << min(self.fraction_bits, self.sum_fraction_bits, result.fraction_bits)
+
+    @np.errstate(all="ignore")
+    def accumulate(self, a: Reals, b: Reals, c: Word, factors: tuple[Format, Format], result: Format) -> Word:
+        """A B + C for [product, row, k], [product, k, column] and [product, row, column]."""
+        if self._is_exact(a, b, start := result.values(c), result):
+            return result.round(a @ b + start + 0.0)
+        count = max(1, _CHUNK_PRODUCTS // (self.block * c[0].size))
+        chunks = [slice(first, first + count) for first in range(0, len(c), count)]
+        for k in range(0, a.shape[-1], self.block):
+            x, y = a[..., k : k + self.block], b[:, k : k + self.block]
+            c = np.concatenate([self._add_block(x[at], y[at], c[at], factors, result) for at in chunks])
+        return c
+
+    def _is_exact(self, a: Reals, b: Reals, c: Reals, result: Format) -> bool:
+        if not all((np.rint(x) == x).all() for x in (a, b, c)):
+            return False
+        return bool((np.abs(a) @ np.abs(b) + np.abs(c) < self.exact_below(result)).all())
+
+    def _add_block(self, a: Reals, b: Reals, c: Word, factors: tuple[Format, Format], result: Format) -> Word:
+        start = result.values(c)
+        # Products of f16 or fp8 values are float32 values, scaled or not, and those move twice as fast.
+        dtype = np.float32 if factors[0].exponent_bits <= F16.exponent_bits else np.float64
+        # As [k, row, column, product], every loop of numpy's runs along the longest axis.
+        x, y = a.transpose(2, 1, 0).astype(dtype, "C")[:, :, None], b.transpose(1, 2, 0).astype(dtype, "C")[:, None]
+        z = np.ascontiguousarray(start.transpose(1, 2, 0))
+        exponents = (_exponents(x, factors[0]) + _exponents(y, factors[1])).max(axis=0)
+        lowest = -21 if result is F16 else -133
+        exponents = np.maximum(np.maximum(exponents, _exponents(z, result)), lowest)
+        scales = ((1023 + self.fraction_bits - exponents).astype(np.int64) << 52).view(np.float64)
+        products = x * y
+        # Only where there is no product to scale can the scale pass the range of float32.
+        products *= np.minimum(scales, float(np.finfo(dtype).max)).astype(dtype)
+        # Each term is below 4 * 2^25, so sixteen of them fit in an int32.
+        sums = products.astype(np.int32).sum(axis=0, dtype=np.int32) + np.trunc(z * scales)
+        sums = (sums / scales).transpose(2, 0, 1)
+        if not np.isfinite(a.sum() + b.sum() + start.sum()):
+            unbounded = np.einsum("pik,pkj->pij", a, b) + start
+            sums = np.where(np.isfinite(unbounded), sums, unbounded)
+        words = F16.round(sums) if result is F16 else self._cut(sums)
+        # No result is -0, not even a negative sum that underflows.
+        return np.where(words == result.sign, 0, words)
+
+    def _cut(self, sums: Reals) -> Word:
+        words = F32.round(sums, Rounding.TOWARD_ZERO)
+        words = np.where(np.abs(sums) >= 2.0**128, F32.round(sums), words)
+        spare = F32.fraction_bits - self.sum_fraction_bits
+        return np.where(np.isnan(sums), words, words >> spare << spare)
+
+
+def _exponents(values: Reals, format_: Format) -> NDArray[np.int16]:
+    """As stored: a subnormal has that of the smallest normal number."""
+    exponents = np.maximum(np.frexp(values)[1].astype(np.int16) - 1, format_.min_exponent)
+    return np.where(values == 0, _ZERO_EXPONENT, exponents)
+
+
+def _recorded(gpu: str, block: int, fraction_bits: int, sum_fraction_bits: int = 23) -> Accumulation:
+    source = f"Khattak and Mikaitis, MATLAB-tensor-core: recordings from {gpu}"
+    return Accumulation(block, fraction_bits, Evidence.OUTSIDE_SOURCE, source, sum_fraction_bits)
+
+
+def _generation(half: Accumulation) -> dict[str, Accumulation]:
+    return {"f16": half, "bf16": half, "tf32": replace(half, block=half.block // 2)}
+
+
+_AS_A100 = Accumulation(8, 24, Evidence.DOCUMENTED, "taken to be as on the A100")
+
+ACCUMULATIONS: dict[int, dict[str, Accumulation]] = {
+    70: {"f16": _recorded("a V100", 4, 23)},
+    75: {"f16": _AS_A100},
+    80: _generation(_recorded("an A100", 8, 24)),
+    86: _generation(_AS_A100),
+    89: _generation(_recorded("an Ada GPU", 8, 24))
+    | dict.fromkeys(("e4m3", "e5m2"), _recorded("an Ada GPU", 16, 13, 13)),
+    90: _generation(Accumulation(16, 25, Evidence.RECORDED, "warpproof's recordings from an H100")),
+    100: _generation(_recorded("a B200", 16, 25)),
+}
+"""By compute capability and input type. Volta is here as a numeric model only."""

@@ -1,0 +1,136 @@
+"""Binary floating-point formats as data, and the one routine that rounds into them.
+
+Every value of every format is a float64, so that is the type in which values travel between words.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..words import UNSIGNED, Word
+
+Reals = NDArray[np.floating[Any]]
+
+
+class Rounding(StrEnum):
+    NEAREST_EVEN = "rn"
+    NEAREST_AWAY = "rna"
+    TOWARD_ZERO = "rz"
+    DOWN = "rm"
+    UP = "rp"
+
+
+@dataclass(frozen=True)
+class Format:
+    """A *code* is a word without its sign and padding. Codes rise with the magnitude, one for each value."""
+
+    name: str
+    exponent_bits: int
+    fraction_bits: int
+    padding_bits: int = 0
+    """Low bits of the word, which are ignored when read and zero when written."""
+    has_infinity: bool = True
+    """If not, the top exponent holds numbers too, and only the last code is NaN."""
+
+    @cached_property
+    def bits(self) -> int:
+        return 1 + self.exponent_bits + self.fraction_bits + self.padding_bits
+
+    @cached_property
+    def sign(self) -> int:
+        return 1 << self.bits - 1
+
+    @cached_property
+    def nan(self) -> int:
+        """The NaN that the GPU's arithmetic makes, whatever the payloads of its operands. Only f64 keeps payloads."""
+        return 0xFFF8 << 48 if self.bits == 64 else self.sign - (1 << self.padding_bits)
+
+    @cached_property
+    def min_exponent(self) -> int:
+        """Of the smallest normal number."""
+        return 2 - (1 << self.exponent_bits - 1)
+
+    @cached_property
+    def largest_code(self) -> int:
+        """Of a finite number."""
+        codes = 1 << self.exponent_bits + self.fraction_bits
+        return codes - (1 << self.fraction_bits if self.has_infinity else 1) - 1
+
+    @cached_property
+    def one(self) -> int:
+        return 1 - self.min_exponent << self.fraction_bits + self.padding_bits
+
+    def codes(self, words: Word) -> Word:
+        return (words & self.sign - 1) >> self.padding_bits
+
+    def is_nan(self, words: Word) -> Word:
+        return self.codes(words) > self.largest_code + self.has_infinity
+
+    def flushed(self, words: Word) -> Word:
+        """Subnormals become zeros of the same sign."""
+        return np.where(self.codes(words) >> self.fraction_bits, words, words & self.sign)
+
+    @cached_property
+    def _all_values(self) -> Reals:
+        words = np.arange(1 << self.bits)
+        codes = self.codes(words)
+        binades = np.maximum((codes >> self.fraction_bits) - 1, 0)
+        units = (codes - (binades << self.fraction_bits)).astype(np.float64)
+        sizes = np.ldexp(units, binades + self.min_exponent - self.fraction_bits)
+        sizes = np.where(self.is_nan(words), np.nan, np.where(codes > self.largest_code, np.inf, sizes))
+        return np.where(words & self.sign, -sizes, sizes)
+
+    def values(self, words: Word) -> Reals:
+        if self.bits <= 16:
+            return self._all_values.take(words)
+        if self.padding_bits:
+            words = words >> self.padding_bits << self.padding_bits
+        with np.errstate(invalid="ignore"):
+            return words.view(f"f{self.bits // 8}").astype(np.float64, copy=False)
+
+    @np.errstate(all="ignore")
+    def round(
+        self, values: Reals, rounding: Rounding = Rounding.NEAREST_EVEN, error: Reals | None = None, scale: Any = None
+    ) -> Word:
+        """The words for (values + error) * 2^scale, rounded once.
+
+        `values` must be that sum rounded to nearest even in float64, so only the sign of `error` matters.
+        """
+        dtype = UNSIGNED[self.bits]
+        if rounding is Rounding.NEAREST_EVEN and self in (F16, F32, F64) and error is None and scale is None:
+            return np.where(np.isnan(values), dtype.type(self.nan), values.astype(f"f{self.bits // 8}").view(dtype))
+        negative, (fractions, exponents) = np.signbit(values), np.frexp(np.abs(values))
+        exponents = np.where(fractions == 0, self.min_exponent, exponents if scale is None else exponents + scale)
+        binades = np.clip(exponents - 1 - self.min_exponent, 0, (1 << self.exponent_bits) - 1)
+        # All that lies below a quarter of the smallest subnormal rounds alike, as does all beyond the last binade.
+        shifts = np.clip(exponents - self.min_exponent - binades + self.fraction_bits, -2, self.fraction_bits + 1)
+        rest, units = np.modf(np.ldexp(fractions, shifts))
+        codes = (binades.astype(np.uint64) << self.fraction_bits) + units.astype(np.uint64)
+        beyond, short = (False, False) if error is None else (error * (1 - 2.0 * negative) > 0, error != 0)
+        short &= np.logical_not(beyond)
+        if rounding in (Rounding.NEAREST_EVEN, Rounding.NEAREST_AWAY):
+            tie_goes_up = (beyond | (codes & 1 == 1) | (rounding is Rounding.NEAREST_AWAY)) & np.logical_not(short)
+            codes, may_overflow = codes + ((rest > 0.5) | ((rest == 0.5) & tie_goes_up)), True
+        else:
+            may_overflow = outward = (negative == (rounding is Rounding.DOWN)) & (rounding is not Rounding.TOWARD_ZERO)
+            codes = codes + (outward & ((rest > 0) | beyond)) - (~outward & (rest == 0) & short)
+        codes = np.minimum(codes, np.uint64(self.largest_code) + may_overflow)
+        codes = np.where(np.isinf(values), self.largest_code + 1, codes).astype(dtype)
+        words = codes << self.padding_bits | negative.astype(dtype) << self.bits - 1
+        return np.where(np.isnan(values), dtype.type(self.nan), words)
+
+
+E4M3 = Format("e4m3", 4, 3, has_infinity=False)
+E5M2 = Format("e5m2", 5, 2)
+F16 = Format("f16", 5, 10)
+BF16 = Format("bf16", 8, 7)
+TF32 = Format("tf32", 8, 10, padding_bits=13)
+F32 = Format("f32", 8, 23)
+F64 = Format("f64", 11, 52)
+FORMATS = {format_.name: format_ for format_ in (E4M3, E5M2, F16, BF16, TF32, F32, F64)}
