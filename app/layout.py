@@ -1,0 +1,146 @@
+"""`warpproof layout`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ..backends.files import explained
+from ..model.architectures import SM_90, WARP_SIZE, Architecture, find_architecture
+from ..model.errors import InputError
+from ..model.layout_formulas import cuda_functions, index_formulas
+from ..model.layout_lookup import Fragment, Place, find_layouts, list_layouts
+from .layout_picture import describe, draw
+from .terminal import Exit, say, say_json
+
+
+@dataclass(frozen=True)
+class Query:
+    operand: str | None = None
+    element: str | None = None
+    lane: int | None = None
+    register: int | None = None
+
+    @property
+    def is_lookup(self) -> bool:
+        return (self.element, self.lane, self.register) != (None, None, None)
+
+    def places(self, fragment: Fragment) -> list[Place]:
+        if self.element is None:
+            return fragment.find(None, self.lane, self.register)
+        if not (numbers := re.fullmatch(r"\W*?(-?\d{1,9})[, ]+(-?\d{1,9})\W*", self.element)):
+            raise InputError(f"--element takes a row and a column, as in --element 3,5, not {self.element!r}")
+        return fragment.find((int(numbers[1]), int(numbers[2])), self.lane, self.register)
+
+
+def _say_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: bool = False) -> None:
+    lines = [list(map(str, line)) for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    text = ["  ".join(map(str.ljust if left else str.rjust, line, widths)).rstrip() for line in lines]
+    say(text[0], "bold")
+    say("\n".join(text[1:]))
+
+
+def _say_places(fragment: Fragment, places: list[Place]) -> None:
+    if not places:
+        return say("nothing fits: that element is held elsewhere")
+    extra = ["product"] * (fragment.products > 1) + ["copy"] * (fragment.copies > 1)
+    name = fragment.operand.upper()
+    rows = [
+        [f"{name}[{p.row}, {p.column}]", p.lane, p.register, f"{p.low_bit}-{p.high_bit}", p.index]
+        + [getattr(p, key) for key in extra]
+        for p in places
+    ]
+    _say_table(["element", "lane", "register", "bits", "index", *extra], rows)
+
+
+def _say_lanes(fragment: Fragment) -> None:
+    """A line for each lane and a column for each register, whose elements are listed from the low bits up."""
+    layout, count = fragment.layout, fragment.layout.slots_per_register
+
+    def held(lane: int, register: int) -> str:
+        spans = (of[lane, register * count : (register + 1) * count] for of in (layout.rows, layout.columns))
+        return ",".join(f"{span[0]}" + f"-{span[-1]}" * bool(span[0] != span[-1]) for span in spans)
+
+    products = fragment.products > 1
+    rows = [
+        [lane, *[layout.products[lane, 0]] * products, *(held(lane, r) for r in range(layout.registers))]
+        for lane in range(WARP_SIZE)
+    ]
+    _say_table(["lane", *["product"] * products, *(f"r{r}" for r in range(layout.registers))], rows)
+
+
+def _as_json(fragment: Fragment, places: list[Place]) -> dict[str, Any]:
+    layout = fragment.layout
+    return {
+        "type": fragment.element_type,
+        "shape": layout.shape,
+        "registers": layout.registers,
+        "copies": fragment.copies,
+        "products": fragment.products,
+        "formulas": index_formulas(layout),
+        "cuda": cuda_functions(layout, fragment.operand),
+        "places": list(map(asdict, places)),
+    }
+
+
+def _list_instructions(architecture: Architecture, as_json: bool) -> None:
+    entries = [
+        {
+            "instruction": entry.name,
+            "needs": f"sm_{entry.min_capability}",
+            "registers": " ".join(f"{f.operand}:{f.layout.registers}" for f in entry.fragments),
+            "evidence": entry.evidence(architecture),
+        }
+        for entry in list_layouts()
+        if entry.min_capability <= architecture.capability
+    ]
+    if as_json:
+        return say_json({"architecture": architecture.name, "instructions": entries})
+    header = [*list(entries[0])[:-1], f"evidence for {architecture.name}"]
+    _say_table(header, [list(entry.values()) for entry in entries], left=True)
+
+
+def show_layout(
+    name: str | None, query: Query, formula: bool, svg: Path | None, arch: str | None, as_json: bool
+) -> Exit:
+    architecture = find_architecture(arch) if arch else SM_90
+    if name is None:
+        if query.is_lookup or formula or svg:
+            raise InputError("name an instruction, as in `warpproof layout wmma.m16n16k16.s8 a --lane 5`")
+        _list_instructions(architecture, as_json)
+        return Exit.OK
+    found = find_layouts(name, architecture)
+    fragments = [found.fragment(query.operand)] if query.operand else found.fragments
+    if query.operand is None and len(fragments) > 1 and (query.element, query.register) != (None, None):
+        operands = " or ".join(fragment.operand for fragment in fragments)
+        raise InputError(
+            f"name the operand ({operands}) after the instruction, as in `warpproof layout {found.name} a`"
+        )
+    places = [query.places(fragment) for fragment in fragments]
+    title = f"{found.name} on {architecture.name}: {found.evidence(architecture)}"
+    if svg is not None:
+        with explained("write", svg):
+            svg.write_text(draw(title, fragments, places if query.is_lookup else ()), encoding="utf-8")
+    if as_json:
+        operands = {fragment.operand: _as_json(fragment, held) for fragment, held in zip(fragments, places)}
+        facts = {"instruction": found.name, "architecture": architecture.name}
+        say_json(facts | {"evidence": found.evidence(architecture), "operands": operands})
+    elif formula:
+        say(f"// {title}")
+        for fragment in fragments:
+            say(f"\n// {describe(fragment)}\n{cuda_functions(fragment.layout, fragment.operand)}")
+    elif svg is not None and not query.is_lookup:
+        say(f"{title}\nwrote {svg}")
+    else:
+        say(title, "bold")
+        for fragment, held in zip(fragments, places):
+            say(f"\n{describe(fragment)}" + "; each entry is row,column, from the low bits up" * (not query.is_lookup))
+            if query.is_lookup:
+                _say_places(fragment, held)
+            else:
+                _say_lanes(fragment)
+    return Exit.OK

@@ -1,0 +1,118 @@
+import json
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from warpproof.app.cli import cli
+from warpproof.backends import Output, run
+from warpproof.model import MATRIX_INSTRUCTIONS
+from warpproof.model.layout_formulas import cuda_functions, index_formulas
+from warpproof.model.layout_lookup import find_layouts, list_layouts
+
+FRAGMENTS = list({f.layout: f for entry in list_layouts() for f in entry.fragments}.values())
+
+
+def layout(*arguments):
+    return CliRunner().invoke(cli, ["layout", *map(str, arguments)])
+
+
+def places(*arguments):
+    (operand,) = json.loads(layout(*arguments, "--json").stdout)["operands"].values()
+    return operand["places"]
+
+
+def test_every_row_is_listed_and_found_by_its_name():
+    assert {entry.row for entry in list_layouts()} == {*MATRIX_INSTRUCTIONS, None}
+    assert all(find_layouts(entry.name) == entry for entry in list_layouts())
+    listed = {arch: layout("--arch", arch).stdout for arch in ("sm_75", "sm_90")}
+    assert "stmatrix.x4" in listed["sm_90"] and "stmatrix" not in listed["sm_75"]
+
+
+@pytest.mark.parametrize(
+    ("name", "short", "types"),
+    [
+        ("mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32", "mma.m16n8k16.s8", "s8 s8 s32 s32"),
+        ("mma.sync.aligned.m16n8k32.row.col.satfinite.s32.u4.s4.s32", "mma.m16n8k32.s32.u4.s4.s32", "u4 s4 s32 s32"),
+        ("mma.sync.aligned.m8n8k4.col.row.f16.f16.f16.f16 {%0}, ", "mma.m8n8k4.col.row.f16.f16", "f16 f16 f16 f16"),
+        ("wmma.mma.sync.aligned.row.col.m16n16k16.f16.f32", "wmma.m16n16k16.f16.f16.f16.f32", "f16 f16 f32 f16"),
+        ("wmma.load.b.sync.aligned.col.m32n8k16.shared.bf16", "wmma.m32n8k16.bf16", "bf16"),
+        ("wmma.store.d.sync.aligned.row.m16n16k16.s32", "wmma.m16n16k16.s8", "s32"),
+        ("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16", "ldmatrix.x4.trans", "b16"),
+        ("WMMA.m16n16k16.int8", "wmma.m16n16k16.s8", "s8 s8 s32 s32"),
+    ],
+)
+def test_names_as_users_have_them(name, short, types):
+    found = find_layouts(name)
+    assert (found.name, [f.element_type for f in found.fragments]) == (short, types.split())
+
+
+def test_lookup_agrees_with_the_ptx_manual():
+    # Its a_i is in row lane / 4 (+ 8 for i = 2, 3, 6, 7), column 2 (lane % 4) + i % 2 (+ 8 from 4).
+    held = places("mma.m16n8k16.f16", "a", "--lane", 13, "--register", 3)
+    assert [(p["row"], p["column"], p["low_bit"], p["index"]) for p in held] == [(11, 10, 0, 6), (11, 11, 16, 7)]
+    assert places("mma.m16n8k16.f16", "a", "--element", "11,11") == held[1:]
+    assert re.search(r"A\[11, 11\] +13 +3 +16-31 +7", layout("mma.m16n8k16.f16", "a", "--element", "11,11").stdout)
+    assert re.search(r"13 +3,2-3 +11,2-3 +3,10-11 +11,10-11", layout("mma.m16n8k16.f16", "a").stdout)
+
+
+def test_an_element_is_found_in_every_copy_and_product():
+    copies = places("wmma.m32n8k16.f16", "b", "--element", "9,2")
+    assert [(p["lane"], p["register"], p["copy"]) for p in copies] == [(8, 1, 0), (8, 3, 1), (8, 5, 2), (8, 7, 3)]
+    assert [p["lane"] for p in places("mma.m8n8k4.f16", "a", "--element", "5,0")] == [17, 21, 25, 29]
+
+
+def test_every_formula_compiles_and_gives_its_layout(cuda_case):
+    source, body = [], []
+    for n, fragment in enumerate(FRAGMENTS):
+        source.append(cuda_functions(fragment.layout, f"f{n}"))
+        names = [name for name in index_formulas(fragment.layout) if name not in ("lane", "i")]
+        calls = {name: f"f{n}_{name}(lane, i)" for name in names}
+        back = [f"f{n}_{name}({', '.join(calls.values())})" for name in ("lane", "i")]
+        values = [calls.get(name, "0") for name in ("row", "col", "product", "copy")] + back
+        stores = "".join(f"out[(({n} * 32 + lane) * 128 + i) * 6 + {k}] = {v};" for k, v in enumerate(values))
+        body.append(f"if (i < {fragment.layout.slots}) {{ {stores} }}")
+    source.append(f"__global__ void k(short* out) {{ int lane = threadIdx.x, i = blockIdx.x; {' '.join(body)} }}")
+    case = cuda_case("\n".join(source), Output("out", "int16", (len(FRAGMENTS), 32, 128, 6)), grid=128)
+    for fragment, computed in zip(FRAGMENTS, run(case)["out"]):
+        expected = [(p.row, p.column, p.product, p.copy, p.lane, p.index) for p in fragment.find()]
+        np.testing.assert_array_equal(computed[:, : fragment.layout.slots].reshape(-1, 6), expected)
+
+
+def test_the_picture_has_a_cell_for_each_element_and_marks_the_lookup(tmp_path):
+    assert layout("wmma.m16n16k16.f16", "a", "--element", "9,3", "--svg", tmp_path / "a.svg").exit_code == 0
+    cells = [g for g in ElementTree.parse(tmp_path / "a.svg").iterfind(".//{*}g") if g.find("{*}title") is not None]
+    assert len({(cell[1].get("x"), cell[1].get("y")) for cell in cells}) == len(cells) == 256
+    marked = [cell[0].text for cell in cells if cell[1].get("stroke-width")]
+    assert marked == ["[9, 3]: lane 5, register 1, bits 16-31"]
+
+
+def test_evidence_depends_on_the_architecture():
+    assert "recorded on hardware" in layout("wmma.m16n16k16.s8", "a").stdout
+    assert "assumed" in layout("wmma.m16n16k16.s8", "a", "--arch", "sm_75", "--formula").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["wmma.m16n16k61.s8"], "Did you mean wmma.m16n16k16.s8"),
+        (["mma.sync.aligned.m16n8k16.row.col.s32.s9.s8.s32"], "mma.m16n8k16.s8"),
+        (["mma.sync.aligned.m16n8k16.col.col.s32.s8.s8.s32"], "there is no instruction"),
+        (["ldmatrix.x3"], "Did you mean ldmatrix.x"),
+        ([""], "there is no instruction"),
+        (["wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16"], "is not modelled"),
+        (["mma.m16n8k32.e4m3", "--arch", "sm_86"], "needs sm_89"),
+        (["mma.m16n8k16.s8", "e"], "choose a or b or c or d"),
+        (["mma.m16n8k16.s8", "--element", "1,1"], "name the operand"),
+        (["mma.m16n8k16.s8", "b", "--element", "1,8"], "its columns are 0 to 7"),
+        (["mma.m16n8k16.s8", "b", "--element", "1"], "a row and a column"),
+        (["mma.m16n8k16.s8", "--lane", "32"], "its lanes are 0 to 31"),
+        (["mma.m16n8k16.s8", "--svg", "no/such/folder.svg"], "cannot write"),
+        (["--lane", "3"], "name an instruction"),
+    ],
+)
+def test_bad_input_gets_one_message(arguments, message):
+    result = layout(*arguments)
+    assert result.exit_code == 2 and message in result.stderr and not result.stdout
