@@ -1,0 +1,1 @@
+"""Seeded cases that are made on demand, to compare a device with the emulator."""
