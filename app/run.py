@@ -12,7 +12,7 @@ from ..backends.compiled import Provenance, compile_case
 from ..backends.files import Arrays, write_arrays
 from ..backends.running import choose_inputs, open_backend
 from ..kernels import find_case
-from ..verify.mismatch import claim_applies, find_mismatch
+from ..verify.mismatch import claim_applies, describe_coverage, find_mismatch
 from .terminal import Exit, progress, say, say_json
 
 
@@ -27,7 +27,7 @@ def _claim_on_this_input(case: Case, inputs: Arrays, outputs: Arrays) -> tuple[b
     if not any(output.has_claim for output in case.outputs):
         return None, ""
     if not claim_applies(case, inputs):
-        return None, "The claim says nothing of this input, which is not made of integers in range."
+        return None, "The claim says nothing of this input, which is outside what the case assumes."
     if mismatch := find_mismatch(case, inputs, outputs):
         return False, f"The claim fails on this input: {mismatch}"
     return True, "The claim holds on this input. `warpproof prove` decides it for all."
@@ -44,6 +44,7 @@ def run_case(
     if out is not None:
         write_arrays(out, outputs)
     holds, remark = _claim_on_this_input(case, inputs, outputs)
+    coverage = describe_coverage(case, outputs.stored)
     if as_json:
         say_json(
             {
@@ -53,6 +54,7 @@ def run_case(
                 "out": out and str(out),
                 "claim_holds": holds,
                 "message": remark,
+                "coverage": coverage or None,
                 "provenance": asdict(kernel.provenance),
             }
         )
@@ -61,7 +63,7 @@ def run_case(
     for name, array in outputs.items():
         say(f"{name}: {array.dtype.name}{list(array.shape)}", "bold")
         say(np.array2string(array, threshold=64, max_line_width=120))
-    for line in filter(None, (remark, out and f"Saved the outputs to {out}.")):
+    for line in filter(None, (remark, coverage, out and f"Saved the outputs to {out}.")):
         say(line)
     say(describe_provenance(kernel.provenance), "dim")
     return Exit.OK

@@ -1,20 +1,28 @@
 """The case format, the CUDA compiler, and the emulator and the GPU behind one interface."""
 
 from .arguments import random_inputs
-from .backend import Backend
-from .case import Case, Input, Output, Scalar
+from .backend import Backend, Outputs
+from .case import Case
 from .case_file import load_case
 from .compiled import CompiledKernel, Provenance, compile_case
+from .declarations import InPlace, Input, Output, Scalar, Scratch, Table, Tolerance
+from .launches import Launch
 from .running import open_backend, run
 
 __all__ = [
     "Backend",
     "Case",
     "CompiledKernel",
+    "InPlace",
     "Input",
+    "Launch",
     "Output",
+    "Outputs",
     "Provenance",
     "Scalar",
+    "Scratch",
+    "Table",
+    "Tolerance",
     "compile_case",
     "load_case",
     "open_backend",

@@ -11,26 +11,34 @@ from numpy.typing import ArrayLike, NDArray
 from ..model.errors import InputError
 from ..model.execution import launch
 from ..model.words import UNSIGNED, Word
-from .case import Buffer, Case, Input, Scalar, is_float
+from .case import Case
+from .declarations import Buffer, InPlace, Input, Output, Scalar, Scratch, Table
+from .fields import converted, is_float
 from .files import Arrays
+from .launches import Passed
 
 
 def as_words(array: NDArray[Any]) -> Word:
     return np.ascontiguousarray(array).view(UNSIGNED[8 * array.itemsize])
 
 
+def random_input(argument: Input, generator: np.random.Generator) -> NDArray[Any]:
+    """Uniform over what is assumed of it. A float input with no assumption is drawn from the normal distribution."""
+    if argument.values:
+        return generator.choice(np.array(argument.values, argument.dtype), argument.shape)
+    if argument.real:
+        share, (low, high) = generator.random(argument.shape), argument.real
+        return np.clip(low * (1 - share) + high * share, low, high).astype(argument.dtype)
+    if not is_float(argument.dtype):
+        return generator.integers(*argument.limits, argument.shape, argument.dtype, endpoint=True)
+    if argument.range is None:
+        return generator.standard_normal(argument.shape).astype(argument.dtype)
+    return generator.integers(*argument.range, argument.shape, endpoint=True).astype(argument.dtype)
+
+
 def random_inputs(case: Case, seed: int | np.random.Generator = 0) -> Arrays:
-    """Uniform in each input's range. A float input without one is drawn from the normal distribution."""
     generator = np.random.default_rng(seed)
-
-    def draw(argument: Input) -> NDArray[Any]:
-        if not is_float(argument.dtype):
-            return generator.integers(*argument.limits, argument.shape, argument.dtype, endpoint=True)
-        if argument.range is None:
-            return generator.standard_normal(argument.shape).astype(argument.dtype)
-        return generator.integers(*argument.range, argument.shape, endpoint=True).astype(argument.dtype)
-
-    return {argument.name: draw(argument) for argument in case.inputs}
+    return {argument.name: random_input(argument, generator) for argument in case.inputs}
 
 
 def checked_arrays(buffers: Sequence[Buffer], arrays: Mapping[str, ArrayLike], origin: str) -> Arrays:
@@ -42,40 +50,55 @@ def checked_arrays(buffers: Sequence[Buffer], arrays: Mapping[str, ArrayLike], o
         array = np.asarray(arrays[buffer.name])
         if array.shape != buffer.shape:
             raise InputError(f"{origin}: {buffer.name} has shape {list(array.shape)}, not {list(buffer.shape)}")
-        if array.dtype == np.dtype(f"V{buffer.dtype.itemsize}"):
-            array = array.view(buffer.dtype)
-        if array.dtype != buffer.dtype:
-            array = _converted(array, buffer, origin)
-        checked[buffer.name] = array
+        checked[buffer.name] = converted(array, buffer.dtype, f"{origin}: {buffer.name}")
     return checked
 
 
-def _converted(array: NDArray[Any], buffer: Buffer, origin: str) -> NDArray[Any]:
-    try:
-        with np.errstate(all="ignore"):
-            converted = array.astype(buffer.dtype)
-        # As Python numbers, which compare exactly across types.
-        same = (converted.astype(object) == array.astype(object)) | ((converted != converted) & (array != array))
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{origin}: {buffer.name} holds {array.dtype}, not {buffer.dtype.name}") from None
-    if not same.all():
-        raise InputError(f"{origin}: {buffer.name} holds {array[~same][0]}, which {buffer.dtype.name} cannot represent")
-    return converted
+def make_launches(case: Case, inputs: Mapping[str, Word]) -> list[launch.Launch]:
+    """`inputs` holds plain or symbolic words."""
+    buffers = {
+        a.name: launch.Buffer(a.name, _starting_words(a, inputs), isinstance(a, Output), isinstance(a, Scratch))
+        for a in case.arguments
+        if isinstance(a, Buffer)
+    }
+    calls = case.calls
+    return [
+        launch.Launch(
+            call.grid,
+            call.block,
+            call.shared_bytes,
+            tuple(_value(passed, buffers) for passed in call.passed),
+            call.chosen_blocks,
+            f"launch {number}" * (len(calls) > 1),
+        )
+        for number, call in enumerate(calls, 1)
+    ]
 
 
 def make_launch(case: Case, inputs: Mapping[str, Word]) -> launch.Launch:
-    """`inputs` holds plain or symbolic words."""
-    arguments: list[launch.Buffer | launch.Scalar] = []
-    for argument in case.arguments:
-        if isinstance(argument, Scalar):
-            arguments.append(launch.Scalar(argument.name, np.array(argument.value, argument.dtype).tobytes()))
-        elif isinstance(argument, Input):
-            arguments.append(launch.Buffer(argument.name, inputs[argument.name]))
+    """For work that covers one launch only."""
+    first, *others = make_launches(case, inputs)
+    if others:
+        raise InputError(f"{case.label} has {1 + len(others)} launches, but this works on a case with one")
+    return first
+
+
+def _starting_words(buffer: Buffer, inputs: Mapping[str, Word]) -> Word:
+    if isinstance(buffer, Input | InPlace):
+        return inputs[buffer.name]
+    if isinstance(buffer, Table | Output) and buffer.data is not None:
+        return as_words(buffer.data)
+    zeros = as_words(np.zeros(buffer.shape, buffer.dtype))
+    # A GPU cannot leave scratch unwritten. All ones is a NaN in every float type, so a stray read tends to show.
+    return ~zeros if isinstance(buffer, Scratch) else zeros
+
+
+def _value(passed: Passed, buffers: Mapping[str, launch.Buffer]) -> launch.Scalar:
+    content, pointers = bytearray(passed.size), []
+    for member in passed.members:
+        declaration, size = member.declaration, member.declaration.dtype.itemsize
+        if isinstance(declaration, Scalar):
+            content[member.position : member.position + size] = np.array(declaration.value, declaration.dtype).tobytes()
         else:
-            arguments.append(launch.Buffer(argument.name, as_words(np.zeros(argument.shape, argument.dtype)), True))
-    return launch.Launch(_three(case.grid), _three(case.block), case.shared_bytes, tuple(arguments))
-
-
-def _three(sizes: Sequence[int] | int) -> launch.Dimensions:
-    x, y, z, *_ = *np.atleast_1d(sizes).tolist(), 1, 1
-    return x, y, z
+            pointers.append(launch.Pointer(member.position, buffers[declaration.name], member.offset * size))
+    return launch.Scalar(passed.text, bytes(content), tuple(pointers))

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ..model.architectures import SM_90, Architecture
 from ..model.execution.launch import Launch
-from ..model.executor import execute
-from ..model.words import Word
-from .arguments import as_words, checked_arrays, make_launch
+from ..model.executor import Outcome, Stage, execute_sequence
+from .arguments import as_words, checked_arrays, make_launches
 from .case import Case
 from .compiled import CompiledKernel, compile_case
-from .files import Arrays
 
 Progress = Callable[[int, int], None]
 """Gets the units of work done and their total."""
+
+
+class Outputs(dict[str, NDArray[Any]]):
+    """A run's arrays by name. If only chosen blocks ran, `stored` marks the elements that mean anything."""
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], stored: Mapping[str, NDArray[np.bool_]]) -> None:
+        super().__init__(arrays)
+        self.stored = stored
 
 
 class Backend(ABC):
@@ -26,8 +34,8 @@ class Backend(ABC):
     description: str
 
     @abstractmethod
-    def launch(self, kernel: CompiledKernel, launch: Launch, progress: Progress | None) -> Mapping[str, Word]:
-        """The final words of each output buffer."""
+    def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
+        """Runs them in order. A back end that always runs the whole grid leaves `written` empty."""
 
     def run(
         self,
@@ -35,12 +43,14 @@ class Backend(ABC):
         inputs: Mapping[str, ArrayLike],
         kernel: CompiledKernel | None = None,
         progress: Progress | None = None,
-    ) -> Arrays:
-        """Launches the case once. Pass `kernel` to compile it only once for many runs."""
+    ) -> Outputs:
+        """Runs the case once. Pass `kernel` to compile it only once for many runs."""
         kernel = kernel or compile_case(case, self.architecture)
         arrays = checked_arrays(case.inputs, inputs, "the input")
-        outputs = self.launch(kernel, make_launch(case, {name: as_words(a) for name, a in arrays.items()}), progress)
-        return {output.name: outputs[output.name].view(output.dtype) for output in case.outputs}
+        launches = make_launches(case, {name: as_words(array) for name, array in arrays.items()})
+        outcome = self.launch(kernel, launches, progress)
+        outputs = {output.name: outcome.outputs[output.name].view(output.dtype) for output in case.outputs}
+        return Outputs(outputs, outcome.written if any(launch.chosen_blocks for launch in launches) else {})
 
 
 class Emulator(Backend):
@@ -50,5 +60,5 @@ class Emulator(Backend):
         self.architecture = architecture
         self.description = f"emulator ({architecture.name})"
 
-    def launch(self, kernel: CompiledKernel, launch: Launch, progress: Progress | None) -> Mapping[str, Word]:
-        return execute(kernel.program, launch, progress=progress).outputs
+    def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
+        return execute_sequence([Stage(*pair) for pair in zip(kernel.programs, launches)], progress=progress)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields
 from pathlib import Path
@@ -13,14 +13,25 @@ from typing import Any
 import numpy as np
 
 from ..model.errors import InputError
-from .case import Case, Input, Output, Scalar
+from .case import Case
 from .claims import suggestion
-from .files import read_text
+from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
+from .files import read_array, read_text
+from .launches import Launch
 from .rings import Exact
 
-_CASE_KEYS = ("source", "kernel", "grid", "block", "shared_bytes", "include", "defines", "arg")
-_ARGUMENT_KEYS = ("name", "dtype", "shape", "range", "value", "output", "expect", "modulus")
-_KIND_NAMES = {Input: "an input (add output = true?)", Output: "an output", Scalar: "a scalar, which has a value"}
+_KIND_NAMES = {
+    Scalar: "a scalar, which has a value",
+    Input: "an input (add output = true?)",
+    Output: "an output that is not also input = true",
+    InPlace: "a buffer that is updated in place",
+    Table: "a buffer with fixed data",
+    Scratch: "scratch, which starts unwritten and is not returned",
+}
+_ROLES = ("input", "output", "scratch")
+_LAUNCH_KEYS = tuple(field.name for field in fields(Launch))
+_CASE_KEYS = ("source", "compiler", "include", "defines", *_LAUNCH_KEYS, "arg", "launch")
+_ARGUMENT_KEYS = (*dict.fromkeys(field.name for kind in _KIND_NAMES for field in fields(kind)), *_ROLES)
 
 
 def load_case(path: Path | str) -> Case:
@@ -33,27 +44,31 @@ def load_case(path: Path | str) -> Case:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{file} is not valid TOML: {error}") from None
-    with _located(file, text, 0):
+    with _located(file, text):
         _check_keys(table, _CASE_KEYS)
-        entries = table.pop("arg", [])
-        if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
-            raise InputError("arg must be written as one [[arg]] table per kernel parameter")
-        source, include = table.pop("source", None), table.pop("include", [])
-        if not isinstance(source, str):
-            raise InputError('source must name the kernel\'s file, as in source = "kernel.cu"')
-        if not (isinstance(include, list) and all(isinstance(folder, str) for folder in include)):
-            raise InputError('include must be a list of folders, as in include = ["../headers"]')
-    arguments = []
-    for number, entry in enumerate(entries, 1):
-        with _located(file, text, number):
-            arguments.append(_argument(entry))
-    with _located(file, text, 0):
-        case = Case(file.parent / source, arguments, include=[file.parent / f for f in include], file=file, **table)
-    blanks = case.claim_values({a.name: np.broadcast_to(np.array(0, object), a.shape) for a in case.inputs})
-    for number, argument in enumerate(arguments, 1):
+        entries, launch_entries = _tables(table, "arg", "buffer or scalar"), _tables(table, "launch", "launch")
+        sources = _paths(file, table.pop("source", None), 'source must name the kernel\'s file: source = "kernel.cu"')
+        include = _paths(file, table.pop("include", []), 'include must list folders, as in include = ["../headers"]')
+    arguments, launches = [], []
+    for number, entry in enumerate(entries):
+        with _located(file, text, "arg", number):
+            arguments.append(_argument(entry, file.parent))
+    for number, entry in enumerate(launch_entries):
+        with _located(file, text, "launch", number):
+            _check_keys(entry, _LAUNCH_KEYS)
+            launches.append(Launch(**entry))
+    with _located(file, text):
+        case = Case(sources, arguments, include=include, file=file, launches=launches, **table)
+    for number, launch in enumerate(launches):
+        with _located(file, text, "launch", number):
+            case.call(launch)
+    with _located(file, text):
+        _ = case.calls
+    blanks = {a.name: np.broadcast_to(np.array(0, object), a.shape) for a in case.inputs}
+    for number, argument in enumerate(arguments):
         if isinstance(argument, Output) and argument.expect is not None:
-            with _located(file, text, number):
-                argument.expected(blanks, _product_shape)
+            with _located(file, text, "arg", number):
+                argument.expected(case.claim_values(blanks, real=argument.tolerance is not None), _product_shape)
     return case
 
 
@@ -65,35 +80,74 @@ def _product_shape(a: Exact, b: Exact) -> Exact:
 
 
 @contextmanager
-def _located(file: Path, text: str, section: int) -> Iterator[None]:
-    """Puts the file and line before a message: the line of the first key that it names, else of the section."""
+def _located(file: Path, text: str, header: str = "", number: int = 0) -> Iterator[None]:
+    """Puts the file and line before a message: the line of the first key that it names, else of the table."""
     try:
         yield
     except InputError as error:
-        lines = text.splitlines()
-        starts = [0, *(i for i, line in enumerate(lines) if re.match(r"\s*\[\[\s*arg\s*\]\]", line)), len(lines)]
-        own = range(*starts[section : section + 2]) if section + 1 < len(starts) else range(1)
-        keys = {lines[i].split("=")[0].strip(): i for i in own if lines and "=" in lines[i]}
-        line = next((keys[word] for word in re.findall(r"\w+", str(error))[:3] if word in keys), own.start)
-        raise type(error)(f"{file}:{line + 1}: {error}") from None
+        sections: list[tuple[str, int, dict[str, int]]] = [("", 1, {})]
+        for line, content in enumerate(text.split("\n"), 1):
+            if match := re.match(r"\s*\[\[\s*(arg|launch)\s*\]\]", content):
+                sections.append((match[1], line, {}))
+            elif match := re.match(r"\s*(\w+)\s*[=.]", content):
+                sections[-1][2].setdefault(match[1], line)
+        own = [section for section in sections if section[0] == header]
+        # Tables that are written inline have no header line.
+        _, start, keys = own[number] if number < len(own) else ("", sections[0][2].get(header, 1), {})
+        keys = sections[0][2] | keys if header == "launch" else keys
+        line = next((keys[word] for word in re.findall(r"\w+", str(error))[:3] if word in keys), start)
+        raise type(error)(f"{file}:{line}: {error}") from None
 
 
-def _check_keys(table: dict[str, Any], known: tuple[str, ...]) -> None:
+def _check_keys(table: dict[str, Any], known: Sequence[str]) -> None:
     for key in table:
         if key in _CASE_KEYS and key not in known:
-            raise InputError(f"{key} belongs above the first [[arg]]")
+            raise InputError(f"{key} belongs above the first [[arg]] or [[launch]]")
         if key not in known:
             raise InputError(f"unknown key {key}: {suggestion(key, known)}")
 
 
-def _argument(entry: dict[str, Any]) -> Input | Output | Scalar:
+def _tables(table: dict[str, Any], key: str, meaning: str) -> list[dict[str, Any]]:
+    entries = table.pop(key, [])
+    if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
+        raise InputError(f"{key} must be written as one [[{key}]] table per {meaning}")
+    return entries
+
+
+def _paths(file: Path, names: object, complaint: str) -> list[Path]:
+    names = names if isinstance(names, list) else [names]
+    if not all(isinstance(name, str) and "\0" not in name for name in names):
+        raise InputError(complaint)
+    return [file.parent / str(name) for name in names]
+
+
+def _kind(entry: dict[str, Any]) -> type[Declaration]:
+    roles = {role: entry.pop(role) for role in _ROLES if role in entry}
+    for role, flag in roles.items():
+        if not isinstance(flag, bool):
+            raise InputError(f"{role} must be true or false, not {flag!r}")
+    is_input, is_output, is_scratch = map(roles.get, _ROLES)
+    if is_scratch and (is_input or is_output):
+        raise InputError("scratch is neither an input nor an output: keep one")
+    if is_output:
+        return InPlace if is_input else Output
+    if is_input or is_scratch:
+        return Input if is_input else Scratch
+    return Scalar if "value" in entry else Table if "data" in entry else Input
+
+
+def _argument(entry: dict[str, Any], folder: Path) -> Declaration:
     _check_keys(entry, _ARGUMENT_KEYS)
-    if not isinstance(is_output := entry.pop("output", False), bool):
-        raise InputError(f"output must be true or false, not {is_output!r}")
-    kind = Output if is_output else Scalar if "value" in entry else Input
-    for key in entry.keys() - {field.name for field in fields(kind)}:
-        raise InputError(f"{key} has no meaning for {_KIND_NAMES[kind]}")
+    kind = _kind(entry)
+    for key in entry:
+        if key not in (field.name for field in fields(kind)):
+            raise InputError(f"{key} has no meaning for {_KIND_NAMES[kind]}")
     for field in fields(kind):
         if field.default is MISSING and field.name not in entry:
             raise InputError(f"this [[arg]] needs a {field.name}" + " or a value" * (field.name == "shape"))
+    if isinstance(entry.get("data"), str):
+        try:
+            entry["data"] = read_array(folder / entry["data"])
+        except InputError as error:
+            raise InputError(f"data: {error}") from None
     return kind(**entry)

@@ -32,6 +32,11 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known) or 'none'}"
 
 
+def old_name(name: str) -> str:
+    """What a claim calls the starting contents of an output."""
+    return f"old({name})"
+
+
 @dataclass(frozen=True)
 class Formula:
     text: str
@@ -61,8 +66,20 @@ def _evaluate(node: ast.expr, values: Mapping[str, Exact], matmul: Matmul) -> Ex
             return np.array(value, object)
         case ast.Name(id=name) if name in values:
             return values[name]
+        case ast.Name(id=name) if old_name(name) in values:
+            raise InputError(f"expect uses {name}, which the kernel changes: write old({name}) for what it starts with")
         case ast.Name(id=name):
-            raise InputError(f"expect uses {name}, which is not an input or a scalar: {suggestion(name, values)}")
+            raise InputError(
+                f"expect uses {name}, which is not an input, fixed data or a scalar, or is real-valued and so needs a "
+                f"tolerance: {suggestion(name, values)}"
+            )
+        case ast.Call(func=ast.Name(id="old"), args=[ast.Name(id=name)], keywords=[]) if old_name(name) in values:
+            return values[old_name(name)]
+        case ast.Call(func=ast.Name(id="old")):
+            raise InputError(
+                f"expect uses {ast.unparse(node)}, but old takes the name of an output with input = true or data, "
+                "and a real-valued one needs a tolerance"
+            )
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
             return apply(lambda a: a * (-1 if isinstance(sign, ast.USub) else 1), operand)
         case ast.BinOp(left=left, op=ast.MatMult(), right=right):
@@ -81,5 +98,5 @@ def _evaluate(node: ast.expr, values: Mapping[str, Exact], matmul: Matmul) -> Ex
     hint = " For a congruence, set modulus." if isinstance(getattr(node, "op", None), ast.Mod) else ""
     raise InputError(
         f"expect cannot contain {ast.unparse(node)!r}: it has names, integers, + - * @, .T, parentheses "
-        f"and {', '.join(_FUNCTIONS)}.{hint}"
+        f"and old, {', '.join(_FUNCTIONS)}.{hint}"
     )

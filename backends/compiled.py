@@ -7,15 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.architectures import SM_90, Architecture
-from ..model.errors import InputError
+from ..model.errors import InputError, MissingBackendError
 from ..model.execution.program import Program
 from ..model.instructions import decode
 from ..model.ptx import Kernel, Module, parse
 from ..model.ptx.names import readable_name
-from .case import Case, Scalar, is_float
+from .case import Case
 from .claims import suggestion
+from .compilation import Compilation, CompileError, Request
+from .declarations import Scalar
+from .fields import is_float
 from .files import read_text
-from .nvrtc import compile_cuda
+from .launches import Call
+from .nvcc import compile_program
+from .nvrtc import compile_device_code
 
 
 @dataclass(frozen=True)
@@ -31,37 +36,74 @@ class Provenance:
 
 @dataclass(frozen=True, eq=False)
 class CompiledKernel:
+    """One module, and its kernel for each of the case's launches. `kernel` and `program` are those of the first."""
+
     ptx: str
-    kernel: Kernel
+    module: Module
+    kernels: tuple[Kernel, ...]
     architecture: Architecture
     provenance: Provenance
 
     @cached_property
-    def program(self) -> Program:
+    def programs(self) -> list[Program]:
         """Decoded on first use, since a GPU can run instructions that the emulator refuses."""
-        return decode(self.kernel, self.architecture)
+        decoded = {kernel: decode(kernel, self.architecture) for kernel in dict.fromkeys(self.kernels)}
+        return [decoded[kernel] for kernel in self.kernels]
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.kernels[0]
+
+    @property
+    def program(self) -> Program:
+        return self.programs[0]
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """Why the emulator's bits may differ from a GPU's, over all the launches."""
+        return tuple(dict.fromkeys(caveat for program in self.programs for caveat in program.caveats))
 
 
 def compile_case(case: Case, architecture: Architecture = SM_90) -> CompiledKernel:
-    name = case.kernel
-    if case.source.suffix.lower() == ".ptx":
-        if case.defines or case.include:
-            raise InputError(f"{case.label}: defines and include have no effect on PTX; remove them")
-        ptx, compiler, options, file = read_text(case.source), "supplied PTX", (), case.source.name
+    calls, source = case.calls, case.sources[-1]
+    # Reading each source gives a missing or binary file a better message than a compiler would.
+    texts = [read_text(path) for path in case.sources]
+    if source.suffix.lower() == ".ptx":
+        if case.defines or case.include or case.compiler:
+            raise InputError(f"{case.label}: compiler, defines and include have no effect on PTX; remove them")
+        result, file = Compilation(texts[0], "supplied PTX", (), {}), source.name
     else:
-        instance = name if name and "<" in name else None
-        result = compile_cuda(case.source, architecture, case.include, case.defines, instance)
-        ptx, compiler, options, file = result.ptx, result.compiler, result.options, f"the PTX of {case.source.name}"
-        name = result.instance or name
-    module = parse(ptx, file)
+        instances = [*dict.fromkeys(call.kernel for call in calls if call.kernel and "<" in call.kernel)]
+        request = Request(case.sources, architecture, case.include, case.defines, instances)
+        result, file = _compile(request, case.compiler), f"the PTX of {source.name}"
+    module = parse(result.ptx, file)
     if module.capability > architecture.capability:
         target = f"sm_{module.capability}"
-        raise InputError(f"{case.source} targets {target}, which {architecture.name} cannot run: pass --arch {target}")
-    kernel = _find_kernel(case, module, name)
-    _check_parameters(case, kernel)
-    digest = hashlib.sha256(ptx.encode()).hexdigest()
-    provenance = Provenance(readable_name(kernel.name), architecture.name, compiler, options, digest)
-    return CompiledKernel(ptx, kernel, architecture, provenance)
+        raise InputError(f"{source} targets {target}, which {architecture.name} cannot run: pass --arch {target}")
+    kernels = tuple(_find_kernel(case, module, result.instances.get(call.kernel or "", call.kernel)) for call in calls)
+    for call, kernel in zip(calls, kernels):
+        _check_parameters(case, call, kernel)
+    names = ", ".join(dict.fromkeys(readable_name(kernel.name) for kernel in kernels))
+    digest = hashlib.sha256(result.ptx.encode()).hexdigest()
+    provenance = Provenance(names, architecture.name, result.compiler, result.options, digest)
+    return CompiledKernel(result.ptx, module, kernels, architecture, provenance)
+
+
+def _compile(request: Request, compiler: str | None) -> Compilation:
+    if compiler is not None:
+        return compile_program(request) if compiler == "nvcc" else compile_device_code(request)
+    try:
+        return compile_device_code(request)
+    except CompileError as error:
+        first = error
+    try:
+        return compile_program(request)
+    except MissingBackendError as missing:
+        raise InputError(f"{first}\nNVRTC compiles device code only; {missing}") from None
+    except CompileError as second:
+        # Where NVRTC only lacked a host header, nvcc has got further.
+        shown = [second] if first.lacks_header else [first] if first.place == second.place else [first, second]
+        raise InputError("\n".join(map(str, shown))) from None
 
 
 def _find_kernel(case: Case, module: Module, name: str | None) -> Kernel:
@@ -71,36 +113,38 @@ def _find_kernel(case: Case, module: Module, name: str | None) -> Kernel:
     matches = [symbol for symbol, full in readable.items() if name is None or f"::{full}".endswith(f"::{name}")]
     if len(matches) == 1:
         return module.kernels[matches[0]]
+    source = case.sources[-1]
     if not module.kernels:
-        raise InputError(f'{case.source} has no __global__ function. For a template, name an instance: kernel = "f<4>"')
+        raise InputError(f'{source} has no __global__ function. For a template, name an instance: kernel = "f<4>"')
     if matches:
-        names = matches if name else [readable[symbol] for symbol in matches]
-        raise InputError(
-            f"{case.label}: {case.source.name} has several kernels: set kernel to one of {', '.join(names)}"
-        )
+        names = ", ".join(matches if name else [readable[symbol] for symbol in matches])
+        raise InputError(f"{case.label}: {source.name} has several kernels: set kernel to one of {names}")
     hint = suggestion(str(name), list(readable.values()))
-    raise InputError(f"{case.label}: {case.source.name} has no kernel named {name}: {hint}")
+    raise InputError(f"{case.label}: {source.name} has no kernel named {name}: {hint}")
 
 
-def _check_parameters(case: Case, kernel: Kernel) -> None:
+def _check_parameters(case: Case, call: Call, kernel: Kernel) -> None:
     name = readable_name(kernel.name)
-    if len(case.arguments) != len(kernel.parameters):
+    if len(call.passed) != len(kernel.parameters):
         raise InputError(
-            f"{case.label}: the case has {len(case.arguments)} [[arg]] entries, but kernel {name} in "
-            f"{case.source.name} takes {len(kernel.parameters)} parameters. Give one [[arg]] for each, in order."
+            f"{case.label}: the case passes {len(call.passed)} arguments, but kernel {name} takes "
+            f"{len(kernel.parameters)} parameters. Give one [[arg]] for each, in order, or list them in args."
         )
-    for number, (argument, parameter) in enumerate(zip(case.arguments, kernel.parameters), 1):
-        wants_float = parameter.type.kind == "f"
-        if isinstance(argument, Scalar):
+    for number, (passed, parameter) in enumerate(zip(call.passed, kernel.parameters), 1):
+        wants_float, declaration = parameter.type.kind == "f", passed.members[0].declaration
+        if passed.is_struct:
+            kind_differs = False
+            given, way_out = f"a struct of {passed.size} bytes", "List all of its fields"
+        elif isinstance(declaration, Scalar):
             # A .b type says nothing of what the bits mean.
-            kind_differs = parameter.type.kind != "b" and wants_float != is_float(argument.dtype)
-            agrees = parameter.size == argument.dtype.itemsize and not kind_differs
-            given, way_out = f"a scalar {argument.dtype.name}", "Change its dtype, or give a shape if it is a pointer"
+            kind_differs = parameter.type.kind != "b" and wants_float != is_float(declaration.dtype)
+            given = f"a scalar {declaration.dtype.name}"
+            way_out = "Change its dtype, give a shape if it is a pointer, list a struct's fields in args"
         else:
-            agrees = parameter.size == 8 and not wants_float
-            given, way_out = "a buffer", "Give it a value in place of a shape"
-        if not agrees:
+            kind_differs = wants_float
+            given, way_out = "a buffer", "Give it a value in place of a shape, list a struct's fields in args"
+        if kind_differs or parameter.size != passed.size:
             raise InputError(
-                f"{case.label}: argument {number}, {argument.name}, is {given}, but parameter {number} of kernel "
+                f"{case.label}: argument {number}, {passed.text}, is {given}, but parameter {number} of kernel "
                 f"{name} is {parameter.size} bytes of .{parameter.type.name}. {way_out}, or check the order."
             )

@@ -43,6 +43,14 @@ def read_arrays(path: Path) -> Arrays:
             raise InputError(f"{path} is not an .npz archive of numeric arrays ({error}): use numpy.savez") from None
 
 
+def read_array(path: Path) -> NDArray[Any]:
+    with explained("read", path), path.open("rb") as file:
+        try:
+            return np.lib.format.read_array(file, allow_pickle=False)
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path} is not an .npy file of numbers ({error}): use numpy.save") from None
+
+
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     """The file appears whole or not at all."""
     partial = path.with_name(path.name + ".partial")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 
 from ..model.architectures import ARCHITECTURES, SM_90, Architecture
 from ..model.errors import Fault, FaultKind, InputError, MissingBackendError
-from ..model.execution.launch import Buffer, Launch
-from ..model.words import Word
+from ..model.execution.launch import Launch, buffers_of
+from ..model.executor import Outcome
 from .backend import Backend, Progress
 from .compiled import CompiledKernel
 
@@ -50,7 +50,7 @@ class Gpu(Backend):
         if self.architecture.capability > capability:
             raise MissingBackendError(f"{self.description} cannot run {self.architecture.name} code. {_WAY_OUT}")
         self._context = self._call("cuDevicePrimaryCtxRetain", device)
-        self._functions: dict[tuple[str, str], Any] = {}
+        self._modules: dict[str, Any] = {}
 
     def _call(self, name: str, *arguments: Any) -> Any:
         status, *results = getattr(self._driver, name)(*arguments)
@@ -61,44 +61,47 @@ class Gpu(Backend):
             raise Fault(FaultKind.DEVICE, detail)
         raise InputError(f"the GPU driver refused {name} with {status.name}")
 
-    def _function(self, kernel: CompiledKernel) -> Any:
-        key = (kernel.provenance.ptx_sha256, kernel.kernel.name)
-        if key not in self._functions:
-            option, log = self._driver.CUjit_option, bytearray(_LOG_BYTES)
-            options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
-            status, module = self._driver.cuModuleLoadDataEx(kernel.ptx.encode() + b"\0", 2, options, [log, _LOG_BYTES])
-            if status == self._driver.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
-                raise MissingBackendError(f"this PTX is newer than the driver of {self.description}: update the driver")
-            if status != self._driver.CUresult.CUDA_SUCCESS:
-                reason = log.split(b"\0")[0].decode(errors="replace").strip().split("\n")[0] or status.name
-                raise InputError(f"the GPU driver cannot assemble kernel {kernel.provenance.kernel}: {reason}")
-            self._functions[key] = self._call("cuModuleGetFunction", module, kernel.kernel.name.encode())
-        return self._functions[key]
+    def _load(self, kernel: CompiledKernel) -> Any:
+        option, log = self._driver.CUjit_option, bytearray(_LOG_BYTES)
+        options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        status, module = self._driver.cuModuleLoadDataEx(kernel.ptx.encode() + b"\0", 2, options, [log, _LOG_BYTES])
+        if status == self._driver.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+            raise MissingBackendError(f"this PTX is newer than the driver of {self.description}: update the driver")
+        if status != self._driver.CUresult.CUDA_SUCCESS:
+            reason = log.split(b"\0")[0].decode(errors="replace").strip().split("\n")[0] or status.name
+            raise InputError(f"the GPU driver cannot assemble kernel {kernel.provenance.kernel}: {reason}")
+        return module
 
-    def launch(self, kernel: CompiledKernel, launch: Launch, progress: Progress | None) -> Mapping[str, Word]:
+    def _module(self, kernel: CompiledKernel, cleanup: ExitStack) -> Any:
+        """One with `__device__` variables is loaded for each run, so that they start from their initial values."""
+        if kernel.module.has_global_variables:
+            cleanup.callback(self._driver.cuModuleUnload, module := self._load(kernel))
+            return module
+        if (key := kernel.provenance.ptx_sha256) not in self._modules:
+            self._modules[key] = self._load(kernel)
+        return self._modules[key]
+
+    def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
         self._call("cuCtxSetCurrent", self._context)
-        function = self._function(kernel)
         dynamic_shared = self._driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        self._call("cuFuncSetAttribute", function, dynamic_shared, launch.shared_bytes)
+        buffers, addresses = buffers_of(launches), {}
         with ExitStack() as cleanup:
-            values, outputs = [], {}
-            for argument in launch.arguments:
-                if isinstance(argument, Buffer):
-                    content = argument.content
-                    pointer = self._call("cuMemAlloc", content.nbytes)
-                    cleanup.callback(self._driver.cuMemFree, pointer)
-                    self._call("cuMemcpyHtoD", pointer, content.ctypes.data, content.nbytes)
-                    values.append(np.array([int(pointer)], np.uint64))
-                    if argument.is_output:
-                        outputs[argument.name] = (pointer, np.empty_like(content))
-                else:
-                    values.append(np.frombuffer(argument.content, np.uint8))
-            parameters = np.array([value.ctypes.data for value in values], np.uint64)
-            shape = (*launch.grid, *launch.block, launch.shared_bytes)
-            self._call("cuLaunchKernel", function, *shape, 0, parameters.ctypes.data, 0)
-            self._call("cuCtxSynchronize")
-            for pointer, array in outputs.values():
-                self._call("cuMemcpyDtoH", array.ctypes.data, pointer, array.nbytes)
-        if progress is not None:
-            progress(launch.blocks, launch.blocks)
-        return {name: array for name, (_, array) in outputs.items()}
+            module = self._module(kernel, cleanup)
+            for name, buffer in buffers.items():
+                addresses[name] = int(self._call("cuMemAlloc", buffer.content.nbytes))
+                cleanup.callback(self._driver.cuMemFree, addresses[name])
+                self._call("cuMemcpyHtoD", addresses[name], buffer.content.ctypes.data, buffer.content.nbytes)
+            for number, (entry, launch) in enumerate(zip(kernel.kernels, launches), 1):
+                function = self._call("cuModuleGetFunction", module, entry.name.encode())
+                self._call("cuFuncSetAttribute", function, dynamic_shared, launch.shared_bytes)
+                values = [np.frombuffer(content, np.uint8) for content in launch.parameter_bytes(addresses)]
+                parameters = np.array([value.ctypes.data for value in values], np.uint64)
+                shape = (*launch.grid, *launch.block, launch.shared_bytes)
+                self._call("cuLaunchKernel", function, *shape, 0, parameters.ctypes.data, 0)
+                self._call("cuCtxSynchronize")
+                if progress is not None:
+                    progress(number, len(launches))
+            outputs = {name: np.empty_like(buffer.content) for name, buffer in buffers.items() if buffer.is_output}
+            for name, array in outputs.items():
+                self._call("cuMemcpyDtoH", array.ctypes.data, addresses[name], array.nbytes)
+        return Outcome(outputs, {})

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..model.architectures import SM_90, find_architecture
 from ..model.errors import InputError
 from .arguments import checked_arrays, random_inputs
-from .backend import Backend, Emulator
+from .backend import Backend, Emulator, Outputs
 from .case import Case
 from .case_file import load_case
 from .claims import suggestion
@@ -43,7 +43,7 @@ def run(
     *,
     backend: str | Backend = "emulator",
     arch: str | None = None,
-) -> Arrays:
-    """The outputs of one launch. Raises `Fault` if the kernel is undefined on these inputs."""
+) -> Outputs:
+    """The outputs of one run. Raises `Fault` if the kernel is undefined on these inputs."""
     case = case if isinstance(case, Case) else load_case(case)
     return open_backend(backend, arch).run(case, choose_inputs(case)[0] if inputs is None else inputs)

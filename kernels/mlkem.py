@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..backends.arguments import checked_arrays
 from ..backends.backend import Backend
-from ..backends.case import Case, Scalar
+from ..backends.case import Case
 from ..backends.compiled import CompiledKernel, compile_case
+from ..backends.declarations import Scalar
 from ..backends.running import open_backend
 from ..model.architectures import WARP_SIZE
 from ..model.errors import InputError

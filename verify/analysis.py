@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..backends.arguments import make_launch
-from ..backends.case import Case, Output, is_float
+import numpy as np
+
+from ..backends.arguments import make_launches
+from ..backends.case import Case
 from ..backends.compiled import CompiledKernel
-from ..model.executor import execute
+from ..backends.declarations import Buffer, Output
+from ..backends.fields import is_float
+from ..model.execution.launch import Launch
+from ..model.execution.machine import Observer
+from ..model.executor import Stage, execute_sequence
 from .checker.polynomials import Expander, Polynomial
 from .deadline import Deadline, GaveUp
 from .forms import Form
@@ -39,6 +45,34 @@ class Target:
         return element_name(self.output.name, self.output.shape, self.index)
 
 
+class _Launches:
+    """Numbers the threads of a sequence so that each number also tells the launch."""
+
+    def __init__(self, launches: list[Launch]) -> None:
+        self.launches = launches
+
+    def observer(self, number: int, words: SymbolicWords) -> Observer:
+        first = np.int64(number) << 32
+        return lambda instruction, register, threads, value: words.note_origins(
+            instruction, register, threads + first, value
+        )
+
+    def describe_thread(self, thread: int) -> str:
+        number, within = divmod(thread, 1 << 32)
+        return self.launches[number].describe_thread(within)
+
+
+def _check_scope(case: Case, claimed: list[Output]) -> None:
+    if real := [argument.name for argument in case.inputs if argument.real]:
+        raise GaveUp(f"{real[0]} is real-valued, and proofs cover integers only: give it a range in place of real")
+    if loose := [output.name for output in claimed if output.tolerance and output.expect is not None]:
+        raise GaveUp(f"{loose[0]} has a tolerance, and proofs cover exact claims only")
+    if floats := [buffer.name for buffer in (*case.inputs, *claimed) if is_float(buffer.dtype)]:
+        raise GaveUp(f"{floats[0]} is a floating-point buffer, and proofs cover integers only")
+    if sum(argument.size for argument in case.arguments if isinstance(argument, Buffer)) > MAX_SYMBOLIC_ELEMENTS:
+        raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_ELEMENTS:,} buffer elements: use a smaller launch")
+
+
 class Analysis:
     def __init__(self, case: Case, kernel: CompiledKernel, deadline: Deadline, depth: int) -> None:
         self.case = case
@@ -49,20 +83,24 @@ class Analysis:
         """Symbols that Z3 has shown to have one value only."""
         self.expanders: dict[int | None, Expander] = {}
         claimed = [output for output in case.outputs if output.has_claim]
-        if floats := [buffer.name for buffer in (*case.inputs, *claimed) if is_float(buffer.dtype)]:
-            raise GaveUp(f"{floats[0]} is a floating-point buffer, and proofs cover integers only")
-        if sum(buffer.size for buffer in (*case.inputs, *case.outputs)) > MAX_SYMBOLIC_ELEMENTS:
-            raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_ELEMENTS:,} buffer elements: use a smaller launch")
+        _check_scope(case, claimed)
         words = SymbolicWords(deadline.check)
-        launch = make_launch(case, {a.name: words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in case.inputs})
-        if launch.blocks * launch.block_stride > MAX_SYMBOLIC_THREADS:
+        launches = make_launches(
+            case, {a.name: words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in case.inputs}
+        )
+        if any(launch.emulated_blocks * launch.block_stride > MAX_SYMBOLIC_THREADS for launch in launches):
             raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_THREADS:,} threads: use a smaller launch")
-        self.launch = launch
-        outcome = execute(kernel.program, launch, words, observer=words.note_origins)
+        self.launch = _Launches(launches)
+        stages = [
+            Stage(kernel.programs[i], launch, self.launch.observer(i, words)) for i, launch in enumerate(launches)
+        ]
+        outcome = execute_sequence(stages, words)
+        self.stored = outcome.written if case.partial_launches else {}
+        """If only chosen blocks ran, the elements that they stored. Only those are targets."""
         self.never_stored = [
             element_name(output.name, output.shape, int(outcome.written[output.name].argmin()))
             for output in claimed
-            if not outcome.written[output.name].all()
+            if output.starts_blank and not self.stored and not outcome.written[output.name].all()
         ]
         results = {output.name: words.lift(outcome.outputs[output.name]).ravel().tolist() for output in claimed}
         integers = Integers(self.theory, self.normaliser, deadline.check)
@@ -78,6 +116,7 @@ class Analysis:
                     [None] * output.size if output.expect is None else specification.expected(output),
                 )
             )
+            if not self.stored or self.stored[output.name].flat[index]
         ]
 
     def _target(self, output: Output, index: int, term: Term, expected: Quantity | None) -> Target:

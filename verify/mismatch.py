@@ -1,4 +1,4 @@
-"""A claim checked on one run, in exact integers."""
+"""One run checked against its claim, or against a recording."""
 
 from __future__ import annotations
 
@@ -9,8 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends.case import Case, Output, is_float
+from ..backends.arguments import as_words
+from ..backends.backend import Outputs
+from ..backends.case import Case, exact
+from ..backends.declarations import Input, Output
 from ..backends.rings import Exact
+
+Run = Mapping[str, NDArray[Any]]
 
 
 def element_name(buffer: str, shape: tuple[int, ...], index: int) -> str:
@@ -22,7 +27,7 @@ class Mismatch:
     output: Output
     index: int
     actual: int | float
-    expected: int | None
+    expected: int | float | None
     """None if the value is right but outside the claimed range."""
 
     def __str__(self) -> str:
@@ -31,37 +36,75 @@ class Mismatch:
             return f"{start}, outside the claimed range {list(output.range or ())}."
         if output.modulus:
             return f"{start}, expected {self.expected % output.modulus} modulo {output.modulus}."
-        return f"{start}, expected {self.expected}."
+        return f"{start}, expected {self.expected}" + f" within {output.tolerance}" * bool(output.tolerance) + "."
 
 
-def _exact(array: NDArray[Any]) -> Exact:
-    """Python integers, and floats where a value is not one."""
-    if not is_float(array.dtype):
-        return array.astype(object)
-    return np.vectorize(lambda x: int(x) if x.is_integer() else x, [object])(array.astype(np.float64))
+def _admits(argument: Input, array: NDArray[Any]) -> bool:
+    if argument.real:
+        # Rounding to the type may carry a value past an end, but not past that end rounded likewise.
+        low, high = np.array(argument.real).astype(argument.dtype).astype(np.float64)
+        wide = array.astype(np.float64)
+        return bool(((low <= wide) & (wide <= high)).all())
+    (low, high), held = argument.limits, set(exact(np.unique(array)))
+    return all(type(x) is int and low <= x <= high for x in held) and held <= set(argument.values or held)
 
 
-def claim_applies(case: Case, inputs: Mapping[str, NDArray[Any]]) -> bool:
-    """Whether every input is an integer in its range."""
-    return all(
-        type(x) is int and argument.limits[0] <= x <= argument.limits[1]
-        for argument in case.inputs
-        for x in _exact(np.unique(inputs[argument.name]))
-    )
+def claim_applies(case: Case, inputs: Run) -> bool:
+    """Whether every input is as the case assumes."""
+    return all(_admits(argument, inputs[argument.name]) for argument in case.inputs)
 
 
-def find_mismatch(
-    case: Case, inputs: Mapping[str, NDArray[Any]], outputs: Mapping[str, NDArray[Any]]
-) -> Mismatch | None:
-    values = case.claim_values({name: _exact(array) for name, array in inputs.items()})
-    for output in case.outputs:
-        actual = _exact(outputs[output.name]).ravel()
+def _meaningful(outputs: Run, name: str) -> NDArray[np.bool_]:
+    stored = outputs.stored if isinstance(outputs, Outputs) else {}
+    return stored[name].ravel() if name in stored else np.ones(outputs[name].size, bool)
+
+
+def describe_coverage(case: Case, stored: Mapping[str, NDArray[np.bool_]]) -> str:
+    """Empty unless only chosen blocks ran."""
+    counts = ", ".join(f"{mask.sum():,} of the {mask.size:,} elements of {name}" for name, mask in stored.items())
+    return f"Only {case.partial_launches} ran, so this covers only what they stored: {counts}." if stored else ""
+
+
+def _real_matmul(a: Exact, b: Exact) -> Exact:
+    with np.errstate(all="ignore"):
+        return np.asarray(a.astype(np.float64) @ b.astype(np.float64))
+
+
+def find_mismatch(case: Case, inputs: Run, outputs: Run) -> Mismatch | None:
+    given = {a.name: inputs[a.name].astype(np.float64) if a.real else exact(inputs[a.name]) for a in case.inputs}
+    for output in (output for output in case.outputs if output.has_claim):
+        actual, meaningful = exact(outputs[output.name]).ravel(), _meaningful(outputs, output.name)
         with np.errstate(invalid="ignore"):
             if output.expect is not None:
-                expected = output.expected(values).ravel()
-                difference = actual - expected
-                if (wrong := (difference % output.modulus if output.modulus else difference) != 0).any():
+                if output.tolerance:
+                    expected = output.expected(case.claim_values(given, real=True), _real_matmul).ravel()
+                    wrong = ~output.tolerance.accepts(actual, expected)
+                else:
+                    expected = output.expected(case.claim_values(given)).ravel()
+                    wrong = ((actual - expected) % output.modulus if output.modulus else actual - expected) != 0
+                if (wrong := wrong & meaningful).any():
                     return Mismatch(output, index := int(wrong.argmax()), actual[index], expected[index])
-            if output.range and (wrong := ~((actual >= output.range[0]) & (actual <= output.range[1]))).any():
+            low, high = output.range or (0, 0)
+            if output.range and (wrong := meaningful & ~((actual >= low) & (actual <= high))).any():
                 return Mismatch(output, index := int(wrong.argmax()), actual[index], None)
+    return None
+
+
+def recording_difference(case: Case, outputs: Run, recorded: Run) -> str | None:
+    """Compares bit for bit, or within an output's tolerance, wherever the run means anything."""
+    if not any(_meaningful(outputs, output.name).any() for output in case.outputs):
+        return "the chosen blocks store no output, so there is nothing to compare"
+    for output in case.outputs:
+        ours, theirs = outputs[output.name].ravel(), recorded[output.name].ravel()
+        meaningful, same = _meaningful(outputs, output.name), as_words(ours) == as_words(theirs)
+        if len(
+            wrong := np.flatnonzero(
+                meaningful & ~(output.tolerance.accepts(ours, theirs) if output.tolerance else same)
+            )
+        ):
+            at, margin = int(wrong[0]), f" by more than {output.tolerance}" * bool(output.tolerance)
+            return (
+                f"{element_name(output.name, output.shape, at)} is {ours[at]} ({as_words(ours)[at]:#x}), recorded "
+                f"{theirs[at]} ({as_words(theirs)[at]:#x}); {len(wrong)} of {meaningful.sum()} elements differ{margin}"
+            )
     return None

@@ -25,7 +25,7 @@ from .deadline import Deadline, GaveUp
 from .evaluation import Evaluator
 from .explanation import Explainer
 from .goals import Goals
-from .mismatch import Mismatch, claim_applies, find_mismatch
+from .mismatch import Mismatch, claim_applies, describe_coverage, find_mismatch
 from .verdict import Result, StageProgress, Verdict
 
 DEFAULT_TIMEOUT = 300.0
@@ -93,6 +93,8 @@ class _Prover:
             return self._result(Verdict.UNDECIDED, str(reason))
 
     def _result(self, verdict: Verdict, message: str, **details: Any) -> Result:
+        if verdict in (Verdict.REFUTED, Verdict.FAULT) and self.case.partial_launches:
+            message += f" (Only {self.case.partial_launches} ran.)"
         return Result(verdict, message, self.kernel.provenance, self.deadline.elapsed, **details)
 
     def _failure(self, inputs: Arrays, deadline: Deadline | None = None) -> Mismatch | Fault | None:
@@ -143,6 +145,8 @@ class _Prover:
         if unproved is not None:
             obligation, answer = unproved
             raise GaveUp(f"Z3 did not confirm a step of the proof ({obligation.kind}: it answered {answer[:200]})")
+        if coverage := describe_coverage(self.case, analysis.stored):
+            raise GaveUp(f"the claim was shown for all inputs, but only in part. {coverage.rstrip('.')}")
         counts = Counter(obligation.kind.value for obligation in (*pending, *identities, *goals.discharged))
         has_expect = any(output.expect is not None for output in self.case.outputs)
         return self._result(
@@ -203,5 +207,5 @@ def _statement(case: Case) -> str:
             claims.append(f"{output.name} = {formula}" + f" modulo {output.modulus}" * bool(output.modulus))
         if output.range is not None:
             claims.append(f"{output.name} lies in {list(output.range)}")
-    premises = ", ".join(f"{argument.name} in {list(argument.limits)}" for argument in case.inputs)
+    premises = ", ".join(f"{case.claim_name(argument.name)} in {argument.assumption}" for argument in case.inputs)
     return " and ".join(claims) + f", for all {premises}" * bool(premises) + "."

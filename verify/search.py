@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ..backends.case import Case, Input, is_float
+from ..backends.arguments import random_input
+from ..backends.case import Case
+from ..backends.declarations import Input
+from ..backends.fields import is_float
 from ..backends.files import Arrays
 from .deadline import Deadline
 from .evaluation import Column, Evaluator
@@ -30,8 +33,21 @@ def _typed(argument: Input, values: Column) -> Column:
     return (values.astype(np.float64) if is_float(argument.dtype) else values).astype(argument.dtype)
 
 
+def _nearest(argument: Input, value: int) -> int | float:
+    """Of the values that the input may take. The theory knows only their least and greatest."""
+    if argument.values:
+        return min(argument.values, key=lambda allowed: abs(allowed - value))
+    low, high = argument.real or argument.limits
+    return min(max(value, low), high)
+
+
 def _drawn(case: Case, generator: np.random.Generator, corners: bool) -> Arrays:
-    return {a.name: _typed(a, _draw(generator, *a.limits, a.shape, corners)) for a in case.inputs}
+    return {
+        a.name: random_input(a, generator)
+        if a.real or (a.values and not corners)
+        else _typed(a, _draw(generator, *a.limits, a.shape, corners))
+        for a in case.inputs
+    }
 
 
 def probes(case: Case, generator: np.random.Generator) -> Iterator[Arrays]:
@@ -41,14 +57,15 @@ def probes(case: Case, generator: np.random.Generator) -> Iterator[Arrays]:
 
 def extremes(case: Case) -> Iterator[Arrays]:
     for end in (1, 0):
-        yield {a.name: _typed(a, np.full(a.shape, a.limits[end], object)) for a in case.inputs}
+        yield {a.name: _typed(a, np.full(a.shape, (a.real or a.limits)[end], object)) for a in case.inputs}
 
 
 def completions(case: Case, assignment: Assignment, generator: np.random.Generator) -> Iterator[Arrays]:
     """Whole inputs that agree with the assignment."""
+    arguments = {argument.name: argument for argument in case.inputs}
     for inputs in probes(case, generator):
         for element, value in assignment.items():
-            inputs[element.buffer].flat[element.index] = value
+            inputs[element.buffer].flat[element.index] = _nearest(arguments[element.buffer], value)
         yield inputs
 
 
@@ -105,7 +122,7 @@ def shrink(case: Case, witness: Arrays, still_fails: Callable[[Arrays], bool], d
         if not runs or not deadline.remaining:
             break
         simpler = witness[argument.name].copy()
-        simpler.flat[start:stop] = min(max(0, argument.limits[0]), argument.limits[1])
+        simpler.flat[start:stop] = _nearest(argument, 0)
         if (simpler == witness[argument.name]).all():
             continue
         runs -= 1

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..backends.case import Case, Output
+from ..backends.case import Case
+from ..backends.declarations import Output
 from ..backends.rings import Exact
 from ..model.errors import UnsupportedError
 from .forms import Form

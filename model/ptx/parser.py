@@ -82,6 +82,7 @@ class _Parser:
         tokens.take()
         while tokens.peek() is not END:
             self._module_statement(module)
+        module.has_global_variables = self.declared["global"] > 0
         for instruction, scope, lines in self.unfinished:
             instruction.operands = tuple(self._as_label(operand, scope) for operand in instruction.operands)
             source = (SourceLine(self.files[file], line) for file, line, _ in lines if file in self.files and line)

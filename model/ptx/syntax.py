@@ -153,5 +153,6 @@ class Kernel:
 @dataclass(eq=False)
 class Module:
     capability: int = 0
+    has_global_variables: bool = False
     kernels: dict[str, Kernel] = field(default_factory=dict)
     functions: dict[str, Kernel] = field(default_factory=dict)

@@ -1,0 +1,229 @@
+"""The kinds of `[[arg]]`: the scalars and buffers that a case declares, with what is assumed or claimed of each."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import inf, prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.errors import InputError, LimitError
+from .claims import Formula, old_name, suggestion
+from .fields import (
+    check_within,
+    find_dtype,
+    fixed_contents,
+    integer_limits,
+    integer_range,
+    is_float,
+    is_number,
+    real_range,
+    whole_numbers,
+)
+from .rings import Exact, Matmul, exact_matmul
+
+MAX_BUFFER_BYTES = 1 << 31
+MAX_VALUES = 1 << 16
+
+
+@dataclass
+class Argument:
+    name: str
+    dtype: Any
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name.isidentifier()):
+            raise InputError(f"name must be an identifier, such as 'a', not {self.name!r}")
+        self.dtype = find_dtype(self.dtype)
+
+
+@dataclass
+class Scalar(Argument):
+    value: int | float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if is_float(self.dtype):
+            if not is_number(self.value):
+                raise InputError(f"value must be a number, not {self.value!r}")
+            return
+        (self.value,), (low, high) = whole_numbers("value", self.value, range(1, 2)), integer_limits(self.dtype)
+        if not low <= self.value <= high:
+            raise InputError(f"value {self.value} does not fit {self.dtype.name}")
+
+
+@dataclass
+class Buffer(Argument):
+    shape: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.shape = whole_numbers("shape", self.shape, range(1, 17), least=1)
+        if self.size * self.dtype.itemsize > MAX_BUFFER_BYTES:
+            raise LimitError(f"shape {list(self.shape)} needs more than the limit of {MAX_BUFFER_BYTES:,} bytes")
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
+@dataclass
+class Scratch(Buffer):
+    """Starts unwritten, and is not returned."""
+
+
+@dataclass
+class Table(Buffer):
+    """Starts with `data` in every run."""
+
+    data: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.data = fixed_contents(self.data, self.dtype, self.shape)
+
+
+@dataclass
+class Input(Buffer):
+    """Every element is assumed to be an integer in `range`, one of `values`, or any number within `real`."""
+
+    range: tuple[int, int] | None = None
+    values: tuple[int, ...] | None = None
+    real: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_assumption(self, "range")
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least range that holds all its integers."""
+        return (self.values[0], self.values[-1]) if self.values else self.range or integer_limits(self.dtype)
+
+    @property
+    def assumption(self) -> str:
+        return f"{{{', '.join(map(str, self.values))}}}" if self.values else str(list(self.real or self.limits))
+
+
+def _check_assumption(buffer: Input | InPlace, range_key: str) -> None:
+    given = [key for key in (range_key, "values", "real") if getattr(buffer, key) is not None]
+    if len(given) > 1:
+        raise InputError(f"{given[1]} and {given[0]} both say what the input holds: keep one")
+    if range_key in given:
+        setattr(buffer, range_key, integer_range(range_key, getattr(buffer, range_key)))
+        check_within(range_key, getattr(buffer, range_key), buffer.dtype)
+    if buffer.values is not None:
+        buffer.values = tuple(sorted(set(whole_numbers("values", buffer.values, range(1, MAX_VALUES + 1)))))
+        check_within("values", buffer.values, buffer.dtype)
+    if buffer.real is not None:
+        buffer.real = real_range("real", buffer.real, buffer.dtype)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A value may be off by `absolute + relative * abs(expected)`."""
+
+    absolute: float = 0.0
+    relative: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not all(is_number(bound) and 0 <= bound < inf for bound in (self.absolute, self.relative)):
+            raise InputError("tolerance must be made of finite numbers that are not negative")
+
+    def __str__(self) -> str:
+        return f"{self.absolute:g} + {self.relative:g} * |expected|"
+
+    def accepts(self, actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
+        with np.errstate(all="ignore"):
+            pair = actual.astype(np.float64), expected.astype(np.float64)
+            return np.isclose(*pair, rtol=self.relative, atol=self.absolute, equal_nan=True)
+
+
+@dataclass
+class Output(Buffer):
+    """Starts zero-filled, or with `data`. `expect`, `modulus` and `range` are the claim.
+
+    `expect` is a formula, or a function whose parameters name inputs and which uses only numpy's exact operations.
+    With a `tolerance` it is evaluated in float64.
+    """
+
+    range: tuple[int, int] | None = None
+    expect: str | Callable[..., Any] | None = None
+    modulus: int | None = None
+    tolerance: Tolerance | None = None
+    data: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.range is not None:
+            self.range = integer_range("range", self.range)
+        if not (self.expect is None or isinstance(self.expect, str) or callable(self.expect)):
+            raise InputError(f"expect must be a formula in quotes, not {self.expect!r}")
+        if self.modulus is not None:
+            (self.modulus,) = whole_numbers("modulus", self.modulus, range(1, 2), least=2)
+            if self.expect is None:
+                raise InputError("modulus has no meaning without expect")
+            if self.tolerance is not None:
+                raise InputError("tolerance has no meaning with a modulus")
+        if isinstance(self.tolerance, dict) and self.tolerance and self.tolerance.keys() <= {"absolute", "relative"}:
+            self.tolerance = Tolerance(**self.tolerance)
+        if not isinstance(self.tolerance, Tolerance | None):
+            raise InputError("tolerance must be written as { absolute = 1e-3, relative = 1e-2 }, or with one of them")
+        if self.data is not None:
+            self.data = fixed_contents(self.data, self.dtype, self.shape)
+
+    @property
+    def has_claim(self) -> bool:
+        return self.expect is not None or self.range is not None
+
+    @property
+    def starts_blank(self) -> bool:
+        """Whether an element that no kernel stores has a value only by default."""
+        return self.data is None
+
+    def expected(self, values: Mapping[str, Exact], matmul: Matmul = exact_matmul) -> Exact:
+        assert self.expect is not None
+        if isinstance(self.expect, str):
+            result = Formula(self.expect).evaluate(values, matmul)
+        else:
+            given = {}
+            for name, parameter in inspect.signature(self.expect).parameters.items():
+                if (value := values.get(name, values.get(old_name(name)))) is not None:
+                    given[name] = value.copy()
+                elif parameter.default is inspect.Parameter.empty:
+                    raise InputError(f"expect takes {name}, which is not an input: {suggestion(name, values)}")
+            result = np.asarray(self.expect(**given), object)
+        try:
+            return np.broadcast_to(result, self.shape)
+        except ValueError:
+            raise InputError(f"expect has shape {list(result.shape)}, but {self.name} has {list(self.shape)}") from None
+
+
+@dataclass
+class InPlace(Output):
+    """An output that starts as an input, of which `input_range`, `values` or `real` is assumed."""
+
+    input_range: tuple[int, int] | None = None
+    values: tuple[int, ...] | None = None
+    real: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_assumption(self, "input_range")
+        if self.data is not None:
+            raise InputError("data and input = true both say what the buffer starts with: keep one")
+
+    @property
+    def starts_blank(self) -> bool:
+        return False
+
+    @property
+    def before(self) -> Input:
+        return Input(self.name, self.dtype, self.shape, self.input_range, self.values, self.real)
+
+
+Declaration = Scalar | Input | Output | Table | Scratch

@@ -1,0 +1,110 @@
+"""Checks on the single values of a case. Each message starts with the key, by which `case_file` finds the line."""
+
+from __future__ import annotations
+
+from numbers import Integral, Real
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..model.errors import InputError
+from .claims import suggestion
+
+DTYPES = {name: np.dtype(name) for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")}
+DTYPES |= {name: np.dtype(name) for name in ("float16", "float32", "float64")}
+DTYPES |= {name: np.dtype(getattr(ml_dtypes, name)) for name in ("bfloat16", "float8_e4m3fn", "float8_e5m2")}
+
+
+def find_dtype(name: DTypeLike) -> np.dtype[Any]:
+    try:
+        return DTYPES[np.dtype(name).name]
+    except (TypeError, KeyError, ValueError, SyntaxError):
+        raise InputError(f"dtype {name!r} is not supported: {suggestion(str(name), DTYPES)}") from None
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind not in "iu"
+
+
+def integer_limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    """The widest range in which the type holds every integer."""
+    if is_float(dtype):
+        top = 2 << int(ml_dtypes.finfo(dtype).nmant)
+        return -top, top
+    return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def whole_numbers(key: str, values: object, lengths: range, least: int | None = None) -> tuple[int, ...]:
+    items: list[Any] = list(values) if isinstance(values, (list, tuple)) else [values]
+    if any(isinstance(item, bool) or not isinstance(item, Integral) for item in items):
+        raise InputError(f"{key} must be made of whole numbers, not {values!r}")
+    if len(items) not in lengths:
+        wanted = f"{lengths[0]} to {lengths[-1]} numbers" if len(lengths) > 1 else f"{lengths[0]} number(s)"
+        raise InputError(f"{key} must have {wanted}, not {values!r}")
+    if least is not None and min(items, default=least) < least:
+        raise InputError(f"{key} must be at least {least}, not {values!r}")
+    return tuple(map(int, items))
+
+
+def integer_range(key: str, bounds: object) -> tuple[int, int]:
+    low, high = whole_numbers(key, bounds, range(2, 3))
+    if low > high:
+        raise InputError(f"{key} [{low}, {high}] is empty: put the lower bound first")
+    return low, high
+
+
+def real_range(key: str, bounds: Any, dtype: np.dtype[Any]) -> tuple[float, float]:
+    if not is_float(dtype):
+        raise InputError(f"{key} needs a floating-point dtype, not {dtype.name}: use range")
+    top = float(ml_dtypes.finfo(dtype).max)
+    if not (isinstance(bounds, (list, tuple)) and len(bounds) == 2 and all(map(is_number, bounds))):
+        raise InputError(f"{key} must be two numbers, as in [-1.0, 1.0], not {bounds!r}")
+    if not -top <= bounds[0] <= bounds[1] <= top:
+        raise InputError(f"{key} {list(bounds)} must rise, and lie within ±{top:g}, which {dtype.name} holds")
+    return float(bounds[0]), float(bounds[1])
+
+
+def check_within(key: str, numbers: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    low, high = integer_limits(dtype)
+    for number in numbers:
+        if not low <= number <= high:
+            raise InputError(f"{key} has {number}, which is not within [{low}, {high}], the integers of {dtype.name}")
+
+
+def converted(array: NDArray[Any], dtype: np.dtype[Any], what: str) -> NDArray[Any]:
+    """Another type is accepted only if no value changes. Raw bytes are how .npy files hold the ml_dtypes types."""
+    if array.dtype in (dtype, np.dtype(f"V{dtype.itemsize}")):
+        return array.view(dtype)
+    try:
+        with np.errstate(all="ignore"):
+            result = array.astype(dtype)
+        # As Python numbers, which compare exactly across types.
+        same = (result.astype(object) == array.astype(object)) | ((result != result) & (array != array))
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{what} holds {array.dtype}, not {dtype.name}") from None
+    if not same.all():
+        raise InputError(f"{what} holds {array[~same][0]}, which {dtype.name} cannot represent")
+    return result
+
+
+def fixed_contents(data: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """From an array, nested or flat lists, or one number for all. Written numbers are rounded to a float type."""
+    if isinstance(data, np.ndarray):
+        array = converted(data, dtype, "data")
+    else:
+        written = np.array(data, object)
+        if not all(map(is_number, written.flat)):
+            raise InputError("data must be a number, a list of numbers with rows of one length, or an .npy file")
+        if not is_float(dtype):
+            check_within("data", tuple(whole_numbers("data", x, range(1, 2))[0] for x in written.flat), dtype)
+        with np.errstate(over="ignore"):
+            array = (written.astype(np.float64) if is_float(dtype) else written).astype(dtype)
+    if array.shape not in (shape, (np.prod(shape),), ()):
+        raise InputError(f"data has shape {list(array.shape)}, not {list(shape)}")
+    return array.reshape(shape) if array.ndim else np.full(shape, array)

@@ -1,0 +1,128 @@
+"""A launch as a case writes it, and the call that results once its defaults and names are resolved."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from ..model.errors import InputError
+from ..model.execution.launch import POINTER_BYTES, Dimensions
+from .claims import suggestion
+from .declarations import Buffer, Declaration, Scalar
+from .fields import whole_numbers
+
+_MAX_GRID = (1 << 31) - 1
+
+
+@dataclass
+class Launch:
+    """What is left out comes from the case."""
+
+    kernel: str | None = None
+    grid: Sequence[int] | int | None = None
+    block: Sequence[int] | int | None = None
+    shared_bytes: int | None = None
+    args: Sequence[Any] | None = None
+    """One entry per parameter: "a", "a + 256" (in elements), or a list of entries for a struct."""
+    blocks: Sequence[int | Sequence[int]] | None = None
+    """The only blocks that the emulator runs, each by its number or its coordinates."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """A scalar, or a pointer to element `offset` of a buffer, at byte `position` of a parameter."""
+
+    position: int
+    declaration: Scalar | Buffer
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Passed:
+    """The value of one parameter."""
+
+    text: str
+    members: tuple[Member, ...]
+    size: int
+    alignment: int
+    is_struct: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    kernel: str | None
+    grid: Dimensions
+    block: Dimensions
+    shared_bytes: int
+    passed: tuple[Passed, ...]
+    chosen_blocks: tuple[int, ...] | None
+    """None if they are all of the grid."""
+
+    @property
+    def names(self) -> Iterator[str]:
+        return (member.declaration.name for value in self.passed for member in value.members)
+
+
+def resolve(launch: Launch, declarations: Mapping[str, Declaration]) -> Call:
+    if not isinstance(launch.kernel, str | None):
+        raise InputError(f"kernel must be a name in quotes, not {launch.kernel!r}")
+    grid, block = _dimensions("grid", launch.grid), _dimensions("block", launch.block)
+    (shared_bytes,) = whole_numbers("shared_bytes", launch.shared_bytes, range(1, 2), least=0)
+    if not isinstance(launch.args, list | tuple | None):
+        raise InputError('args must be a list, as in args = ["a", "tmp + 256", "n"]')
+    passed = tuple(_passed(entry, declarations) for entry in (declarations if launch.args is None else launch.args))
+    return Call(launch.kernel, grid, block, shared_bytes, passed, _chosen(launch.blocks, grid))
+
+
+def _dimensions(key: str, sizes: object) -> Dimensions:
+    x, y, z, *_ = *whole_numbers(key, sizes, range(1, 4), least=1), 1, 1
+    if max(x, y, z) > _MAX_GRID:
+        raise InputError(f"{key} {sizes} is larger than any GPU allows")
+    return x, y, z
+
+
+def _chosen(blocks: object, grid: Dimensions) -> tuple[int, ...] | None:
+    if blocks is None:
+        return None
+    if not (isinstance(blocks, list | tuple | range) and blocks):
+        raise InputError("blocks must list block numbers or coordinates, as in blocks = [0, [3, 1]]")
+    numbers = set()
+    for entry in blocks:
+        x, y, z, *_ = *whole_numbers("blocks", entry, range(1, 4), least=0), 0, 0
+        limits = grid if isinstance(entry, list | tuple) else (prod(grid), 1, 1)
+        if any(index >= limit for index, limit in zip((x, y, z), limits)):
+            raise InputError(f"blocks has {entry}, which is outside the grid {list(grid)}")
+        numbers.add(x + grid[0] * (y + grid[1] * z))
+    return tuple(sorted(numbers)) if len(numbers) < prod(grid) else None
+
+
+def _passed(entry: object, declarations: Mapping[str, Declaration]) -> Passed:
+    if isinstance(entry, list | tuple) and entry:
+        return _struct([_passed(member, declarations) for member in entry])
+    match = re.fullmatch(r"\s*([^\s+-]+)\s*(?:\+\s*(\d{1,18})\s*)?", entry) if isinstance(entry, str) else None
+    if match is None:
+        raise InputError(f'args has {entry!r}: write the name of an [[arg]], "name + offset", or a list for a struct')
+    name, offset = match[1], int(match[2] or 0)
+    if name not in declarations:
+        raise InputError(f"args names {name}, which no [[arg]] declares: {suggestion(name, declarations)}")
+    declaration = declarations[name]
+    if isinstance(declaration, Scalar) and match[2]:
+        raise InputError(f"args adds an offset to {name}, which is a scalar: declare another one")
+    if isinstance(declaration, Buffer) and offset > declaration.size:
+        raise InputError(f"args has {entry}, but {name} has only {declaration.size} elements")
+    size = declaration.dtype.itemsize if isinstance(declaration, Scalar) else POINTER_BYTES
+    return Passed(match[0].strip(), (Member(0, declaration, offset),), size, size)
+
+
+def _struct(fields: list[Passed]) -> Passed:
+    """Laid out as C does: each field at a multiple of its alignment, and the whole padded to the largest."""
+    members, end = [], 0
+    for field in fields:
+        end += -end % field.alignment
+        members += [Member(end + member.position, member.declaration, member.offset) for member in field.members]
+        end += field.size
+    alignment, text = max(field.alignment for field in fields), f"[{', '.join(field.text for field in fields)}]"
+    return Passed(text, tuple(members), end + -end % alignment, alignment, is_struct=True)
