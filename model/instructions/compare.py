@@ -27,8 +27,9 @@ Tests = Callable[..., tuple[Word, Word]]
 
 def _integer_tests(d: Decoder) -> tuple[Type, Tests]:
     type_ = d.type(BIT_TYPES + INTEGER_TYPES)
-    name = d.choice(("eq", "ne") if type_.kind == "b" else ("eq", "ne", "lt", "le", "gt", "ge", *_UNSIGNED_NAMES))
-    signed, name = type_.signed and name not in _UNSIGNED_NAMES, _UNSIGNED_NAMES.get(name, name)
+    orderings = ("lt", "le", "gt", "ge")
+    name = d.choice(("eq", "ne", *{"b": (), "s": orderings, "u": (*orderings, *_UNSIGNED_NAMES)}[type_.kind]))
+    signed, name = type_.signed, _UNSIGNED_NAMES.get(name, name)
 
     def tests(w: Words, a: Word, b: Word) -> tuple[Word, Word]:
         if name in ("eq", "ne"):

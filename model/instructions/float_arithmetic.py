@@ -93,7 +93,8 @@ def quotient_or_root(d: Decoder) -> Step:
         approximations = ["approx", *["full"] * (d.name == "div")] if kind.format is F32 else []
     name = d.choice([*IEEE_ROUNDINGS, *approximations])
     rounding = Rounding.NEAREST_EVEN if name in approximations else Rounding(name)
-    return _elementwise(d, kind, 2 if d.name == "div" else 1, Arithmetic(d.name, kind.format, rounding, flush))
+    operation = "div.approx" if (d.name, name) == ("div", "approx") else d.name
+    return _elementwise(d, kind, 2 if d.name == "div" else 1, Arithmetic(operation, kind.format, rounding, flush))
 
 
 @instruction("rsqrt", "ex2", "lg2", "sin", "cos", "tanh", floats=True)

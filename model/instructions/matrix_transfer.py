@@ -38,9 +38,11 @@ def _transfer(
     d: Decoder, registers: Operand, layout: Layout, space: str, row_starts: Callable[[Machine, Indices], Indices]
 ) -> Step:
     """A load or a store of a matrix whose rows start at the addresses [warp, row]."""
-    run = _contiguous_slots(layout)
-    bits, rows = run * layout.element_bits, layout.rows[:, ::run]
-    column_bytes = layout.columns[:, ::run] * layout.element_bits // 8
+    run, copies = _contiguous_slots(layout), 1 << layout.slot_steps.count("-")
+    # Further copies of a fragment follow the first, and are not fetched again.
+    moved = slice(0, layout.slots // copies, run)
+    bits, rows = run * layout.element_bits, layout.rows[:, moved]
+    column_bytes = layout.columns[:, moved] * layout.element_bits // 8
 
     def locate(machine: Machine, threads: Indices) -> tuple[Indices, Indices]:
         return (row_starts(machine, threads).take(rows, axis=1) + column_bytes).ravel(), threads.repeat(rows.shape[1])
@@ -59,7 +61,7 @@ def _transfer(
     def load(machine: Machine, threads: Indices) -> None:
         addresses, users = locate(machine, threads)
         pieces = machine.memory.load(space, addresses, bits, 1, users).reshape(len(threads), -1)
-        write(machine, threads, pack(machine.words_for(pieces), pieces, layout))
+        write(machine, threads, pack(machine.words_for(pieces), np.tile(pieces, copies), layout))
 
     return d.step(load, Flow.WHOLE_WARP)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..layouts import Evidence
 from ..words import Word
-from .formats import F16, F32, Format, Reals, Rounding
+from .formats import F16, F32, Format, Reals
 
 _ZERO_EXPONENT = -4096
 """So low that a product with a zero factor never sets the alignment."""
@@ -78,10 +78,11 @@ class Accumulation:
         return np.where(words == result.sign, 0, words)
 
     def _cut(self, sums: Reals) -> Word:
-        words = F32.round(sums, Rounding.TOWARD_ZERO)
-        words = np.where(np.abs(sums) >= 2.0**128, F32.round(sums), words)
+        """Toward zero, except that from 2^128 on a sum is infinite."""
+        nearest, sizes = sums.astype(np.float32), np.abs(sums)
+        words = nearest.view(np.uint32) - ((np.abs(nearest) > sizes) & (sizes < 2.0**128))
         spare = F32.fraction_bits - self.sum_fraction_bits
-        return np.where(np.isnan(sums), words, words >> spare << spare)
+        return np.where(np.isnan(sums), F32.nan, words >> spare << spare)
 
 
 def _exponents(values: Reals, format_: Format) -> NDArray[np.int16]:

@@ -24,6 +24,8 @@ _NEAREST: dict[str, Callable[..., Reals]] = {
     "div": operator.truediv,
     "rcp": np.reciprocal,
     "sqrt": np.sqrt,
+    # PTX defines it as a * (1 / b), with a reciprocal that is zero where it would be subnormal in f32.
+    "div.approx": lambda a, b: np.where(np.abs(b) > 2.0**126, a * np.copysign(0, b), a / b),
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "ex2": np.exp2,
     "lg2": np.log2,
@@ -53,7 +55,7 @@ def clamped(words: Word, format_: Format, clamp: Clamp | None) -> Word:
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """A correctly rounded "fma", or an operation named in `_NEAREST`. The last six of those only round to nearest."""
+    """A correctly rounded "fma", or an operation named in `_NEAREST`. Approximations only round to nearest."""
 
     operation: str
     format: Format
