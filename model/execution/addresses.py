@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import gcd
 
-from ..errors import LimitError
-from ..ptx.syntax import Address, Group, Kernel, Operand, Symbol, Variable
+from ..errors import LimitError, UnsupportedError
+from ..ptx.syntax import Address, Group, Kernel, Operand, Symbol, Unsupported, Variable
 
 WINDOWS = {"global": 0} | {
     space: (1 << 56) + (i << 40) for i, space in enumerate(("shared", "local", "const", "param"))
@@ -33,10 +33,12 @@ def buffer_address(index: int) -> int:
 
 
 def _variables_in(operand: Operand) -> Iterator[Variable]:
+    if isinstance(operand, Unsupported):
+        raise UnsupportedError(operand.reason)
     if isinstance(operand, Symbol):
         yield operand.variable
         for value in operand.variable.initial or ():
-            if isinstance(value, Symbol) and value.variable is not operand.variable:
+            if isinstance(value, Unsupported) or (isinstance(value, Symbol) and value.variable is not operand.variable):
                 yield from _variables_in(value)
     elif isinstance(operand, Address):
         yield from _variables_in(operand.base)

@@ -28,6 +28,7 @@ from .syntax import (
     Special,
     Symbol,
     Type,
+    Unsupported,
     Variable,
 )
 from .tokens import END, Tokens
@@ -35,7 +36,16 @@ from .tokens import END, Tokens
 _T = TypeVar("_T")
 _SPACES = (".global", ".const", ".shared", ".local", ".param")
 _LINKAGE = (".visible", ".extern", ".weak", ".common")
-_LAUNCH_LIMITS = (".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".noreturn")
+_LAUNCH_LIMITS = (".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".maxclusterrank")
+_NOT_MODELLED = {
+    **dict.fromkeys((".explicitcluster", ".reqnctapercluster", ".blocksareclusters"), "clusters of blocks"),
+    **dict.fromkeys((".callprototype", ".calltargets"), "calls through a pointer"),
+    **dict.fromkeys((".texref", ".surfref", ".samplerref"), "textures and surfaces"),
+    **dict.fromkeys((".v2", ".v4"), "vector registers"),
+    ".branchtargets": "branches through a table",
+    ".b128": "128-bit registers",
+    ".reg": "parameters in registers",
+}
 _Position = tuple[int, int, int]
 """File number, line and column of a `.loc`."""
 
@@ -177,23 +187,46 @@ class _Parser:
         kernel = Kernel(location=tokens.line, name=tokens.name(), results=results)
         if tokens.peek() == "(":
             kernel.parameters = self._bracketed("(", ")", self._parameter)
-        while tokens.peek() in _LAUNCH_LIMITS:
-            directive = tokens.take()[1:]
-            if directive != "noreturn":
+        refusal = None
+        while tokens.peek() not in ("{", ";"):
+            if tokens.peek() in _LAUNCH_LIMITS:
+                directive = tokens.take()[1:]
                 kernel.launch_limits[directive] = tuple(self._separated(tokens.integer))
-        while self._annotation():
-            pass
+            elif tokens.peek() in _NOT_MODELLED:
+                refusal = self._refusal()
+                while tokens.peek() not in ("{", ";"):
+                    tokens.take()
+            elif not (tokens.accept(".noreturn") or self._annotation()):
+                tokens.fail("'{'")
         if not tokens.accept(";"):
-            self._block(kernel)
+            start = tokens.position
+            try:
+                self._block(kernel)
+            except UnsupportedError as error:
+                refusal = error
+                tokens.skip(start, "}")
+            if refusal is not None:
+                body = Instruction("unsupported", (Unsupported(str(refusal)),), None, Location(kernel.location))
+                kernel.instructions = [body]
             functions[kernel.name] = kernel
         self.scope = outer
 
+    def _refusal(self) -> UnsupportedError:
+        token = self.tokens.peek()
+        return UnsupportedError(f"{self.tokens.line}: {_NOT_MODELLED[token]} ({token}) are not supported")
+
+    def _refuse_unmodelled(self) -> None:
+        if self.tokens.peek() in _NOT_MODELLED:
+            raise self._refusal()
+
     def _parameter(self) -> Variable:
+        self._refuse_unmodelled()
         if self.tokens.peek() != ".param":
             self.tokens.fail("'.param'")
         return self._variable(self._attributes())
 
     def _type(self) -> Type:
+        self._refuse_unmodelled()
         if self.tokens.peek()[1:] not in TYPES:
             self.tokens.fail("a type such as '.b32'")
         return TYPES[self.tokens.take()[1:]]
@@ -202,6 +235,9 @@ class _Parser:
         """What stands before the name in a declaration, as a nameless variable."""
         tokens = self.tokens
         space = tokens.take()[1:]
+        if tokens.accept(".attribute"):
+            # To one kernel, a managed variable is like any other.
+            self._bracketed("(", ")", lambda: tokens.expect(".managed"))
         alignment = tokens.integer() if tokens.accept(".align") else 0
         lanes = int(tokens.take()[2:]) if tokens.peek() in (".v2", ".v4") else 1
         type_ = self._type()
@@ -233,22 +269,27 @@ class _Parser:
         self._separated(lambda: self._variable(attributes))
         self.tokens.expect(";")
 
-    def _initialiser(self, depth: int = 0) -> list[int | float | FloatBits | Symbol]:
+    def _initialiser(self, depth: int = 0) -> list[int | float | FloatBits | Symbol | Unsupported]:
         tokens = self.tokens
         if tokens.peek() == "{":
             if depth:
                 raise UnsupportedError(f"{tokens.line}: nested initialisers are not supported; use a flat list")
             return [value for item in self._bracketed("{", "}", lambda: self._initialiser(1)) for value in item]
         if not tokens.at_name():
-            return [tokens.number()]
+            number = tokens.number()
+            if tokens.peek() != "(":
+                return [number]
+            self._bracketed("(", ")", self._initialiser)
+            return [Unsupported(f"{tokens.line}: a part of an address in an initialiser is not supported")]
         if generic := tokens.accept("generic"):
             tokens.expect("(")
         name = tokens.name()
-        if not isinstance(variable := self.scope.find(name), Variable):
-            raise UnsupportedError(f"{tokens.line}: {name} in an initialiser is not a variable declared above")
         if generic:
             tokens.expect(")")
-        return [Symbol(variable, self._offset(), generic)]
+        variable, offset = self.scope.find(name), self._offset()
+        if not isinstance(variable, Variable):
+            return [Unsupported(f"{tokens.line}: {name} in an initialiser is not a variable declared above")]
+        return [Symbol(variable, offset, generic)]
 
     def _registers(self) -> None:
         tokens, type_ = self.tokens, self._type()
@@ -288,6 +329,7 @@ class _Parser:
         location = Location(tokens.line)
         guard = self._operand() if tokens.accept("@") else None
         if not tokens.at_name():
+            self._refuse_unmodelled()
             tokens.fail("an instruction")
         mnemonic = tokens.take()
         while tokens.peek().startswith("."):

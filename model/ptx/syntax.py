@@ -65,7 +65,7 @@ class Variable:
     count: int | None
     """None for an array of unknown length, such as dynamic shared memory."""
     alignment: int
-    initial: list[int | float | FloatBits | Symbol] | None = None
+    initial: list[int | float | FloatBits | Symbol | Unsupported] | None = None
     is_pointer: bool = False
     number: int = 0
     """Its place among the module's variables of this space, from 1."""
@@ -127,7 +127,14 @@ class Sink:
     """The destination "_"."""
 
 
-Operand = Register | Special | Label | Symbol | Address | Negated | Group | Sink | FloatBits | int | float
+@dataclass(frozen=True)
+class Unsupported:
+    """Stands for a function's body or a variable's value. Only a kernel that uses it is refused, not the module."""
+
+    reason: str
+
+
+Operand = Register | Special | Label | Symbol | Address | Negated | Group | Sink | FloatBits | Unsupported | int | float
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import NoReturn
 
-from ..errors import InputError
+from ..errors import InputError, UnsupportedError
 from .syntax import FloatBits, SourceLine
 
 _TOKEN = re.compile(
@@ -28,9 +28,12 @@ _BINARY: dict[str, tuple[int, Callable[[int, int], int]]] = {
     "^": (2, operator.xor),
     "&": (3, operator.and_),
     "<<": (4, lambda a, b: a << (b & 63)),
+    ">>": (4, lambda a, b: a >> (b & 63)),
     "+": (5, operator.add),
     "-": (5, operator.sub),
     "*": (6, operator.mul),
+    "/": (6, operator.floordiv),
+    "%": (6, operator.mod),
 }
 END = "the end of the file"
 
@@ -40,7 +43,7 @@ class Tokens:
         self.file = file
         self._texts: list[str] = []
         self._lines: list[int] = []
-        self._next = 0
+        self.position = 0
         line = 1
         for match in _TOKEN.finditer(text):
             if match.lastgroup == "blank":
@@ -53,10 +56,10 @@ class Tokens:
 
     @property
     def line(self) -> SourceLine:
-        return SourceLine(self.file, self._lines[self._next])
+        return SourceLine(self.file, self._lines[self.position])
 
     def peek(self, ahead: int = 0) -> str:
-        return self._texts[self._next + ahead]
+        return self._texts[self.position + ahead]
 
     def at_name(self) -> bool:
         return self.peek() is not END and bool(_NAME.match(self.peek()))
@@ -65,12 +68,21 @@ class Tokens:
         token = self.peek()
         if token is END:
             raise InputError(f"{self.line}: the PTX ends in the middle of a statement")
-        self._next += 1
+        self.position += 1
         return token
+
+    def skip(self, start: int, end: str) -> None:
+        """Goes back to `position` `start`, and on past the first `end` that leaves no brace open."""
+        self.position, depth = start, 0
+        while True:
+            token = self.take()
+            depth += (token == "{") - (token == "}")
+            if token == end and depth <= 0:
+                return
 
     def accept(self, token: str) -> bool:
         found = self.peek() == token
-        self._next += found
+        self.position += found
         return found
 
     def expect(self, token: str) -> None:
@@ -110,8 +122,12 @@ class Tokens:
         else:
             value = self.integer()
         while self.peek() in _BINARY and _BINARY[self.peek()][0] > tighter_than:
-            precedence, combine = _BINARY[self.take()]
-            value = combine(value, self.expression(precedence))
+            precedence, combine = _BINARY[symbol := self.take()]
+            other = self.expression(precedence)
+            # Beyond this the result depends on whether each literal is signed, which is not tracked.
+            if symbol in (">>", "/", "%") and not (0 <= value < 1 << 63 and (symbol != ">>") <= other < 1 << 63):
+                raise UnsupportedError(f"{self.line}: the constant {value} {symbol} {other} is not supported")
+            value = combine(value, other)
         return value
 
     def number(self) -> int | float | FloatBits:
