@@ -27,6 +27,8 @@ class Accumulation:
     """Products that are added in one step."""
     fraction_bits: int
     """Kept of each term, below the largest exponent."""
+    lowest_exponents: tuple[int, int]
+    """Alignment goes no lower than these, for an f32 and for an f16 sum."""
     evidence: Evidence
     source: str
     sum_fraction_bits: int = 23
@@ -61,8 +63,7 @@ class Accumulation:
         x, y = a.transpose(2, 1, 0).astype(dtype, "C")[:, :, None], b.transpose(1, 2, 0).astype(dtype, "C")[:, None]
         z = np.ascontiguousarray(start.transpose(1, 2, 0))
         exponents = (_exponents(x, factors[0]) + _exponents(y, factors[1])).max(axis=0)
-        lowest = -21 if result is F16 else -133
-        exponents = np.maximum(np.maximum(exponents, _exponents(z, result)), lowest)
+        exponents = np.maximum(np.maximum(exponents, _exponents(z, result)), self.lowest_exponents[result is F16])
         scales = ((1023 + self.fraction_bits - exponents).astype(np.int64) << 52).view(np.float64)
         products = x * y
         # Only where there is no product to scale can the scale pass the range of float32.
@@ -91,25 +92,25 @@ def _exponents(values: Reals, format_: Format) -> NDArray[np.int16]:
     return np.where(values == 0, _ZERO_EXPONENT, exponents)
 
 
-def _recorded(gpu: str, block: int, fraction_bits: int, sum_fraction_bits: int = 23) -> Accumulation:
-    source = f"Khattak and Mikaitis, MATLAB-tensor-core: recordings from {gpu}"
-    return Accumulation(block, fraction_bits, Evidence.OUTSIDE_SOURCE, source, sum_fraction_bits)
-
-
-def _generation(half: Accumulation) -> dict[str, Accumulation]:
+def _generation(half: Accumulation, evidence: Evidence, source: str) -> dict[str, Accumulation]:
+    half = replace(half, evidence=evidence, source=source)
     return {"f16": half, "bf16": half, "tf32": replace(half, block=half.block // 2)}
 
 
-_AS_A100 = Accumulation(8, 24, Evidence.DOCUMENTED, "taken to be as on the A100")
+# The outside recordings do not reach the lowest exponents, which are MMA-Sim's figures except on the H100.
+_OUTSIDE, _RECORDINGS = Evidence.OUTSIDE_SOURCE, "Khattak and Mikaitis, MATLAB-tensor-core: recordings from"
+_VOLTA = Accumulation(4, 23, (-131, -20), _OUTSIDE, f"{_RECORDINGS} a V100")
+_TURING = Accumulation(8, 24, (-132, -21), Evidence.DOCUMENTED, "MMA-Sim's parameters for Turing")
+_ADA_FP8 = Accumulation(16, 13, (-132, -21), _OUTSIDE, f"{_RECORDINGS} an Ada GPU", sum_fraction_bits=13)
+_HOPPER = Accumulation(16, 25, (-133, -21), Evidence.RECORDED, "warpproof's recordings from an H100")
 
 ACCUMULATIONS: dict[int, dict[str, Accumulation]] = {
-    70: {"f16": _recorded("a V100", 4, 23)},
-    75: {"f16": _AS_A100},
-    80: _generation(_recorded("an A100", 8, 24)),
-    86: _generation(_AS_A100),
-    89: _generation(_recorded("an Ada GPU", 8, 24))
-    | dict.fromkeys(("e4m3", "e5m2"), _recorded("an Ada GPU", 16, 13, 13)),
-    90: _generation(Accumulation(16, 25, Evidence.RECORDED, "warpproof's recordings from an H100")),
-    100: _generation(_recorded("a B200", 16, 25)),
+    70: {"f16": _VOLTA},
+    75: {"f16": _TURING},
+    80: _generation(_TURING, _OUTSIDE, f"{_RECORDINGS} an A100"),
+    86: _generation(_TURING, Evidence.DOCUMENTED, "MMA-Sim's parameters for Ampere"),
+    89: _generation(_TURING, _OUTSIDE, _ADA_FP8.source) | {"e4m3": _ADA_FP8, "e5m2": _ADA_FP8},
+    90: _generation(_HOPPER, _HOPPER.evidence, _HOPPER.source),
+    100: _generation(_HOPPER, _OUTSIDE, f"{_RECORDINGS} a B200"),
 }
 """By compute capability and input type. Volta is here as a numeric model only."""
