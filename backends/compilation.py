@@ -11,7 +11,7 @@ from ..model.architectures import Architecture
 from ..model.errors import InputError
 
 UNIT_NAME = "sources.cu"
-"""Of the file that includes the user's, where they are not compiled directly."""
+"""Of the file that is compiled, which includes the user's."""
 
 
 class CompileError(InputError):
@@ -62,13 +62,15 @@ class Request:
         if not (errors := re.findall(pattern, log)):
             return CompileError(f"{self.sources[-1]} does not compile with {compiler}: {' '.join(log.split())}")
         file, line, host_line, cause, code = errors[0]
-        given = {name: source for source in self.sources for name in (source.name, source.absolute().as_posix())}
+        given = {source.absolute().as_posix(): source for source in self.sources}
         place = f"{given.get(file, file)}:{line or host_line}"
         if file not in given and Path(file).name in (UNIT_NAME, "__nv_name_map"):
             place, code = f"{self.sources[-1]}, kernel {' or '.join(self.instances)}", ""
         message = f"{place}: CUDA compile error ({compiler}): {cause}"
         if lacks_header := "open source file" in cause or "No such file" in cause:
             message += ". List its folder under include"
+        if "\ufeff" in code:
+            message += ". Save this header without a byte order mark"
         message += f"\n{code}" * bool(code.strip()) + f"\n(and {len(errors) - 1} more)" * (len(errors) > 1)
         return CompileError(message, place, lacks_header)
 

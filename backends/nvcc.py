@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 from ..model.errors import MissingBackendError
 from .compilation import UNIT_NAME, Compilation, Request, without_folders
 
+# The seed keeps the names in an unnamed namespace, and so the PTX's hash, the same from run to run.
+_OPTIONS = ("--ptx", "--disable-warnings", "--frandom-seed=1")
 _INSTANCE = "warpproof_instance_"
 
 
@@ -36,7 +38,7 @@ def compile_program(request: Request) -> Compilation:
     with TemporaryDirectory() as folder:
         source = Path(folder, UNIT_NAME)
         source.write_text(unit, encoding="utf-8")
-        command = [program, "--ptx", *request.options, "--disable-warnings", *search, UNIT_NAME]
+        command = [program, *_OPTIONS, *request.options, *search, UNIT_NAME]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         log = result.stderr + result.stdout
         if result.returncode and "host compiler" in log:

@@ -30,13 +30,14 @@ def _load() -> tuple[Any, str, list[str]]:
 
 
 def compile_device_code(request: Request) -> Compilation:
-    first, *others = request.sources
-    text, name = (request.inclusions, UNIT_NAME) if others else (read_text(first), first.name)
+    # NVRTC cannot read a byte order mark, so it gets the sources as text, under their own paths.
+    paths = [source.absolute().as_posix().encode() for source in request.sources]
+    texts = [read_text(source).encode() for source in request.sources]
     nvrtc, compiler, cuda_headers = _load()
     options = (*request.options, "--device-as-default-execution-space", *request.define_options)
     search = [f"-I{folder}" for folder in (*request.folders, _STANDARD_HEADERS, *cuda_headers)]
     arguments = [argument.encode() for argument in (*options, *search)]
-    _, program = nvrtc.nvrtcCreateProgram(text.encode(), name.encode(), 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(request.inclusions.encode(), UNIT_NAME.encode(), len(paths), texts, paths)
 
     def fetch(measure: Any, copy: Any) -> str:
         buffer = bytearray(measure(program)[1])

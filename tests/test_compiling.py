@@ -1,0 +1,156 @@
+"""From users' sources to the kernel that a case names, with NVRTC and with nvcc."""
+
+from dataclasses import replace
+from importlib import metadata
+
+import pytest
+
+from warpproof.backends import Case, Launch, Output, Scalar, compile_case, run
+from warpproof.model import InputError, UnsupportedError, find_architecture
+
+D = Output("d", "int32", (1,))
+STORE = "__global__ void store(int* d) { *d = 7; }\n"
+PROGRAM = "#include <vector>\n" + STORE + "int main() { std::vector<int> v(1); store<<<1, 1>>>(v.data()); }\n"
+PTX = """.version 8.0
+.target sm_90
+.address_size 64
+{}
+.entry f(.param .u64 d) {} {{
+  .reg .b64 %rd;
+  .reg .b32 %r;
+  ld.param.u64 %rd, [d];
+  {}
+  st.global.u32 [%rd], %r;
+}}"""
+
+
+@pytest.mark.parametrize(("compiler", "name"), [("nvrtc", "NVRTC 13.0"), ("nvcc", "nvcc 13.0")])
+def test_sources_includes_defines_and_instances(tmp_path, monkeypatch, compiler, name):
+    monkeypatch.chdir(tmp_path)
+    for file, text in {
+        "my headers, old/base.h": "#define BASE 100\n",
+        "a part/first.cu": '#include "base.h"\n__device__ int base() { return BASE + max(PAIR); }\n',
+        "it's $here/second.cu": "namespace {\ntemplate<int N, class T> __global__ void add(T* d) { *d += N*base(); }}",
+    }.items():
+        (tmp_path / file).parent.mkdir()
+        (tmp_path / file).write_text(text, encoding="utf-8-sig" if file.endswith(".cu") else "utf-8", newline="\r\n")
+    case = Case(
+        ["a part/first.cu", "it's $here/second.cu"],
+        [D],
+        block=1,
+        include=["my headers, old"],
+        defines={"PAIR": "2, 3"},
+        compiler=compiler,
+        launches=[Launch("add<1, int>"), Launch("add<10, int>")],
+    )
+    kernel = compile_case(case)
+    assert kernel.provenance.compiler.startswith(name)
+    assert {"--fmad=false", "-DPAIR=2, 3"} <= set(kernel.provenance.options)
+    assert str(kernel.program.steps[-1].instruction.location) == "second.cu:2"
+    assert str(tmp_path) not in kernel.ptx
+    assert run(case)["d"].tolist() == [11 * 103]
+
+
+def test_a_header_in_the_working_folder_does_not_hide_the_sources_own(cuda_case, tmp_path, monkeypatch):
+    case = cuda_case('#include "params.h"\n' + STORE.replace("7", "N"), D)
+    case.source.with_name("params.h").write_text("#define N 1")
+    (tmp_path / "params.h").write_text("#define N 2")
+    monkeypatch.chdir(tmp_path)
+    assert run(case)["d"].tolist() == [1]
+    case.source.with_name("params.h").write_text("#define N 1", encoding="utf-8-sig")
+    with pytest.raises(InputError, match=r"params.h:1: .*without a byte order mark"):
+        run(replace(case, compiler="nvrtc"))
+
+
+@pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
+def test_the_hash_does_not_depend_on_the_folder(cuda_case, compiler):
+    source = f"namespace {{ __device__ int n; {STORE.replace('7', '++n')} }}"
+    first, second = (compile_case(cuda_case(source, D, compiler=compiler)).provenance for _ in range(2))
+    assert first == second
+
+
+def test_a_whole_program_falls_back_to_nvcc(cuda_case):
+    assert compile_case(cuda_case(STORE, D)).provenance.compiler.startswith("NVRTC")
+    assert compile_case(cuda_case(PROGRAM, D)).provenance.compiler.startswith("nvcc")
+    with pytest.raises(InputError, match=r"kernel.cu:1: CUDA compile error \(NVRTC\).*vector"):
+        compile_case(cuda_case(PROGRAM, D, compiler="nvrtc"))
+
+
+@pytest.mark.parametrize("compiler", [None, "nvcc"])
+def test_without_the_extra_the_message_says_to_install_it(cuda_case, monkeypatch, compiler):
+    def absent(name):
+        raise metadata.PackageNotFoundError(name)
+
+    monkeypatch.setattr(metadata, "distribution", absent)
+    with pytest.raises(InputError, match=r'pip install "warpproof\[nvcc\]"'):
+        compile_case(cuda_case(PROGRAM, D, compiler=compiler))
+
+
+def test_nvcc_without_a_host_compiler(cuda_case, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InputError, match="nvcc needs the host's C"):
+        compile_case(cuda_case(PROGRAM, D))
+
+
+@pytest.mark.parametrize(
+    ("source", "keys", "message"),
+    [
+        ("\n" + STORE.replace("7", "seven"), {}, r'kernel.cu:2: CUDA compile error \(NVRTC\): .*"seven"[^(]*\(int'),
+        (PROGRAM.replace("7", "seven"), {}, r'^\S*kernel.cu:2: CUDA compile error \(nvcc\): .*"seven"'),
+        ('#include "absent.h"', {}, r"^\S*kernel.cu:1: .*absent.h.*List its folder under include"),
+        (STORE, {"kernel": "absent<2>", "compiler": "nvcc"}, r'kernel.cu, kernel absent<2>: .*"absent" is undefined'),
+        (STORE, {"kernel": "absent<2>", "compiler": "nvrtc"}, r'kernel.cu, kernel absent<2>: .*"absent" is undefined'),
+        (STORE, {"kernel": "stroe"}, "no kernel named stroe: did you mean store?"),
+        (STORE + STORE.replace("store", "other"), {}, "set kernel to one of store, other"),
+        ("template <int N> " + STORE, {}, "name an instance"),
+        (STORE.replace("d)", "d, int n)"), {}, "passes 1 arguments, but kernel store takes 2"),
+        ("__global__ void f(int n) {}", {}, "argument 1, d, is a buffer, but parameter 1 of kernel f is 4 bytes"),
+        (PTX.format("", "", ""), {"compiler": "nvcc"}, "no effect on PTX"),
+    ],
+    ids=range(11),
+)
+def test_messages(cuda_case, source, keys, message):
+    with pytest.raises(InputError, match=message):
+        compile_case(cuda_case(source, D, **keys))
+
+
+def test_a_scalar_must_be_of_the_parameters_kind(cuda_case):
+    case = cuda_case("__global__ void f(float x) {}", Scalar("x", "float32", 1))
+    compile_case(case)
+    with pytest.raises(InputError, match="is a scalar int32"):
+        compile_case(replace(case, arguments=[Scalar("x", "int32", 1)]))
+
+
+def test_a_missing_source_and_a_newer_target(cuda_case, tmp_path):
+    with pytest.raises(InputError, match=r"cannot read .*absent\.cu"):
+        compile_case(Case(tmp_path / "absent.cu", [D]))
+    with pytest.raises(InputError, match="pass --arch sm_90"):
+        compile_case(cuda_case(PTX.format("", "", ""), D), find_architecture("sm_80"))
+
+
+def test_a_cpp_name_may_be_qualified(cuda_case):
+    case = cuda_case(f"namespace a {{ {STORE} }} namespace b {{ {STORE.replace('7', '8')} }}", D, block=1)
+    assert [run(replace(case, kernel=name))["d"][0] for name in ("a::store", "b::store")] == [7, 8]
+
+
+@pytest.mark.parametrize(
+    ("module", "directive", "body", "message"),
+    [
+        ("", "", "{ .reg .b128 wide; } mov.u32 %r, 1;", "kernel.ptx:9: 128-bit registers"),
+        ("", "", "p: .callprototype _ ();", "kernel.ptx:9: calls through a pointer"),
+        ("", "", "mov.u32 %r, -8 / 2;", "kernel.ptx:9: the constant -8 / 2"),
+        ("", ".reqnctapercluster 2, 1, 1", "", "kernel.ptx:5: clusters"),
+        (".func h() {} .global .u64 t = h;", "", "ld.global.u32 %r, [t];", "kernel.ptx:4: h in an initialiser"),
+        (".global .u8 u; .global .u8 t[4] = {0xFF(u)};", "", "ld.global.u32 %r, [t];", "kernel.ptx:4: a part of an"),
+    ],
+)
+def test_what_is_not_modelled_stops_only_the_kernel_that_uses_it(cuda_case, module, directive, body, message):
+    other = """.global .attribute(.managed) .u32 m = 2;
+    .entry g(.param .u64 d) {
+      .reg .b64 %rd; .reg .b32 %r;
+      ld.param.u64 %rd, [d]; ld.global.u32 %r, [m]; add.u32 %r, %r, (100 >> 1) / 3 % 9; st.global.u32 [%rd], %r;
+    }"""
+    case = cuda_case(PTX.format(module, directive, body) + other, D, block=1)
+    assert run(replace(case, kernel="g"))["d"].tolist() == [9]
+    with pytest.raises(UnsupportedError, match=message):
+        run(replace(case, kernel="f"))
