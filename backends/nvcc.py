@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 from ..model.errors import MissingBackendError
 from .compilation import UNIT_NAME, Compilation, Request, without_folders
 
-# The seed keeps the names in an unnamed namespace, and so the PTX's hash, the same from run to run.
 _OPTIONS = ("--ptx", "--disable-warnings", "--frandom-seed=1")
+_FOLDER_HASH = re.compile(r"(?<=_)[0-9a-f]{8}(?=_10_sources_cu_)")
+"""nvcc puts it, and a random number, in internal names. Without either, the PTX's hash is the same in every run."""
 _INSTANCE = "warpproof_instance_"
 
 
@@ -45,7 +46,7 @@ def compile_program(request: Request) -> Compilation:
             raise MissingBackendError(f"nvcc needs the host's C++ compiler, such as g++: {' '.join(log.split())}")
         if result.returncode:
             raise request.error(log, "nvcc")
-        ptx = source.with_suffix(".ptx").read_text(encoding="utf-8", errors="replace")
+        ptx = _FOLDER_HASH.sub("0" * 8, source.with_suffix(".ptx").read_text(encoding="utf-8", errors="replace"))
     address = re.compile(rf"(?m)^.*\b{_INSTANCE}(\d+) = (\S+);\n")
     instances = {request.instances[int(number)]: mangled for number, mangled in address.findall(ptx)}
     options = request.options + request.define_options
