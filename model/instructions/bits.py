@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 
 from ..execution.program import Step
-from ..words import PLAIN, Function, Word, Words, constant
-from .decoding import B32, BIT_TYPES, INTEGER_TYPES, U32, Decoder, instruction
+from ..words import PLAIN, Function, Word, Words, as_signed, constant
+from .decoding import B32, BIT_TYPES, INTEGER_TYPES, PRED, S32, U32, Decoder, instruction
 
 
 @instruction("and", "or", "xor")
@@ -54,12 +54,16 @@ def _lookup(w: Words, table: int, inputs: list[Word]) -> Word | int:
 @instruction("lop3")
 def three_input_logic(d: Decoder) -> Step:
     d.choice(["b32"])
-    destination, *sources, table = d.operands(5)
+    combination = d.option(("and", "or"))
+    destination, a, b, c, table, *predicate = d.operands(6 if combination else 5)
     truth = d.immediate(table) & 0xFF
-    readers = [d.reader(source, B32) for source in sources]
-    return d.compute(
-        [d.writer(destination, B32)], readers, lambda w, *abc: w.like(abc[0], _lookup(w, truth, list(abc)))
-    )
+
+    def meaning(w: Words, a: Word, b: Word, c: Word, *q: Word) -> Word | tuple[Word, Word]:
+        result = w.like(a, _lookup(w, truth, [a, b, c]))
+        return (result, (w.and_ if combination == "and" else w.or_)(w.not_(w.equal(result, 0)), *q)) if q else result
+
+    writers = list(map(d.writer, d.pair(destination) if combination else [destination], (B32, PRED)))
+    return d.compute(writers, list(map(d.reader, (a, b, c, *predicate), (B32, B32, B32, PRED))), meaning)
 
 
 def _shift_amount(w: Words, amount: Word, bits: int) -> Word:
@@ -96,17 +100,39 @@ def _low_mask(w: Words, length: Word) -> Word:
     return w.not_(w.shl(w.like(length, -1), length))
 
 
+def _low_bits(w: Words, a: Word, length: Word, signed: bool) -> Word:
+    """Extended to the width of `a`. No bits give zero."""
+    if not signed:
+        return w.and_(a, _low_mask(w, length))
+    spare = w.sub(w.like(a, w.width(a)), w.minimum(length, w.width(a)))
+    return w.shr(w.shl(a, spare), spare, True)
+
+
+@instruction("bmsk")
+def field_mask(d: Decoder) -> Step:
+    kept = 31 if d.choice(("wrap", "clamp")) == "wrap" else -1
+    d.choice(["b32"])
+    return d.lanewise(B32, [U32, U32], lambda w, start, n: w.shl(_low_mask(w, w.and_(n, kept)), w.and_(start, kept)))
+
+
+@instruction("szext")
+def extend_field(d: Decoder) -> Step:
+    kept, type_ = 31 if d.choice(("wrap", "clamp")) == "wrap" else -1, d.type(("u32", "s32"))
+    return d.lanewise(type_, [type_, U32], lambda w, a, n: _low_bits(w, a, w.and_(n, kept), type_.signed))
+
+
+def _field_bound(w: Words, bound: Word, bits: int) -> Word:
+    """The manual takes the low byte of a start or a length. On an H100 only the 32-bit forms do."""
+    return w.and_(bound, 0xFF) if bits == 32 else w.resize(bound, bits)
+
+
 @instruction("bfe")
 def extract_field(d: Decoder) -> Step:
     type_ = d.type(("u32", "u64", "s32", "s64"))
 
     def meaning(w: Words, a: Word, start: Word, length: Word) -> Word:
-        start, length = (w.resize(w.and_(n, 0xFF), type_.bits) for n in (start, length))
-        moved = w.shr(a, start, type_.signed)
-        if not type_.signed:
-            return w.and_(moved, _low_mask(w, length))
-        spare = w.sub(w.like(a, type_.bits), w.minimum(length, type_.bits))
-        return w.shr(w.shl(moved, spare), spare, True)
+        start, length = (_field_bound(w, n, type_.bits) for n in (start, length))
+        return _low_bits(w, w.shr(a, start, type_.signed), length, type_.signed)
 
     return d.lanewise(type_, [type_, U32, U32], meaning)
 
@@ -116,7 +142,7 @@ def insert_field(d: Decoder) -> Step:
     type_ = d.type(("b32", "b64"))
 
     def meaning(w: Words, field: Word, base: Word, start: Word, length: Word) -> Word:
-        start, length = (w.resize(w.and_(n, 0xFF), type_.bits) for n in (start, length))
+        start, length = (_field_bound(w, n, type_.bits) for n in (start, length))
         mask = w.shl(_low_mask(w, length), start)
         return w.or_(w.and_(base, w.not_(mask)), w.and_(w.shl(field, start), mask))
 
@@ -188,6 +214,24 @@ def find_top_bit(d: Decoder) -> Step:
         return w.sub(length, 1)
 
     return d.lanewise(U32, [type_], meaning)
+
+
+def _nth_set_bit(mask: Word, base: Word, offset: Word) -> Word:
+    """Counts ones from `base` on, upwards for a positive offset and downwards for a negative one."""
+    mask, base, offset = (a.astype(np.int64)[..., None] for a in (mask, base, as_signed(offset)))
+    positions = base + np.sign(offset) * np.arange(32)
+    ones = (positions >= 0) & (positions < 32) & (mask >> positions % 32 & 1 == 1)
+    found = ones & (ones.cumsum(axis=-1) == np.maximum(abs(offset), 1))
+    return np.where(found, positions, -1).max(axis=-1).astype(np.uint32)
+
+
+_NTH_SET_BIT = Function("fns", 32, _nth_set_bit)
+
+
+@instruction("fns")
+def find_nth_set_bit(d: Decoder) -> Step:
+    d.choice(["b32"])
+    return d.lanewise(B32, [B32, U32, S32], lambda w, *operands: w.apply(_NTH_SET_BIT, *operands))
 
 
 @instruction("brev")

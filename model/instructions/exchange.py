@@ -55,16 +55,27 @@ def shuffle(d: Decoder) -> Step:
 
 
 def _collective(
-    d: Decoder, type_: Type, result: Type, meaning: Callable[[Words, Word, list[Word], list[Word]], Word]
+    d: Decoder,
+    type_: Type,
+    result: Type,
+    meaning: Callable[[Words, Word, list[Word], list[Word]], Word],
+    has_predicate: bool = False,
 ) -> Step:
-    """`d, a, mask`. The meaning gets a thread's own value, then each lane's value and whether that lane takes part."""
+    """`d, a, mask`. The meaning gets a thread's own value, then each lane's value and whether that lane takes part.
+
+    With `has_predicate` the destination may be `d|p`, where p says that d is not zero.
+    """
     destination, source, mask = d.operands(3)
-    write, read, read_mask = d.writer(destination, result), d.reader(source, type_), d.reader(mask, B32)
+    write, *write_predicate = map(d.writer, d.pair(destination) if has_predicate else [destination], (result, PRED))
+    read, read_mask = d.reader(source, type_), d.reader(mask, B32)
 
     def action(machine: Machine, threads: Indices) -> None:
         own = np.broadcast_to(read(machine, threads), threads.shape)
         found, takes_part = _partners(threads, np.arange(WARP_SIZE)[:, None], read_mask(machine, threads))
-        write(machine, threads, meaning(machine.words_for(own), own, list(own[found]), list(takes_part)))
+        w = machine.words_for(own)
+        write(machine, threads, value := meaning(w, own, list(own[found]), list(takes_part)))
+        if has_predicate:
+            write_predicate[0](machine, threads, w.not_(w.equal(value, 0)))
 
     return d.step(action, Flow.MEMBER_LANES, read_mask)
 
@@ -88,12 +99,15 @@ def vote(d: Decoder) -> Step:
     return _collective(d, PRED, result, meaning)
 
 
-@instruction("match.any.sync")
-def match_any(d: Decoder) -> Step:
-    def meaning(w: Words, own: Word, values: list[Word], takes_part: list[Word]) -> Word:
-        return _ballot(w, [w.equal(value, own) for value in values], takes_part)
+@instruction("match.any.sync", "match.all.sync")
+def match(d: Decoder) -> Step:
+    needs_all = ".all" in d.name
 
-    return _collective(d, d.type(("b32", "b64")), B32, meaning)
+    def meaning(w: Words, own: Word, values: list[Word], takes_part: list[Word]) -> Word:
+        alike = _ballot(w, [w.equal(value, own) for value in values], takes_part)
+        return w.select(w.equal(alike, _ballot(w, takes_part, takes_part)), alike, 0) if needs_all else alike
+
+    return _collective(d, d.type(("b32", "b64")), B32, meaning, has_predicate=needs_all)
 
 
 @instruction("redux.sync")

@@ -13,7 +13,7 @@ from ..ptx.syntax import TYPES, Type
 from ..words import PLAIN, Function, Indices, Word, Words, is_plain
 from .decoding import B32, INTEGER_TYPES, PRED, S32, Decoder, instruction
 
-_WORD_TYPES = ("u32", "s32")
+_WORD_TYPES, _PAIR_TYPES = ("u32", "s32"), ("u16x2", "s16x2")
 
 
 def saturated_sum(w: Words, a: Word, b: Word, subtract: bool = False) -> Word:
@@ -22,7 +22,11 @@ def saturated_sum(w: Words, a: Word, b: Word, subtract: bool = False) -> Word:
 
 
 def _sum_with_carry(d: Decoder, type_: Type, factors: int, first_term: Callable[..., Word], subtract: bool) -> Step:
-    """first_term(factors) + or - the last operand, with the carry flag going in, out or both."""
+    """first_term(factors) + or - the last operand, with the carry flag going in, out or both.
+
+    After a subtraction the flag says that there was no borrow. The manual has the opposite, but a chain that mixes
+    additions and subtractions shows this on an H100.
+    """
     carry_in, carry_out = d.name.endswith("c"), d.flag("cc")
 
     def meaning(w: Words, *operands: Word) -> tuple[Word, Word]:
@@ -30,17 +34,25 @@ def _sum_with_carry(d: Decoder, type_: Type, factors: int, first_term: Callable[
         total = combine(a, b)
         carry = w.less(a, b) if subtract else w.less(total, a)
         if carry_in:
-            partial, total = total, combine(total, w.resize(operands[-1], type_.bits))
+            incoming = w.not_(operands[-1]) if subtract else operands[-1]
+            partial, total = total, combine(total, w.resize(incoming, type_.bits))
             carry = w.or_(carry, w.less(partial, total) if subtract else w.less(total, partial))
-        return total, carry
+        return total, w.not_(carry) if subtract else carry
 
     destination, *sources = d.operands(factors + 2)
     readers = [d.reader(source, type_) for source in sources] + [d.reader(d.carry, PRED)] * carry_in
     return d.compute([d.writer(destination, type_)] + [d.writer(d.carry, PRED)] * carry_out, readers, meaning)
 
 
+def _in_halves(d: Decoder, meaning: Callable[[Words, Word, Word], Word]) -> Step:
+    d.require(90)
+    return d.lanewise(B32, [B32, B32], lambda w, a, b: w.join(meaning(w, w.split(a, 16), w.split(b, 16))))
+
+
 @instruction("add", "sub", "addc", "subc")
 def add(d: Decoder) -> Step:
+    if d.name == "add" and d.option(_PAIR_TYPES):
+        return _in_halves(d, lambda w, a, b: w.add(a, b))
     type_, subtract = d.type(INTEGER_TYPES), d.name.startswith("sub")
     if d.name.endswith("c") or "cc" in d.modifiers:
         return _sum_with_carry(d, type_, 1, lambda _, a: a, subtract)
@@ -128,8 +140,15 @@ def sign_change(d: Decoder) -> Step:
 
 @instruction("min", "max")
 def extreme(d: Decoder) -> Step:
-    type_, pick = d.type(INTEGER_TYPES), Words.minimum if d.name == "min" else Words.maximum
-    return d.lanewise(type_, [type_, type_], lambda w, a, b: pick(w, a, b, type_.signed))
+    name, pick = d.choice(INTEGER_TYPES + _PAIR_TYPES), Words.minimum if d.name == "min" else Words.maximum
+    if at_least_zero := name in ("s32", "s16x2") and d.flag("relu"):
+        d.require(90)
+
+    def meaning(w: Words, a: Word, b: Word) -> Word:
+        picked = pick(w, a, b, name[0] == "s")
+        return w.maximum(picked, 0, True) if at_least_zero else picked
+
+    return _in_halves(d, meaning) if name in _PAIR_TYPES else d.lanewise(TYPES[name], [TYPES[name]] * 2, meaning)
 
 
 @instruction("sad")
