@@ -52,7 +52,7 @@ def load_case(path: Path | str) -> Case:
     arguments, launches = [], []
     for number, entry in enumerate(entries):
         with _located(file, text, "arg", number):
-            arguments.append(_argument(entry, file.parent))
+            arguments.append(_argument(entry, file))
     for number, entry in enumerate(launch_entries):
         with _located(file, text, "launch", number):
             _check_keys(entry, _LAUNCH_KEYS)
@@ -136,7 +136,7 @@ def _kind(entry: dict[str, Any]) -> type[Declaration]:
     return Scalar if "value" in entry else Table if "data" in entry else Input
 
 
-def _argument(entry: dict[str, Any], folder: Path) -> Declaration:
+def _argument(entry: dict[str, Any], file: Path) -> Declaration:
     _check_keys(entry, _ARGUMENT_KEYS)
     kind = _kind(entry)
     for key in entry:
@@ -147,7 +147,7 @@ def _argument(entry: dict[str, Any], folder: Path) -> Declaration:
             raise InputError(f"this [[arg]] needs a {field.name}" + " or a value" * (field.name == "shape"))
     if isinstance(entry.get("data"), str):
         try:
-            entry["data"] = read_array(folder / entry["data"])
+            entry["data"] = read_array(*_paths(file, entry["data"], "that is not a file's name"))
         except InputError as error:
             raise InputError(f"data: {error}") from None
     return kind(**entry)

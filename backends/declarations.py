@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..model.errors import InputError, LimitError
 from .claims import Formula, old_name, suggestion
 from .fields import (
+    check_magnitude,
     check_within,
     find_dtype,
     fixed_contents,
@@ -50,6 +51,7 @@ class Scalar(Argument):
         if is_float(self.dtype):
             if not is_number(self.value):
                 raise InputError(f"value must be a number, not {self.value!r}")
+            check_magnitude("value", [self.value], self.dtype)
             return
         (self.value,), (low, high) = whole_numbers("value", self.value, range(1, 2)), integer_limits(self.dtype)
         if not low <= self.value <= high:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from math import inf
 from numbers import Integral, Real
 from typing import Any
 
@@ -37,7 +39,9 @@ def integer_limits(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+    """One that float64 can take: TOML allows integers of any length."""
+    too_long = isinstance(value, int) and value.bit_length() > 1023
+    return isinstance(value, Real) and not isinstance(value, bool) and not too_long
 
 
 def whole_numbers(key: str, values: object, lengths: range, least: int | None = None) -> tuple[int, ...]:
@@ -62,12 +66,20 @@ def integer_range(key: str, bounds: object) -> tuple[int, int]:
 def real_range(key: str, bounds: Any, dtype: np.dtype[Any]) -> tuple[float, float]:
     if not is_float(dtype):
         raise InputError(f"{key} needs a floating-point dtype, not {dtype.name}: use range")
-    top = float(ml_dtypes.finfo(dtype).max)
     if not (isinstance(bounds, (list, tuple)) and len(bounds) == 2 and all(map(is_number, bounds))):
         raise InputError(f"{key} must be two numbers, as in [-1.0, 1.0], not {bounds!r}")
-    if not -top <= bounds[0] <= bounds[1] <= top:
-        raise InputError(f"{key} {list(bounds)} must rise, and lie within ±{top:g}, which {dtype.name} holds")
+    if not -inf < bounds[0] <= bounds[1] < inf:
+        raise InputError(f"{key} {list(bounds)} must be finite, with the lower bound first")
+    check_magnitude(key, bounds, dtype)
     return float(bounds[0]), float(bounds[1])
+
+
+def check_magnitude(key: str, numbers: Iterable[Any], dtype: np.dtype[Any]) -> None:
+    """A written number may be rounded to a float type, but may not overflow it."""
+    given = np.array(list(numbers), np.float64)
+    with np.errstate(over="ignore"):
+        if (lost := np.isfinite(given) & ~np.isfinite(given.astype(dtype))).any():
+            raise InputError(f"{key} has {given[lost][0]:g}, which is too large for {dtype.name}")
 
 
 def check_within(key: str, numbers: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -101,10 +113,11 @@ def fixed_contents(data: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> N
         written = np.array(data, object)
         if not all(map(is_number, written.flat)):
             raise InputError("data must be a number, a list of numbers with rows of one length, or an .npy file")
-        if not is_float(dtype):
+        if is_float(dtype):
+            check_magnitude("data", written.flat, dtype)
+        else:
             check_within("data", tuple(whole_numbers("data", x, range(1, 2))[0] for x in written.flat), dtype)
-        with np.errstate(over="ignore"):
-            array = (written.astype(np.float64) if is_float(dtype) else written).astype(dtype)
+        array = (written.astype(np.float64) if is_float(dtype) else written).astype(dtype)
     if array.shape not in (shape, (np.prod(shape),), ()):
         raise InputError(f"data has shape {list(array.shape)}, not {list(shape)}")
     return array.reshape(shape) if array.ndim else np.full(shape, array)

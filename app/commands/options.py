@@ -1,0 +1,37 @@
+"""What the commands share: common options, and the way errors end them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from ..terminal import Exit, say_json, say_outcome
+
+CASE_HELP = "A case.toml, its folder, or the name of a built-in case such as mlkem-ntt."
+BackendName = Annotated[str, typer.Option("--backend", metavar="B", help="Where code runs: emulator or gpu.")]
+Arch = Annotated[str | None, typer.Option("--arch", metavar="SM", help="The architecture. [default: sm_90]")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
+
+
+@contextmanager
+def reported(as_json: bool = False) -> Iterator[None]:
+    """Turns bad input and faults into one message and an exit code."""
+    from ...model.errors import Fault, InputError
+
+    try:
+        yield
+    except (InputError, MemoryError) as error:
+        message = str(error) if isinstance(error, InputError) else "out of memory: use a smaller launch"
+        say_outcome("error", message, stderr=True)
+        if as_json:
+            say_json({"error": message})
+        raise typer.Exit(Exit.BAD_INPUT) from None
+    except Fault as fault:
+        if as_json:
+            say_json({"verdict": "fault", "message": str(fault), "fault": vars(fault)})
+        else:
+            say_outcome("fault", str(fault))
+        raise typer.Exit(Exit.WRONG) from None
