@@ -21,11 +21,17 @@ Progress = Callable[[int, int], None]
 
 
 class Outputs(dict[str, NDArray[Any]]):
-    """A run's arrays by name. If only chosen blocks ran, `stored` marks the elements that mean anything."""
+    """A run's arrays by name. If only chosen blocks ran, `stored` marks the elements that mean anything.
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], stored: Mapping[str, NDArray[np.bool_]]) -> None:
+    `caveats` says why a GPU's bits may differ from these. It is empty for a bit-exact result, and on a GPU.
+    """
+
+    def __init__(
+        self, arrays: Mapping[str, NDArray[Any]], stored: Mapping[str, NDArray[np.bool_]], caveats: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(arrays)
         self.stored = stored
+        self.caveats = caveats
 
 
 class Backend(ABC):
@@ -50,7 +56,8 @@ class Backend(ABC):
         launches = make_launches(case, {name: as_words(array) for name, array in arrays.items()})
         outcome = self.launch(kernel, launches, progress)
         outputs = {output.name: outcome.outputs[output.name].view(output.dtype) for output in case.outputs}
-        return Outputs(outputs, outcome.written if any(launch.chosen_blocks for launch in launches) else {})
+        is_partial = any(launch.chosen_blocks for launch in launches)
+        return Outputs(outputs, outcome.written if is_partial else {}, outcome.caveats)
 
 
 class Emulator(Backend):

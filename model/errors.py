@@ -22,7 +22,7 @@ class MissingBackendError(InputError):
 
 
 class DataDependenceError(Exception):
-    """A branch or an address depends on a symbolic value, so no single execution covers all inputs."""
+    """No single execution covers all inputs and schedules: a branch or an address is symbolic, or order matters."""
 
 
 class FaultKind(StrEnum):
@@ -33,6 +33,7 @@ class FaultKind(StrEnum):
     DEADLOCK = "deadlock"
     MISSING_LANES = "missing lanes"
     UNDEFINED = "undefined operation"
+    SECRET = "secret leak"
     DEVICE = "device error"
 
 

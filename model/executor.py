@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError, LimitError
 from .execution.addresses import is_dynamic_shared
+from .execution.dataflow import Dataflow
+from .execution.history import Role
 from .execution.launch import Launch, buffers_of
-from .execution.machine import Machine, Observer
+from .execution.machine import Machine, Observer, Watcher
 from .execution.memory import UnrecordedWrite
 from .execution.program import Program
 from .execution.regions import MAX_ACCESS_BYTES, buffer_region, parameter_regions, variable_regions
-from .execution.scheduler import Scheduler
+from .execution.scheduler import Scheduler, Starved
 from .unwritten import TrackedWords
 from .words import Domain, Word, constant, is_plain
 
@@ -27,8 +30,13 @@ STEP_LIMIT = 2_000_000
 _CHUNK_THREADS = 1 << 14
 """Enough to hide numpy's overhead per call, and few enough that the live registers stay in cache."""
 _CHUNK_BYTES = 1 << 23
+_SPINNING_THREADS = 1 << 11
+"""Where threads take turns at a lock, the work grows with the square of their number."""
+RESIDENT_THREADS = 132 * 2048
+"""As many as an H100 runs at once. So many run together if a block turns out to wait for a later one."""
 _NUMBERED_THREADS = 1 << 31
 """The record of accesses keeps thread numbers in 32 bits."""
+_DATAFLOWS: WeakKeyDictionary[Program, Dataflow] = WeakKeyDictionary()
 
 
 class Stage(NamedTuple):
@@ -42,6 +50,8 @@ class Outcome:
     outputs: dict[str, Word]
     written: dict[str, NDArray[np.bool_]]
     """For each output, the elements whose every byte the kernel stored."""
+    caveats: tuple[str, ...] = ()
+    """Each "file:line: reason" why a GPU's results may differ in their bits. Empty means bit-exact."""
 
 
 def _space_bytes(program: Program, space: str) -> int:
@@ -84,6 +94,7 @@ def execute_sequence(
     stages: Sequence[Stage],
     domain: Domain | None = None,
     *,
+    watcher: Watcher | None = None,
     progress: Callable[[int, int], None] | None = None,
     step_limit: int = STEP_LIMIT,
 ) -> Outcome:
@@ -95,17 +106,29 @@ def execute_sequence(
         if launch.chosen_blocks and (launch.chosen_blocks[-1] + 1) * launch.block_stride > _NUMBERED_THREADS:
             raise LimitError(f"the chosen blocks must lie within the grid's first {_NUMBERED_THREADS:,} threads")
     written: set[str] = set()
+    resident = False
     while True:
         try:
-            return _Sequence(stages, domain or TrackedWords(), written).run(progress, step_limit)
+            return _Sequence(stages, domain or TrackedWords(), written, resident).run(watcher, progress, step_limit)
         except UnrecordedWrite as restart:
             written.add(restart.args[0])
+        except Starved:
+            resident = True
 
 
-def _chunks(program: Program, launch: Launch) -> Iterator[range]:
+def _dataflow(program: Program) -> Dataflow:
+    if program not in _DATAFLOWS:
+        _DATAFLOWS[program] = Dataflow(program.steps)
+    return _DATAFLOWS[program]
+
+
+def _chunks(program: Program, launch: Launch, resident: bool) -> Iterator[range]:
     block_bytes = launch.shared_bytes + _space_bytes(program, "shared")
     block_bytes += launch.block_stride * _space_bytes(program, "local")
-    size = max(1, min(_CHUNK_THREADS // launch.block_stride, _CHUNK_BYTES // max(1, block_bytes)))
+    threads, room = _CHUNK_THREADS, _CHUNK_BYTES
+    if _dataflow(program).spins:
+        threads, room = (RESIDENT_THREADS, 4 * _CHUNK_BYTES) if resident else (_SPINNING_THREADS, _CHUNK_BYTES)
+    size = max(1, min(threads // launch.block_stride, room // max(1, block_bytes)))
     stretches = [range(launch.blocks)]
     if launch.chosen_blocks is not None:
         pieces = np.split(launch.chosen_blocks, np.flatnonzero(np.diff(launch.chosen_blocks) > 1) + 1)
@@ -116,7 +139,9 @@ def _chunks(program: Program, launch: Launch) -> Iterator[range]:
 class _Sequence:
     """The memory that outlives a launch. Only outputs, scratch and what is named in `written` record their accesses."""
 
-    def __init__(self, stages: Sequence[Stage], domain: Domain, written: set[str]) -> None:
+    def __init__(self, stages: Sequence[Stage], domain: Domain, written: set[str], resident: bool) -> None:
+        self.resident = resident
+        self.caveats = dict.fromkeys(caveat for stage in stages for caveat in stage.program.caveats)
         self.stages = stages
         self.domain = domain
         self.buffers = buffers_of(stage.launch for stage in stages)
@@ -126,12 +151,17 @@ class _Sequence:
             region.keeps_history |= region.name in written
         self.stored = {region: np.zeros(region.size, bool) for region in self.regions if region.is_output}
 
-    def run(self, progress: Callable[[int, int], None] | None, step_limit: int) -> Outcome:
+    def run(self, watcher: Watcher | None, progress: Callable[[int, int], None] | None, step_limit: int) -> Outcome:
+        if watcher is not None:
+            watcher.start()
         done, total = 0, sum(stage.launch.emulated_blocks for stage in self.stages)
         for number, (program, launch, observer) in enumerate(self.stages, 1):
             regions = self.regions + parameter_regions(program, launch, self.domain, self.buffer_regions)
-            for blocks in _chunks(program, launch):
-                Scheduler(Machine(program, launch, self.domain, regions, blocks, observer), step_limit).run()
+            for blocks in _chunks(program, launch, self.resident):
+                machine = Machine(program, _dataflow(program), launch, self.domain, regions, blocks, observer, watcher)
+                may_starve = not self.resident and len(blocks) < launch.emulated_blocks
+                Scheduler(machine, step_limit, may_starve).run()
+                self.caveats |= {f"{instruction.location}: {reason}": None for instruction, reason in machine.caveats}
                 done += len(blocks)
                 if progress is not None:
                     progress(done, total)
@@ -142,8 +172,11 @@ class _Sequence:
         """Everything in a launch happens before the next one, so its accesses are forgotten."""
         for region in self.regions:
             history, region.history = region.history, None
-            if history is None or not (stored := history.written_bytes()).any():
+            if history is None or not any(role.writes for role in history.accesses):
                 continue
+            plain, strong = history.bytes_with(Role.WRITE), history.bytes_with(Role.STRONG_WRITE)
+            # An atomic sum lacks the terms of the blocks that were left out.
+            stored = plain & ~strong if is_partial else plain | strong
             if region.is_output:
                 self.stored[region] = stored[: region.size] | (self.stored[region] & (not is_partial))
             if is_partial and not is_last:
@@ -153,7 +186,7 @@ class _Sequence:
                     region.storage.write(rest, self.domain.unwritten(8, len(rest)))
 
     def _outcome(self) -> Outcome:
-        outcome, domain = Outcome({}, {}), self.domain
+        outcome, domain = Outcome({}, {}, tuple(self.caveats)), self.domain
         for region, stored in self.stored.items():
             content = self.buffers[region.name].content
             bits = domain.width(content)

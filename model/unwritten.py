@@ -55,6 +55,8 @@ class _PartlyWrittenStorage(Storage):
 
 
 class TrackedWords(Domain):
+    follows_one_schedule = True
+
     def width(self, a: Word) -> int:
         return PLAIN.width(a if is_plain(a) else parts(a)[0])
 

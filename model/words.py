@@ -194,6 +194,9 @@ PLAIN = Words()
 class Domain(Words):
     """Word operations on plain and lifted arrays alike, with what the executor needs to keep them in a machine."""
 
+    follows_one_schedule = False
+    """If so, a result that depends on the order of the threads is marked. Otherwise it ends the run."""
+
     def lift(self, a: Word) -> Word:
         raise NotImplementedError
 
@@ -212,6 +215,14 @@ class Domain(Words):
     def wholly_unwritten(self, a: Word) -> NDArray[np.bool_]:
         """Which words have no written bit."""
         raise NotImplementedError
+
+    def first_secret(self, a: Word) -> int | None:
+        """The flat index of a word that depends on a secret, in a domain that tracks them."""
+        return None
+
+    def same(self, a: Word, b: Word) -> NDArray[np.bool_]:
+        """Which words are certainly equal, whatever the inputs."""
+        return a == b if a.dtype == b.dtype else self.lift(a) == self.lift(b)
 
     def storage(self, content: Word | int) -> Storage:
         """Memory that holds the given words, or that many unwritten bytes."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import FaultKind
-from ..words import Indices, Word, is_plain
+from ..words import Indices, Word
 
 if TYPE_CHECKING:
     from .machine import Machine
@@ -79,10 +79,7 @@ class AsyncCopies:
     def _land(self, copy: Copy, data: Word) -> None:
         machine, domain = self.machine, self.machine.domain
         present = machine.memory.load("shared", copy.destinations, 32, copy.size // 4, copy.threads)
-        fresh = self._fetch(copy)
-        if not (is_plain(fresh) and is_plain(data)):
-            fresh, data = domain.lift(fresh), domain.lift(data)
-        disturbed = ~domain.wholly_unwritten(present) | (fresh != data)
+        disturbed = ~domain.wholly_unwritten(present) | ~domain.same(self._fetch(copy), data)
         if disturbed.any():
             detail = "the source or destination of a cp.async was written before this wait"
             raise machine.fault(FaultKind.RACE, detail, copy.threads[disturbed.any(axis=1).argmax()])

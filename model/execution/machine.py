@@ -8,15 +8,18 @@ from math import prod
 from typing import SupportsInt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import DataDependenceError, Fault, FaultKind
 from ..ptx.syntax import Instruction, Register
 from ..words import PLAIN, Domain, Indices, Word, Words, is_plain
 from .async_copies import AsyncCopies
+from .dataflow import Dataflow
+from .history import Visit
 from .launch import Launch
 from .memory import Memory
 from .ordering import Ordering
-from .program import Program
+from .program import Program, Step
 from .regions import Region, chunk_regions
 from .special_registers import SPECIAL_REGISTERS
 
@@ -24,20 +27,38 @@ Observer = Callable[[Instruction, Register, Indices, Word], None]
 """Sees each register write, with the threads' numbers in the launch."""
 
 
+class Watcher:
+    """Follows a run step by step. Threads have their numbers in the chunk."""
+
+    def start(self) -> None:
+        """Forgets all that it has seen. A run may have to start more than once."""
+
+    def accessed(self, machine: Machine, region: Region, visit: Visit) -> None:
+        """The present step is about to access memory."""
+
+    def stepped(self, machine: Machine, threads: Indices, active: Indices) -> None:
+        """`threads` have taken the present step, and its guard held in `active`."""
+
+
 class Machine:
     def __init__(
         self,
         program: Program,
+        dataflow: Dataflow,
         launch: Launch,
         domain: Domain,
         lasting_regions: list[Region],
         blocks: range,
         observer: Observer | None = None,
+        watcher: Watcher | None = None,
     ) -> None:
         self.program = program
+        self.dataflow = dataflow
         self.launch = launch
         self.domain = domain
         self.observer = observer
+        self.watcher = watcher
+        self.caveats: dict[tuple[Instruction, str], None] = {}
         self.first_thread = blocks.start * launch.block_stride
         self.count = len(blocks) * launch.block_stride
         self.live = np.arange(self.count) % launch.block_stride < prod(launch.block)
@@ -51,8 +72,19 @@ class Machine:
         self._special = cache(self._special_value)
 
     @property
+    def step(self) -> Step:
+        return self.program.steps[self.position]
+
+    @property
     def instruction(self) -> Instruction:
-        return self.program.steps[self.position].instruction
+        return self.step.instruction
+
+    def depends_on_schedule(self, what: str) -> None:
+        """The kernel is defined, but has more than one right result."""
+        reason = f"{what} may depend on the order in which threads run"
+        if not self.domain.follows_one_schedule:
+            raise DataDependenceError(f"{self.instruction.location}: {reason}, and a proof follows only one order")
+        self.caveats[self.instruction, reason] = None
 
     def fault(self, kind: FaultKind, detail: str, thread: SupportsInt) -> Fault:
         who = self.launch.describe_thread(self.first_thread + int(thread))
@@ -68,6 +100,8 @@ class Machine:
             return word
         if (index := self.domain.first_unwritten(word)) is not None:
             raise self.fault(FaultKind.UNWRITTEN, f"{role} depends on bits that nothing wrote", threads[index])
+        if (index := self.domain.first_secret(word)) is not None:
+            raise self.fault(FaultKind.SECRET, f"{role} depends on a secret", threads[index])
         raise DataDependenceError(f"{self.instruction.location}: {role} depends on the inputs")
 
     def read(self, register: Register, threads: Indices) -> Word:
@@ -94,6 +128,12 @@ class Machine:
         merged = old.repeat(self.count) if len(old) == 1 else old.copy()
         merged[threads] = value
         self.registers[register] = merged
+
+    def lane_masks(self, threads: Indices | NDArray[np.bool_]) -> Word:
+        """For each warp, the mask of its lanes that are among `threads`."""
+        present = np.zeros(self.count, bool)
+        present[threads] = True
+        return np.packbits(present, bitorder="little").view("<u4")
 
     def special(self, name: str, threads: Indices) -> Word:
         value = self._special(name)

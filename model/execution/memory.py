@@ -1,26 +1,34 @@
-"""Loads and stores, checked for bounds, alignment and races."""
+"""Loads, stores and atomic updates, checked for bounds, alignment and races."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, SupportsInt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import Fault, FaultKind
 from ..ptx.names import readable_name
 from ..words import Indices, Word, is_plain
 from .addresses import WINDOWS
-from .ordering import History
+from .history import Findings, History, Role, Visit
+from .program import Strength
 from .regions import MAX_ACCESS_BYTES, Region
 
 if TYPE_CHECKING:
     from .machine import Machine
 
 _EVERY = slice(None)
+_ROLES = ((Role.READ, Role.STRONG_READ), (Role.WRITE, Role.STRONG_WRITE))
 _NEAR = 1 << 20
 """A stray address this close to a region is described as an offset from it."""
+
+Chosen = Indices | slice
+Update = Callable[[str, Chosen, Indices, Word], tuple[Word, Word]]
+"""From a state space, the chosen accesses, and the offsets and present values of their words, to the value that each
+access finds and the value that is left there in the end. All are [access, word]."""
 
 
 class UnrecordedWrite(Exception):
@@ -34,53 +42,95 @@ class Memory:
         self.machine = machine
         self.regions = sorted(regions, key=lambda region: region.base)
         self.bases = [region.base for region in self.regions]
+        self.changes = 0
+        """Grows whenever memory may have changed, so a spin loop that sees it stand still is stuck."""
 
     def load(self, space: str, addresses: Indices, bits: int, count: int, threads: Indices) -> Word:
         """`count` consecutive words for each thread, along a second axis."""
-        domain, pieces = self.machine.domain, []
-        for region, chosen, offsets in self._access(space, addresses, bits * count // 8, threads, False):
-            words = region.storage.read(_word_offsets(offsets, bits, count), bits)
-            if chosen is _EVERY:
-                return words
-            pieces.append((chosen, domain.lift(words)))
-        gathered = np.empty((len(addresses), count), pieces[0][1].dtype)
+        pieces = []
+        for region, chosen, visit in self._access(space, addresses, bits * count // 8, threads, False):
+            if region.keeps_history:
+                self._record(region, visit)
+            pieces.append((chosen, region.storage.read(_word_offsets(visit.offsets, bits, count), bits)))
+        return self._gathered(pieces, len(addresses))
+
+    def store(self, space: str, addresses: Indices, words: Word, threads: Indices) -> None:
+        bits, count = self.machine.domain.width(words), words.shape[1]
+        if len(words) != len(threads):
+            words = np.broadcast_to(words, (len(threads), count))
+        self.changes += 1
+        for region, chosen, visit in self._access(space, addresses, bits * count // 8, threads, True):
+            self._store(region, visit, words[chosen], bits)
+
+    def update(self, space: str, addresses: Indices, bits: int, count: int, threads: Indices, change: Update) -> Word:
+        """Atomic read-modify-writes, which take effect in the order of `threads`. Gives the words that they found."""
+        pieces = []
+        for region, chosen, visit in self._access(space, addresses, bits * count // 8, threads, True):
+            if region.keeps_history:
+                self._record(region, visit)
+            spots = _word_offsets(visit.offsets, bits, count)
+            present = region.storage.read(spots, bits)
+            found, left = change(region.space, chosen, spots, present)
+            self.changes += not self.machine.domain.same(present, left).all()
+            self._write(region, visit, spots, left)
+            pieces.append((chosen, found))
+        return self._gathered(pieces, len(threads))
+
+    def describe(self, space: str, address: SupportsInt) -> str:
+        generic = int(address) + WINDOWS.get(space, 0)
+        for region in self.regions:
+            if space in ("generic", region.space) and -_NEAR < generic - region.base < region.size + _NEAR:
+                return f"byte {generic - region.base} of {readable_name(region.name)}, which has {region.size} bytes"
+        return f"{space} address {int(address) % (1 << 64):#x}, which is in no buffer"
+
+    def _gathered(self, pieces: list[tuple[Chosen, Word]], length: int) -> Word:
+        if len(pieces) == 1:
+            return pieces[0][1]
+        domain = self.machine.domain
+        pieces = [(chosen, domain.lift(words)) for chosen, words in pieces]
+        gathered = np.empty((length, pieces[0][1].shape[1]), pieces[0][1].dtype)
         for chosen, words in pieces:
             gathered[chosen] = words
         return domain.settle(gathered)
 
-    def store(self, space: str, addresses: Indices, words: Word, threads: Indices) -> None:
+    def _store(self, region: Region, visit: Visit, words: Word, bits: int) -> None:
+        machine, spots = self.machine, _word_offsets(visit.offsets, bits, words.shape[1])
+
+        def unchanged() -> NDArray[np.bool_]:
+            return np.asarray(machine.domain.same(region.storage.read(spots, bits), words).all(axis=1))
+
+        is_contended = region.keeps_history and self._record(region, visit, unchanged).is_contended
+        self._write(region, visit, spots, words)
+        if is_contended and not visit.role.is_strong and not (kept := unchanged()).all():
+            loser = kept.argmin()
+            winner = visit.threads[np.flatnonzero(visit.offsets == visit.offsets[loser])[-1]]
+            other = machine.launch.describe_thread(machine.first_thread + int(winner))
+            detail = f"writes {_spot(region, visit.offsets[loser])}, where {other} writes another value at once"
+            raise machine.fault(FaultKind.RACE, detail, visit.threads[loser])
+
+    def _write(self, region: Region, visit: Visit, spots: Indices, words: Word) -> None:
         machine = self.machine
-        bits, count = machine.domain.width(words), words.shape[1]
-        if len(words) != len(threads):
-            words = np.broadcast_to(words, (len(threads), count))
-        for region, chosen, offsets in self._access(space, addresses, bits * count // 8, threads, True):
-            stored, spots = words[chosen], _word_offsets(offsets, bits, count)
-            if (
-                region.is_output
-                and not is_plain(stored)
-                and (bad := machine.domain.first_unwritten(stored)) is not None
-            ):
-                detail = f"the value stored to {_spot(region, offsets[bad // count])} has bits that nothing wrote"
-                raise machine.fault(FaultKind.UNWRITTEN, detail, threads[chosen][bad // count])
-            region.storage.write(spots, stored)
-            if region.history is None:
-                continue
-            kept = region.storage.read(spots, bits)
-            if kept.dtype != stored.dtype:
-                kept, stored = machine.domain.lift(kept), machine.domain.lift(stored)
-            if (overwritten := kept != stored).any():
-                index = overwritten.any(axis=1).argmax()
-                detail = f"lanes of one warp write different values to {_spot(region, offsets[index])}"
-                raise machine.fault(FaultKind.RACE, detail, threads[chosen][index])
+        if region.is_output and not is_plain(words) and (bad := machine.domain.first_unwritten(words)) is not None:
+            detail = f"the value stored to {_spot(region, spots.flat[bad])} has bits that nothing wrote"
+            raise machine.fault(FaultKind.UNWRITTEN, detail, visit.threads[bad // words.shape[1]])
+        region.storage.write(spots, words)
 
     def _access(
         self, space: str, addresses: Indices, size: int, threads: Indices, is_write: bool
-    ) -> Iterator[tuple[Region, Indices | slice, Indices]]:
+    ) -> Iterator[tuple[Region, Chosen, Visit]]:
         """Checks the accesses, and yields each region that they touch, which of them do, and their storage offsets."""
         machine = self.machine
+        strength = machine.dataflow.strength(machine.step, is_write)
+        role = _ROLES[is_write][strength is Strength.STRONG]
+        if semantics := machine.step.semantics:
+            if semantics.strength is Strength.VOLATILE:
+                machine.ordering.acquire(threads)
+            if semantics.releases:
+                machine.ordering.release(threads, semantics.scope, machine.time)
         for region, chosen, offsets in self._locate(space, addresses, size, threads, is_write):
             users = threads[chosen]
-            offsets += region.base % MAX_ACCESS_BYTES
+            if skew := region.base % MAX_ACCESS_BYTES:
+                offsets += skew
             if np.bitwise_or.reduce(offsets) & size - 1:
                 index = (offsets & size - 1).argmax()
                 detail = f"a {size}-byte access to {_spot(region, offsets[index])} needs {size}-byte alignment"
@@ -93,13 +143,16 @@ class Memory:
                 offsets = offsets + users // region.threads_per_copy * region.stride
             if len(offsets) != len(users) and (is_write or region.keeps_history):
                 offsets = np.broadcast_to(offsets, users.shape)
-            if region.keeps_history:
-                self._record(region, offsets, size, users, is_write)
-            yield region, chosen, offsets
+            visit = Visit(offsets, size, users, role, machine.time, machine.position)
+            if machine.watcher is not None:
+                machine.watcher.accessed(machine, region, visit)
+            yield region, chosen, visit
+        if semantics and semantics.acquires:
+            machine.ordering.acquire(threads)
 
     def _locate(
         self, space: str, addresses: Indices, size: int, threads: Indices, is_write: bool
-    ) -> list[tuple[Region, Indices | slice, Indices]]:
+    ) -> list[tuple[Region, Chosen, Indices]]:
         def within(position: int, generic: Indices, users: Indices) -> tuple[Region, Indices]:
             region = self.regions[position] if self.regions else None
             offsets = generic - (region.base if region else 0)
@@ -124,26 +177,47 @@ class Memory:
         return located
 
     def _stray(self, space: str, address: int, size: int, is_write: bool, thread: int) -> Fault:
-        access = f"a {size}-byte {'write' if is_write else 'read'}"
-        detail = f"{access} at {space} address {(address - WINDOWS.get(space, 0)) % (1 << 64):#x} is in no buffer"
-        for region in self.regions:
-            if space in ("generic", region.space) and -_NEAR < address - region.base < region.size + _NEAR:
-                name = readable_name(region.name)
-                detail = f"{access} at byte {address - region.base} of {name}, which has {region.size} bytes"
+        place = self.describe(space, address - WINDOWS.get(space, 0))
+        detail = f"a {size}-byte {'write' if is_write else 'read'} at {place}"
         return self.machine.fault(FaultKind.OUT_OF_BOUNDS, detail, thread)
 
-    def _record(self, region: Region, offsets: Indices, size: int, threads: Indices, is_write: bool) -> None:
-        machine = self.machine
-        region.history = region.history or History(region.copies * region.stride, size)
-        race = region.history.record(offsets, size, threads, is_write, machine.ordering, machine.time, machine.position)
-        if race is not None:
+    def _record(
+        self, region: Region, visit: Visit, unchanged: Callable[[], NDArray[np.bool_]] | None = None
+    ) -> Findings:
+        machine, dataflow = self.machine, self.machine.dataflow
+        if region.history is None:
+            region.history = History(region.copies * region.stride, visit.size, dataflow.needs_clocks)
+        sees_earlier = visit.role.writes and machine.step in dataflow.observers
+        findings = region.history.record(visit, machine.ordering, unchanged, sees_earlier)
+        if (race := findings.race) is not None:
             other = machine.launch.describe_thread(race.other_thread)
             place = machine.program.steps[race.other_step].instruction.location
-            detail = (
-                f"{'writes' if is_write else 'reads'} {_spot(region, offsets[race.index])}, which {other} "
-                f"{'wrote' if race.other_wrote else 'read'} at {place}, with no barrier between them"
+            is_near = race.other_thread // machine.launch.block_stride == (
+                (machine.first_thread + visit.threads[race.access]) // machine.launch.block_stride
             )
-            raise machine.fault(FaultKind.RACE, detail, threads[race.index])
+            detail = (
+                f"{'writes' if visit.role.writes else 'reads'} {_spot(region, visit.offsets[race.access])}, "
+                f"which {other} {'wrote' if race.other_role.writes else 'read'} at {place}, "
+                f"with no {'barrier' if is_near else 'fenced signal'} between them"
+            )
+            raise machine.fault(FaultKind.RACE, detail, visit.threads[race.access])
+        if visit.role.is_strong:
+            self._signal(region.history, visit, findings, reads=sees_earlier or not visit.role.writes)
+        return findings
+
+    def _signal(self, history: History, visit: Visit, findings: Findings, reads: bool) -> None:
+        """Strong accesses do not race with each other. They pass on what fences released, but their order may show."""
+        machine, semantics = self.machine, self.machine.step.semantics
+        machine.ordering.hand_over(history.published, visit.offsets, visit.threads, reads, visit.role.writes)
+        if visit.role.writes:
+            history.operations.add(semantics.operation if semantics and not reads else "a write that also reads")
+        commutes = semantics is not None and semantics.commutes and len(history.operations) == 1
+        if findings.is_contended and reads:
+            machine.depends_on_schedule(f"the value that {machine.instruction.mnemonic} reads")
+        elif findings.meets_strong_read:
+            machine.depends_on_schedule(f"whether another thread's read sees this {machine.instruction.mnemonic}")
+        elif findings.is_contended and not commutes:
+            machine.depends_on_schedule(f"the value that {machine.instruction.mnemonic} leaves in memory")
 
 
 def _word_offsets(offsets: Indices, bits: int, count: int) -> Indices:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..architectures import Architecture
-from ..ptx.syntax import Instruction, Kernel, Variable
+from ..layouts import Layout
+from ..ptx.syntax import Address, Instruction, Kernel, Register, Variable
 from ..words import Indices, Word
 
 if TYPE_CHECKING:
@@ -32,6 +34,50 @@ class Flow(Enum):
     BLOCK_BARRIER = auto()
 
 
+class Strength(Enum):
+    WEAK = auto()
+    VOLATILE = auto()
+    STRONG = auto()
+
+
+class Scope(Enum):
+    BLOCK = auto()
+    DEVICE = auto()
+
+
+@dataclass(frozen=True)
+class Semantics:
+    """How an access or a fence takes part in the memory model."""
+
+    strength: Strength
+    scope: Scope = Scope.DEVICE
+    acquires: bool = False
+    releases: bool = False
+    operation: str = "store"
+    commutes: bool = False
+    """Whether several writes of this operation leave the same bits in any order."""
+    expected: tuple[Register, ...] = ()
+    """What a compare-and-swap compares with."""
+
+
+@dataclass(frozen=True)
+class Barrier:
+    count: Reader | None = None
+    """How many threads it waits for; by default, all of the block."""
+    waits: bool = True
+
+
+class Fragment(NamedTuple):
+    """Registers that one instruction treats as a matrix."""
+
+    operand: str
+    layout: Layout
+    element_type: str
+    registers: tuple[Register | None, ...]
+    """None where the operand is a constant or is discarded."""
+    is_written: bool
+
+
 @dataclass(eq=False)
 class Step:
     instruction: Instruction
@@ -41,6 +87,15 @@ class Step:
     target: int = 0
     group: Reader | None = None
     """The member mask of a warp-wide step, or the number of a block barrier."""
+    barrier: Barrier | None = None
+    semantics: Semantics | None = None
+    fragments: tuple[Fragment, ...] = ()
+    reads: tuple[Register, ...] = ()
+    writes: tuple[Register, ...] = ()
+
+    @cached_property
+    def accesses_memory(self) -> bool:
+        return any(isinstance(operand, Address) for operand in self.instruction.operands)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from ..errors import UnsupportedError
 from ..ptx.syntax import FloatBits, Symbol, Variable
 from ..words import UNSIGNED, Domain, Storage, Word
 from .addresses import LASTING_SPACES, WINDOWS, buffer_address, is_dynamic_shared
+from .history import History
 from .launch import Buffer, Launch
-from .ordering import History
 from .program import Program
 
 MAX_ACCESS_BYTES = 16

@@ -2,6 +2,7 @@
 
 The group with the lowest counter goes first, which makes diverged threads meet again. A thread that reaches a
 synchronising step waits there until nothing else can run, so that the step is then taken by as many as possible.
+A thread that goes round a spin loop waits longer still, since only another thread can end that loop.
 """
 
 from __future__ import annotations
@@ -11,13 +12,21 @@ from numpy.typing import NDArray
 
 from ..architectures import WARP_SIZE
 from ..errors import Fault, FaultKind, LimitError, UnsupportedError
-from ..words import Indices, Word, constant
+from ..ptx.syntax import Register
+from ..words import Indices, Word, constant, is_plain
+from .barriers import BARRIERS, Barriers
 from .machine import Machine
 from .program import Flow, Step
 
 _TIME_SLICE = 10_000
 """Steps after which the other groups get a turn, so that one spinning thread cannot starve them."""
 _ALL_LANES = 0xFFFFFFFF
+_PATIENCE = 200
+"""Rounds of spinning with no change in memory, after which the threads may be waiting for a later chunk."""
+
+
+class Starved(Exception):
+    """Threads spin, perhaps for blocks of a later chunk, so the launch must start again with those resident."""
 
 
 def _merge(groups: dict[int, Indices], position: int, threads: Indices) -> None:
@@ -26,24 +35,57 @@ def _merge(groups: dict[int, Indices], position: int, threads: Indices) -> None:
         groups[position] = threads if present is None else np.sort(np.concatenate([present, threads]), kind="stable")
 
 
+def _is_same(a: Word, b: Word) -> bool:
+    return a is b or (a.dtype == b.dtype and np.array_equal(a, b))
+
+
 class Scheduler:
-    def __init__(self, machine: Machine, step_limit: int) -> None:
+    def __init__(self, machine: Machine, step_limit: int, may_starve: bool) -> None:
         self.machine = machine
         self.steps = machine.program.steps
         self.step_limit = step_limit
         self.ready: dict[int, Indices] = {0: np.flatnonzero(machine.live)}
         self.waiting: dict[int, Indices] = {}
+        self.spinning: dict[int, Indices] = {}
+        """By the position of the branch that they have taken."""
+        self.barriers = Barriers(machine)
+        self.may_starve = may_starve
+        self._idle_rounds = 0
+        self._last_round: tuple[int, dict[int | Register, Word]] = (-1, {})
 
     def run(self) -> None:
         slice_end = _TIME_SLICE
-        while self.ready or self.waiting:
+        while self.ready or self.waiting or self.spinning:
             if self.machine.time >= slice_end:
                 self._take_turns()
                 slice_end = self.machine.time + _TIME_SLICE
             elif self.ready:
                 self._advance(min(self.ready))
             elif not self._release():
-                raise self._deadlock()
+                if not self.spinning:
+                    raise self._deadlock()
+                self._check_progress()
+                self._resume()
+
+    def _resume(self) -> None:
+        for position, threads in self.spinning.items():
+            _merge(self.ready, self.steps[position].target, threads)
+        self.spinning = {}
+
+    def _check_progress(self) -> None:
+        """Only spinning threads are left to run. If their last round changed nothing at all, none will."""
+        machine, (changes, before) = self.machine, self._last_round
+        state = {**machine.registers, **self.spinning, **{~at: threads for at, threads in self.waiting.items()}}
+        self._last_round = machine.memory.changes, state
+        self._idle_rounds = self._idle_rounds + 1 if changes == machine.memory.changes else 0
+        is_stuck = self._idle_rounds and state.keys() == before.keys()
+        is_stuck = is_stuck and all(_is_same(state[key], before[key]) for key in state)
+        if self.may_starve and (is_stuck or self._idle_rounds > _PATIENCE):
+            raise Starved
+        if is_stuck:
+            machine.position = min(self.spinning)
+            detail = "this loop waits for a write that no thread can make"
+            raise machine.fault(FaultKind.DEADLOCK, detail, self.spinning[machine.position][0])
 
     def _take_turns(self) -> None:
         if self.machine.time > self.step_limit:
@@ -52,47 +94,93 @@ class Scheduler:
                 "Look for an endless loop here, or give each thread less to do."
             )
         self._release()
+        self._resume()
         for position in sorted(self.ready, reverse=True):
             if position in self.ready:
                 self._advance(position)
 
     def _advance(self, position: int) -> None:
         """Runs one group until it branches, waits, ends or meets another."""
-        machine, steps, ready = self.machine, self.steps, self.ready
-        threads = ready.pop(position)
+        machine, steps, ready, watcher = self.machine, self.steps, self.ready, self.machine.watcher
+        threads, registers, dying = ready.pop(position), machine.registers, machine.dataflow.dying
+        # Dead registers are dropped so that the next result reuses memory that is still in the cache.
+        is_alone = len(threads) == machine.live_count
         while position < len(steps):
-            step, active = steps[position], threads
+            step = steps[position]
             machine.position = position
             machine.time += 1
-            if step.guard is not None:
-                taken = machine.known(step.guard(machine, threads), threads, "the condition")
-                if not taken.all():
-                    taken = np.broadcast_to(taken, threads.shape)
-                    active = threads[taken]
-                    if step.flow is not Flow.NEXT and len(active):
-                        self._check_uniform(step, active)
-                        _merge(ready, position + 1, threads[~taken])
-            if not len(active):
-                pass
-            elif step.flow is Flow.BRANCH:
-                return _merge(ready, step.target, active)
-            elif step.flow is Flow.EXIT:
-                return self._exit(active)
-            elif step.flow is not Flow.NEXT and not self._all_present(step, active):
-                return _merge(self.waiting, position, active)
-            elif step.action is not None:
-                step.action(machine, active)
+            if step.guard is not None or step.flow is not Flow.NEXT:
+                if not self._steer(step, threads):
+                    return
+            else:
+                if step.action is not None:
+                    step.action(machine, threads)
+                if watcher is not None:
+                    watcher.stepped(machine, threads, threads)
+            if is_alone:
+                for register in dying[position]:
+                    registers.pop(register, None)
             position += 1
             if position in ready:
                 return _merge(ready, position, threads)
         self._exit(threads)
+
+    def _steer(self, step: Step, threads: Indices) -> bool:
+        """Takes a step that may split, stop or redirect the group, and says whether it goes on as it was."""
+        machine, position, active = self.machine, self.machine.position, threads
+        if step.guard is not None:
+            taken = step.guard(machine, threads)
+            if not is_plain(taken) and step.flow is Flow.NEXT and step.writes and not step.accesses_memory:
+                self._select(step, threads, taken)
+                return True
+            if not (taken := machine.known(taken, threads, "the condition")).all():
+                taken = np.broadcast_to(taken, threads.shape)
+                active = threads[taken]
+                if step.flow is not Flow.NEXT and len(active):
+                    self._check_uniform(step, active)
+                    _merge(self.ready, position + 1, threads[~taken])
+        is_jump = step.flow in (Flow.BRANCH, Flow.EXIT)
+        if len(active) and not is_jump and step.flow is not Flow.NEXT and not self._all_present(step, active):
+            if len(active) < len(threads):
+                self._report(np.setdiff1d(threads, active, assume_unique=True), active[:0])
+            _merge(self.waiting, position, active)
+            return False
+        if len(active) and step.flow is Flow.BLOCK_BARRIER:
+            machine.ordering.synchronise_blocks(active, machine.time)
+        if len(active) and step.action is not None:
+            step.action(machine, active)
+        self._report(threads, active)
+        if len(active) and step.flow is Flow.EXIT:
+            self._exit(active)
+        elif step.flow is Flow.BRANCH and position in machine.dataflow.spins:
+            _merge(self.spinning, position, active)
+        elif step.flow is Flow.BRANCH:
+            _merge(self.ready, step.target, active)
+        return not (is_jump and len(active))
+
+    def _select(self, step: Step, threads: Indices, taken: Word) -> None:
+        """Arithmetic under a guard that is secret, symbolic or unwritten is a choice between two values."""
+        machine = self.machine
+        before = [machine.read(register, threads) for register in step.writes]
+        assert step.action is not None
+        step.action(machine, threads)
+        for register, old in zip(step.writes, before):
+            operands = np.broadcast_arrays(taken, machine.read(register, threads), old)
+            machine.write(register, threads, machine.domain.select(*operands))
+        self._report(threads, threads)
+
+    def _report(self, threads: Indices, active: Indices) -> None:
+        if self.machine.watcher is not None:
+            self.machine.watcher.stepped(self.machine, threads, active)
 
     def _exit(self, threads: Indices) -> None:
         self.machine.live[threads] = False
         self.machine.live_count -= len(threads)
 
     def _check_uniform(self, step: Step, active: Indices) -> None:
-        if step.flow is Flow.WHOLE_WARP and (partial := self._lanes(active)[active // WARP_SIZE] != _ALL_LANES).any():
+        if step.flow is not Flow.WHOLE_WARP:
+            return
+        if (partial := self.machine.lane_masks(active)[active // WARP_SIZE] != _ALL_LANES).any():
             detail = f"{step.instruction.mnemonic} needs all 32 lanes, but its guard is false in some"
             raise self.machine.fault(FaultKind.MISSING_LANES, detail, active[partial.argmax()])
 
@@ -107,13 +195,9 @@ class Scheduler:
         if len(threads) != (machine.count if step.flow is Flow.WHOLE_WARP else machine.live_count):
             return False
         group = self._group(step, threads)
-        return len(group) == 1 and (step.flow is Flow.BLOCK_BARRIER or group[0] == _ALL_LANES)
-
-    def _lanes(self, threads: Indices | NDArray[np.bool_]) -> Word:
-        """For each warp, the mask of its lanes that are among `threads`."""
-        present = np.zeros(self.machine.count, bool)
-        present[threads] = True
-        return np.packbits(present, bitorder="little").view("<u4")
+        if step.barrier is not None:
+            return len(group) == 1 and group[0] < BARRIERS and step.barrier.count is None
+        return len(group) == 1 and group[0] == _ALL_LANES
 
     def _release(self) -> bool:
         """Lets every waiting thread whose partners have arrived go on, and says whether there was any."""
@@ -130,39 +214,38 @@ class Scheduler:
             for position in positions:
                 machine.position = position
                 groups[self.waiting[position]] = self._group(self.steps[position], self.waiting[position])
-            complete = self._complete(self.steps[positions[0]].flow, groups)
+            machine.position, flow = positions[0], self.steps[positions[0]].flow
+            machine.time += 1
+            if flow is Flow.BLOCK_BARRIER:
+                complete = self.barriers.release({at: self.waiting[at] for at in positions}, groups)
+            else:
+                complete = self._complete(flow, groups)
             if not complete.any():
                 continue
             released = True
-            machine.time += 1
-            going = np.flatnonzero(complete)
-            step = self.steps[positions[0]]
-            machine.position = positions[0]
-            if step.flow is Flow.WARP_BARRIER:
-                machine.ordering.synchronise_lanes(going, groups[going], machine.time)
-            elif step.action is not None:
-                step.action(machine, going)
+            if flow is Flow.WARP_BARRIER:
+                machine.ordering.synchronise_lanes(np.flatnonzero(complete), groups[complete], machine.time)
             for position in positions:
-                threads = self.waiting.pop(position)
+                machine.position, threads = position, self.waiting.pop(position)
                 _merge(self.waiting, position, threads[~complete[threads]])
-                _merge(self.ready, position + 1, threads[complete[threads]])
+                if len(going := threads[complete[threads]]):
+                    if flow is not Flow.WARP_BARRIER and (action := self.steps[position].action) is not None:
+                        action(machine, going)
+                    self._report(going, going)
+                    _merge(self.ready, position + 1, going)
         return released
 
     def _complete(self, flow: Flow, groups: Indices) -> NDArray[np.bool_]:
-        """Which threads have all their partners waiting with them. `groups` is -1 for a thread that is not waiting."""
+        """Which lanes have all their partners waiting with them. `groups` is -1 for a thread that is not waiting."""
         machine, arrived = self.machine, groups >= 0
-        if flow is Flow.BLOCK_BARRIER:
-            blocks = groups.reshape(-1, machine.launch.block_stride)
-            agreed = (blocks == blocks.max(axis=1, keepdims=True)) | ~machine.live.reshape(blocks.shape)
-            return arrived & np.repeat(agreed.all(axis=1), blocks.shape[1])
         if flow is Flow.WHOLE_WARP:
-            return np.repeat(self._lanes(arrived) == _ALL_LANES, WARP_SIZE)
+            return np.repeat(machine.lane_masks(arrived) == _ALL_LANES, WARP_SIZE)
         if (outside := arrived & (groups >> np.arange(machine.count) % WARP_SIZE & 1 == 0)).any():
             raise machine.fault(FaultKind.MISSING_LANES, "this lane is not in its own mask", int(outside.argmax()))
-        complete, live = np.zeros(machine.count, bool), self._lanes(machine.live)
+        complete, live = np.zeros(machine.count, bool), machine.lane_masks(machine.live)
         for mask in np.unique(groups[arrived]):
             alike = groups == mask
-            complete |= alike & np.repeat(mask & live & ~self._lanes(alike) == 0, WARP_SIZE)
+            complete |= alike & np.repeat(mask & live & ~machine.lane_masks(alike) == 0, WARP_SIZE)
         return complete
 
     def _deadlock(self) -> Exception:
@@ -182,10 +265,11 @@ class Scheduler:
                 )
             who = machine.launch.describe_thread(machine.first_thread + int(neighbours[0]))
             return self._stuck(step, thread, f"{who} waits at {partner.location}")
-        return self._stuck(step, thread, "some have exited, were never launched or pass another mask")
+        other = "name another barrier" if step.flow is Flow.BLOCK_BARRIER else "pass another mask"
+        return self._stuck(step, thread, f"some have exited, were never launched or {other}")
 
     def _stuck(self, step: Step, thread: int, reason: str) -> Fault:
         if step.flow is Flow.BLOCK_BARRIER:
-            return self.machine.fault(FaultKind.DEADLOCK, f"the barrier waits for its block, but {reason}", thread)
+            return self.machine.fault(FaultKind.DEADLOCK, f"the barrier waits for more threads, but {reason}", thread)
         detail = f"{step.instruction.mnemonic} waits for the other lanes, but {reason}"
         return self.machine.fault(FaultKind.MISSING_LANES, detail, thread)

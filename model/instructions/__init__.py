@@ -1,6 +1,7 @@
 """What each PTX instruction means, one module per family. Importing a module registers its instructions."""
 
 from . import (
+    atomics,
     bits,
     compare,
     control,
@@ -17,6 +18,7 @@ from . import (
 from .decoding import decode
 
 __all__ = [
+    "atomics",
     "bits",
     "compare",
     "control",

@@ -1,13 +1,18 @@
-"""Branches, exits and barriers. The scheduler does the waiting; the actions here only record the ordering."""
+"""Branches, exits, barriers and fences. The scheduler does the waiting."""
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..errors import FaultKind
+from ..execution.barriers import BARRIERS
 from ..execution.machine import Machine
-from ..execution.program import Flow, Step
-from ..ptx.syntax import Label
+from ..execution.program import Action, Barrier, Flow, Reader, Step
+from ..execution.queues import Queues
+from ..ptx.syntax import Label, Operand
 from ..words import Indices
-from .decoding import B32, Decoder, instruction
+from .decoding import B32, PRED, Decoder, instruction
+from .transfer import strong_semantics
 
 
 @instruction("bra")
@@ -35,14 +40,40 @@ def trap(d: Decoder) -> Step:
     return d.step(action)
 
 
+@instruction("nanosleep")
+def sleep(d: Decoder) -> Step:
+    """Any duration is allowed, zero included."""
+    d.reader(d.operands(1)[0], d.type(["u32"]))
+    return d.step(None)
+
+
 @instruction("bar", "barrier")
 def block_barrier(d: Decoder) -> Step:
     d.flag("cta")
     d.flag("aligned")
-    if not d.flag("sync") or len(d.instruction.operands) > 1:
-        d.refuse("only barriers at which the whole block waits are modelled")
-    number = d.reader(d.operands(1)[0], B32)
-    return d.step(lambda m, threads: m.ordering.synchronise_blocks(threads, m.time), Flow.BLOCK_BARRIER, number)
+    kind, action = d.choice(("sync", "arrive", "red")), None
+    operands = d.operands(*{"sync": (1, 2), "arrive": (2,), "red": (3, 4)}[kind])
+    number, *count = (d.reader(operand, B32) for operand in (operands[1:-1] if kind == "red" else operands))
+    if kind == "red":
+        action = _barrier_reduction(d, operands[0], number, d.reader(operands[-1], PRED))
+    barrier = Barrier(count[0] if count else None, waits=kind != "arrive")
+    return Step(d.instruction, Flow.BLOCK_BARRIER, action, group=number, barrier=barrier)
+
+
+def _barrier_reduction(d: Decoder, destination: Operand, number: Reader, vote: Reader) -> Action:
+    """The threads that leave one barrier of one block together pool their predicates."""
+    name = d.choice(("popc", "and", "or"))
+    write = d.writer(destination, d.type(["u32" if name == "popc" else "pred"]))
+
+    def action(machine: Machine, threads: Indices) -> None:
+        votes = np.broadcast_to(vote(machine, threads), threads.shape)
+        w = machine.words_for(votes)
+        queues = Queues(threads // machine.launch.block_stride * BARRIERS + number(machine, threads))
+        combine = {"popc": w.add, "and": w.and_, "or": w.or_}[name]
+        totals = queues.scan(machine.domain, combine, w.resize(votes, 32) if name == "popc" else votes)
+        write(machine, threads, totals[queues.last])
+
+    return action
 
 
 @instruction("bar.warp.sync")
@@ -51,3 +82,23 @@ def warp_barrier(d: Decoder) -> Step:
     return d.step(
         lambda m, threads: m.ordering.synchronise_lanes(threads, mask(m, threads), m.time), Flow.WARP_BARRIER, mask
     )
+
+
+@instruction("membar", "fence")
+def fence(d: Decoder) -> Step:
+    d.operands(0)
+    if d.flag("proxy"):
+        # The other proxies belong to instructions that are refused.
+        d.choice(("alias", "async"))
+        d.option(("global", "shared::cta", "shared::cluster"))
+        return d.step(None)
+    order = "sc" if d.name == "membar" else d.option(("sc", "acq_rel", "acquire", "release")) or "acq_rel"
+    semantics = strong_semantics(d, order, "gpu" if d.name == "membar" and d.flag("gl") else None)
+
+    def action(machine: Machine, threads: Indices) -> None:
+        if semantics.acquires:
+            machine.ordering.acquire(threads)
+        if semantics.releases:
+            machine.ordering.release(threads, semantics.scope, machine.time)
+
+    return Step(d.instruction, action=action, semantics=semantics)

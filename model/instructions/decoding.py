@@ -139,6 +139,7 @@ def decode(kernel: Kernel, architecture: Architecture) -> Program:
         if decoder.modifiers:
             decoder.refuse(f"the modifier .{decoder.modifiers[0]} is not known here")
         step.guard = decoder.guard(parsed.guard)
+        step.reads, step.writes = tuple(decoder.reads), tuple(decoder.writes)
         steps.append(step)
     for variable in addresses:
         if variable.count is None and variable.space != "shared":

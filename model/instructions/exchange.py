@@ -26,6 +26,34 @@ def _known(machine: Machine, read: Reader, threads: Indices) -> Indices:
     return machine.known(read(machine, threads), threads, "the lane to read").astype(np.int64)
 
 
+@instruction("activemask")
+def active_lanes(d: Decoder) -> Step:
+    """The lanes that run together here, which on a GPU may be fewer."""
+    write = d.writer(d.operands(1)[0], d.type(["b32"]))
+
+    def action(machine: Machine, threads: Indices) -> None:
+        machine.depends_on_schedule("the value of activemask")
+        write(machine, threads, machine.lane_masks(threads)[threads // WARP_SIZE])
+
+    return d.step(action)
+
+
+@instruction("elect.sync")
+def elect(d: Decoder) -> Step:
+    """PTX promises only that the choice is always the same. An H100 chooses the lowest lane."""
+    d.require(90)
+    destination, mask = d.operands(2)
+    (write_lane, write_chosen), read_mask = map(d.writer, d.pair(destination), (B32, PRED)), d.reader(mask, B32)
+
+    def action(machine: Machine, threads: Indices) -> None:
+        members = machine.lane_masks(threads)[threads // WARP_SIZE] & read_mask(machine, threads)
+        leaders = np.bitwise_count(~members & members - 1).astype(np.uint32)
+        write_lane(machine, threads, leaders)
+        write_chosen(machine, threads, leaders == threads % WARP_SIZE)
+
+    return d.step(action, Flow.MEMBER_LANES, read_mask)
+
+
 @instruction("shfl.sync")
 def shuffle(d: Decoder) -> Step:
     mode = d.choice(("up", "down", "bfly", "idx"))

@@ -38,6 +38,8 @@ class Operands:
     def __init__(self, instruction: Instruction, addresses: dict[Variable, int]) -> None:
         self.instruction = instruction
         self.addresses = addresses
+        self.reads: dict[Register, None] = {}
+        self.writes: dict[Register, None] = {}
 
     def malformed(self, reason: str) -> NoReturn:
         raise InputError(f"{self.instruction.location}: {self.instruction.mnemonic} {reason}")
@@ -68,6 +70,7 @@ class Operands:
         bits = type_.bits
         if isinstance(operand, Register):
             self._check_width(operand, type_, wider)
+            self.reads[operand] = None
             if operand.type.bits == bits:
                 return lambda machine, threads: machine.read(operand, threads)
             return _then(self.reader(operand, operand.type), lambda words, a: words.resize(a, bits))
@@ -104,6 +107,7 @@ class Operands:
             name = f", and {operand.name} is not declared" if isinstance(operand, Special) else ""
             self.malformed(f"needs a register to write to{name}")
         self._check_width(operand, type_, wider)
+        self.writes[operand] = None
         if operand.type.bits == type_.bits:
             return lambda machine, threads, value: machine.write(operand, threads, value)
 

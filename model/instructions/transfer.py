@@ -7,8 +7,8 @@ import numpy as np
 from ..errors import FaultKind
 from ..execution.async_copies import Copy
 from ..execution.machine import Machine
-from ..execution.program import Step
-from ..ptx.syntax import Negated, Register, Type
+from ..execution.program import Scope, Semantics, Step, Strength
+from ..ptx.syntax import Negated, Operand, Register, Type
 from ..words import Indices
 from .decoding import BIT_TYPES, INTEGER_TYPES, PRED, U32, Decoder, instruction
 
@@ -17,7 +17,7 @@ _EVICTION = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no
 _PREFETCH = ("L2::64B", "L2::128B", "L2::256B")
 # These change how fast an access is, not what a program without races sees.
 _HINTS = (
-    ("weak", "volatile"),
+    ("mmio",),
     ("nc",),
     ("ca", "cg", "cs", "lu", "cv", "wb", "wt"),
     tuple(f"L1::{priority}" for priority in _EVICTION),
@@ -25,23 +25,42 @@ _HINTS = (
 )
 
 
+_SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.BLOCK, "gpu": Scope.DEVICE, "sys": Scope.DEVICE}
+"""Without clusters, each block is one."""
+
+
+def strong_semantics(d: Decoder, order: str | None, default_scope: str | None = None) -> Semantics:
+    """For a memory order such as "acquire". The scope is required unless it has a default."""
+    scope = _SCOPES[d.option(_SCOPES) or default_scope or d.choice(_SCOPES)]
+    is_both = order in ("acq_rel", "sc")
+    return Semantics(Strength.STRONG, scope, is_both or order == "acquire", is_both or order == "release")
+
+
+def operands_without_policy(d: Decoder, *counts: int) -> tuple[Operand, ...]:
+    """A cache policy, which is the last operand, changes only how fast an access is."""
+    return d.operands(*(count + 1 for count in counts))[:-1] if d.flag("L2::cache_hint") else d.operands(*counts)
+
+
 def state_space(d: Decoder, spaces: tuple[str, ...] = ("global", "shared", "local", "const", "param")) -> str:
     return (d.option([*spaces, "shared::cta"]) or "generic").removesuffix("::cta")
 
 
-def _access(d: Decoder) -> tuple[str, Type, int]:
+def _access(d: Decoder) -> tuple[str, Type, int, Semantics | None]:
+    order = d.option(("weak", "volatile", "relaxed", "release" if d.name == "st" else "acquire")) or "weak"
+    unscoped = {"weak": None, "volatile": Semantics(Strength.VOLATILE)}
+    semantics = unscoped[order] if order in unscoped else strong_semantics(d, order)
     for hints in _HINTS:
         d.option(hints)
     space, count, type_ = state_space(d), int((d.option(("v2", "v4")) or "v1")[1]), d.type(_MEMORY_TYPES)
     if count * type_.bits > 128:
         d.refuse("it moves more than 16 bytes")
-    return space, type_, count
+    return space, type_, count, semantics
 
 
 @instruction("ld", "ldu")
 def load(d: Decoder) -> Step:
-    space, type_, count = _access(d)
-    destination, address = d.operands(2)
+    space, type_, count, semantics = _access(d)
+    destination, address = operands_without_policy(d, 2)
     space, addresses = d.address(address, space)
     writers = [d.writer(member, type_, wider=True) for member in d.vector(destination, count)]
 
@@ -50,13 +69,13 @@ def load(d: Decoder) -> Step:
         for write, column in zip(writers, np.ascontiguousarray(words.T)):
             write(machine, threads, column)
 
-    return d.step(action)
+    return Step(d.instruction, action=action, semantics=semantics)
 
 
 @instruction("st")
 def store(d: Decoder) -> Step:
-    space, type_, count = _access(d)
-    address, source = d.operands(2)
+    space, type_, count, semantics = _access(d)
+    address, source = operands_without_policy(d, 2)
     space, addresses = d.address(address, space)
     readers = [d.reader(member, type_, wider=True) for member in d.vector(source, count)]
 
@@ -64,7 +83,7 @@ def store(d: Decoder) -> Step:
         words = machine.domain.stack([read(machine, threads) for read in readers])
         machine.memory.store(space, addresses(machine, threads), words, threads)
 
-    return d.step(action)
+    return Step(d.instruction, action=action, semantics=semantics)
 
 
 @instruction("cp.async.ca", "cp.async.cg")
@@ -73,7 +92,7 @@ def start_copy(d: Decoder) -> Step:
     d.choice(("shared", "shared::cta"))
     d.choice(["global"])
     d.option(_PREFETCH)
-    destination, source, size_operand, *limit = d.operands(3, 4)
+    destination, source, size_operand, *limit = operands_without_policy(d, 3, 4)
     (_, destinations), (_, sources) = d.address(destination, "shared"), d.address(source, "global")
     if (size := d.immediate(size_operand)) not in ((16,) if d.name.endswith("cg") else (4, 8, 16)):
         d.malformed(f"cannot copy {size} bytes")

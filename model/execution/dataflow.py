@@ -1,0 +1,82 @@
+"""What the flow of registers through a kernel's text says about its steps."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..ptx.syntax import Register
+from .program import Flow, Step, Strength
+
+
+class Dataflow:
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = steps
+        self._writers: dict[Register, list[Step]] = defaultdict(list)
+        for step in steps:
+            for register in step.writes:
+                self._writers[register].append(step)
+        self.dying = self._dying()
+        """For each step, the registers that it uses and that no thread needs after it."""
+        self.observers = {
+            step for step, dying in zip(steps, self.dying) if step.semantics and not set(step.writes) <= set(dying)
+        }
+        """The strong and volatile accesses whose result is used."""
+        self.polls = self._polls()
+        """The accesses that watch for another thread's write, whatever their qualifiers say."""
+        self.spins = {
+            position
+            for position, step in enumerate(steps)
+            if step.flow is Flow.BRANCH and self.polls and not self.polls.isdisjoint(steps[step.target : position])
+        }
+        """The positions of the branches that go back to a poll."""
+        self.needs_clocks = any(
+            (step.semantics and step.semantics.releases) or (step.barrier and step.barrier.count) for step in steps
+        )
+
+    def _feeding(self, registers: Iterable[Register]) -> set[Step]:
+        """The steps whose results may reach these registers without passing through memory."""
+        found: set[Step] = set()
+        pending = list(registers)
+        while pending:
+            for step in set(self._writers[pending.pop()]) - found:
+                found.add(step)
+                pending += () if step.accesses_memory else step.reads
+        return found
+
+    def _polls(self) -> set[Step]:
+        """Volatile and strong reads that steer a branch, and any load of the value that a compare-and-swap expects."""
+        marked = [step.semantics for step in self.steps if step.semantics]
+        if not marked:
+            return set()
+        guards = (r for step in self.steps if step.flow in (Flow.BRANCH, Flow.EXIT) for r in step.reads)
+        steering = {step for step in self._feeding(guards) if step.semantics}
+        guessing = self._feeding(r for semantics in marked for r in semantics.expected)
+        return steering | {step for step in guessing if step.accesses_memory}
+
+    def strength(self, step: Step, writes: bool) -> Strength:
+        """A volatile load that polls nothing just fetches data, so it must follow the write of that data."""
+        given = step.semantics.strength if step.semantics else Strength.WEAK
+        return Strength.STRONG if step in self.polls or (writes and given is Strength.VOLATILE) else given
+
+    def _dying(self) -> list[tuple[Register, ...]]:
+        """Liveness, with sets of registers as the bits of integers."""
+        steps, bits = self.steps, {register: 1 << bit for bit, register in enumerate(self._writers)}
+        reads = [sum(bits.get(register, 0) for register in step.reads) for step in steps]
+        kills = [0 if step.guard else sum(bits[register] for register in step.writes) for step in steps]
+        before, after = [0] * (len(steps) + 1), [0] * len(steps)
+        changed = True
+        while changed:
+            changed = False
+            for position in reversed(range(len(steps))):
+                step = steps[position]
+                falls_through = step.guard is not None or step.flow not in (Flow.BRANCH, Flow.EXIT)
+                live = before[position + 1] if falls_through else 0
+                after[position] = live = live | before[step.target] if step.flow is Flow.BRANCH else live
+                live = live & ~kills[position] | reads[position]
+                changed |= live != before[position]
+                before[position] = live
+        return [
+            tuple(register for register in {*step.reads, *step.writes} if not bits.get(register, 0) & live)
+            for step, live in zip(steps, after)
+        ]
