@@ -2,7 +2,7 @@
 
 from .arguments import random_inputs
 from .backend import Backend, Outputs
-from .case import Case
+from .case import Case, Reference
 from .case_file import load_case
 from .compiled import CompiledKernel, Provenance, compile_case
 from .declarations import InPlace, Input, Output, Scalar, Scratch, Table, Tolerance
@@ -19,6 +19,7 @@ __all__ = [
     "Output",
     "Outputs",
     "Provenance",
+    "Reference",
     "Scalar",
     "Scratch",
     "Table",

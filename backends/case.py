@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.errors import InputError
-from .claims import old_name
-from .declarations import Declaration, InPlace, Input, Output, Scalar, Table
+from .claims import old_name, reference_name
+from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
 from .fields import is_float, whole_numbers
 from .launches import Call, Launch, resolve
 from .rings import Exact
@@ -26,6 +26,36 @@ def exact(array: NDArray[Any]) -> Exact:
     if not is_float(array.dtype):
         return array.astype(object)
     return np.asarray(np.vectorize(lambda x: int(x) if x.is_integer() else x, [object])(array.astype(np.float64)))
+
+
+@dataclass
+class Reference:
+    """A plain version to compare with. It runs on its own copy of the buffers; what is left out comes from the case."""
+
+    kernel: str | None = None
+    source: Any = None
+    """If given, the case's `kernel`, `compiler`, `include` and `defines` do not carry over."""
+    compiler: str | None = None
+    include: Sequence[Path] | None = None
+    defines: Mapping[str, int | str] | None = None
+    grid: Sequence[int] | int | None = None
+    block: Sequence[int] | int | None = None
+    shared_bytes: int | None = None
+    args: Sequence[Any] | None = None
+    launches: Sequence[Launch] | None = None
+
+
+def _in_reference(argument: Declaration, is_named: bool) -> Declaration:
+    """Only what a claim names is an output of the reference."""
+    if not isinstance(argument, Output | Scratch):
+        return argument
+    if isinstance(argument, Scratch):
+        return Output(argument.name, argument.dtype, argument.shape) if is_named else argument
+    if is_named:
+        return replace(argument, expect=None, range=None, modulus=None, slice=None)
+    if isinstance(argument, InPlace):
+        return argument.before
+    return Table(argument.name, argument.dtype, argument.shape, 0 if argument.data is None else argument.data)
 
 
 @dataclass
@@ -47,6 +77,7 @@ class Case:
     args: Sequence[Any] | None = None
     blocks: Sequence[int | Sequence[int]] | None = None
     launches: Sequence[Launch] = ()
+    reference: Reference | None = None
 
     def __post_init__(self) -> None:
         sources = tuple(map(Path, self.source if isinstance(self.source, list | tuple) else [self.source]))
@@ -91,6 +122,22 @@ class Case:
         return calls
 
     @property
+    def reference_case(self) -> Case:
+        given = {key: value for key, value in vars(self.reference or Reference()).items() if value is not None}
+        named = {name for output in self.outputs for name in output.references}
+        if not given:
+            raise InputError('reference must say what to run, as in kernel = "plain"')
+        if not named:
+            raise InputError('reference is not used: claim that an output equals it, as in expect = "reference(d)"')
+        fresh: dict[str, Any] = {"blocks": None, "launches": (), "reference": None}
+        if "source" in given:
+            fresh |= {"kernel": None, "compiler": None, "include": (), "defines": {}}
+        case = replace(self, arguments=[_in_reference(a, a.name in named) for a in self.arguments], **fresh | given)
+        if case.partial_launches:
+            raise InputError("blocks has no meaning in a reference, which always runs whole")
+        return case
+
+    @property
     def partial_launches(self) -> str:
         """Says which part of each grid the emulator runs; empty if it runs all."""
         calls = self.calls
@@ -113,8 +160,10 @@ class Case:
         """What a claim calls the starting contents of this buffer."""
         return old_name(name) if any(output.name == name for output in self.outputs) else name
 
-    def claim_values(self, inputs: Mapping[str, Exact], real: bool = False) -> dict[str, Exact]:
-        """What a claim may name: inputs, fixed contents and scalars. Unless `real`, only those made of integers."""
+    def claim_values(
+        self, inputs: Mapping[str, Exact], real: bool = False, reference: Mapping[str, Exact] | None = None
+    ) -> dict[str, Exact]:
+        """What a claim may name. Of inputs, fixed contents and scalars, unless `real`, only those made of integers."""
         values = {a.name: inputs[a.name] for a in self.inputs if real or not a.real}
         for argument in self.arguments:
             if isinstance(argument, Scalar):
@@ -125,4 +174,5 @@ class Case:
                 continue
             if real or not is_float(argument.dtype) or all(type(x) is int for x in fixed.flat):
                 values[argument.name] = fixed
-        return {self.claim_name(name): value for name, value in values.items()}
+        named = {self.claim_name(name): value for name, value in values.items()}
+        return named | {reference_name(name): value for name, value in (reference or {}).items()}

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from ..model.errors import InputError
-from .case import Case
+from .case import Case, Reference
 from .claims import suggestion
-from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
+from .declarations import Buffer, Declaration, InPlace, Input, Output, Scalar, Scratch, Table
 from .files import read_array, read_text
 from .launches import Launch
 from .rings import Exact
@@ -30,7 +30,8 @@ _KIND_NAMES = {
 }
 _ROLES = ("input", "output", "scratch")
 _LAUNCH_KEYS = tuple(field.name for field in fields(Launch))
-_CASE_KEYS = ("source", "compiler", "include", "defines", *_LAUNCH_KEYS, "arg", "launch")
+_CASE_KEYS = ("source", "compiler", "include", "defines", *_LAUNCH_KEYS, "arg", "launch", "reference")
+_REFERENCE_KEYS = (*(field.name for field in fields(Reference) if field.name != "launches"), "launch")
 _ARGUMENT_KEYS = (*dict.fromkeys(field.name for kind in _KIND_NAMES for field in fields(kind)), *_ROLES)
 
 
@@ -46,30 +47,70 @@ def load_case(path: Path | str) -> Case:
         raise InputError(f"{file} is not valid TOML: {error}") from None
     with _located(file, text):
         _check_keys(table, _CASE_KEYS)
-        entries, launch_entries = _tables(table, "arg", "buffer or scalar"), _tables(table, "launch", "launch")
-        sources = _paths(file, table.pop("source", None), 'source must name the kernel\'s file: source = "kernel.cu"')
-        include = _paths(file, table.pop("include", []), 'include must list folders, as in include = ["../headers"]')
-    arguments, launches = [], []
+        entries, reference = _tables(table, "arg", "buffer or scalar"), table.pop("reference", None)
+        table.setdefault("source", None)
+        _resolve_paths(table, file)
+    arguments = []
     for number, entry in enumerate(entries):
         with _located(file, text, "arg", number):
             arguments.append(_argument(entry, file))
-    for number, entry in enumerate(launch_entries):
-        with _located(file, text, "launch", number):
-            _check_keys(entry, _LAUNCH_KEYS)
-            launches.append(Launch(**entry))
+    launches = _launches(table, "launch", file, text)
     with _located(file, text):
-        case = Case(sources, arguments, include=include, file=file, launches=launches, **table)
+        case = Case(arguments=arguments, file=file, launches=launches, **table)
     for number, launch in enumerate(launches):
         with _located(file, text, "launch", number):
             case.call(launch)
     with _located(file, text):
         _ = case.calls
-    blanks = {a.name: np.broadcast_to(np.array(0, object), a.shape) for a in case.inputs}
-    for number, argument in enumerate(arguments):
-        if isinstance(argument, Output) and argument.expect is not None:
-            with _located(file, text, "arg", number):
-                argument.expected(case.claim_values(blanks, real=argument.tolerance is not None), _product_shape)
+    if reference is not None:
+        case.reference = _reference(reference, file, text)
+    _check_claims(case, file, text)
     return case
+
+
+def _resolve_paths(table: dict[str, Any], file: Path) -> None:
+    complaints = {
+        "source": 'source must name the kernel\'s file: source = "kernel.cu"',
+        "include": 'include must list folders, as in include = ["../headers"]',
+    }
+    table |= {key: _paths(file, table[key], complaint) for key, complaint in complaints.items() if key in table}
+
+
+def _launches(table: dict[str, Any], header: str, file: Path, text: str) -> list[Launch]:
+    with _located(file, text):
+        entries, launches = _tables(table, "launch", "launch"), []
+    for number, entry in enumerate(entries):
+        with _located(file, text, header, number):
+            _check_keys(entry, _LAUNCH_KEYS)
+            launches.append(Launch(**entry))
+    return launches
+
+
+def _reference(table: object, file: Path, text: str) -> Reference:
+    with _located(file, text, "reference"):
+        if not isinstance(table, dict):
+            raise InputError('reference must be one table, as in reference = { kernel = "plain" }')
+        _check_keys(table, _REFERENCE_KEYS)
+        _resolve_paths(table, file)
+    return Reference(launches=_launches(table, "reference.launch", file, text) or None, **table)
+
+
+def _check_claims(case: Case, file: Path, text: str) -> None:
+    """Evaluates each claim on zeros, which finds any wrong name or shape."""
+
+    def blanks(buffers: Sequence[Buffer]) -> dict[str, Exact]:
+        return {buffer.name: np.broadcast_to(np.array(0, object), buffer.shape) for buffer in buffers}
+
+    claims = [(n, a) for n, a in enumerate(case.arguments) if isinstance(a, Output) and a.expect is not None]
+    for number, output in claims:
+        with _located(file, text, "arg", number):
+            _ = output.references
+    with _located(file, text, "reference"):
+        reference = blanks(case.reference_case.outputs if case.reference else [])
+    for number, output in claims:
+        with _located(file, text, "arg", number):
+            values = case.claim_values(blanks(case.inputs), output.tolerance is not None, reference)
+            output.expected(values, _product_shape)
 
 
 def _product_shape(a: Exact, b: Exact) -> Exact:
@@ -87,7 +128,7 @@ def _located(file: Path, text: str, header: str = "", number: int = 0) -> Iterat
     except InputError as error:
         sections: list[tuple[str, int, dict[str, int]]] = [("", 1, {})]
         for line, content in enumerate(text.split("\n"), 1):
-            if match := re.match(r"\s*\[\[\s*(arg|launch)\s*\]\]", content):
+            if match := re.match(r"\s*\[+\s*(arg|launch|reference|reference\.launch)\s*\]", content):
                 sections.append((match[1], line, {}))
             elif match := re.match(r"\s*(\w+)\s*[=.]", content):
                 sections[-1][2].setdefault(match[1], line)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from ..model.errors import InputError
 from . import rings
 from .rings import Exact, Matmul
 
-_FUNCTIONS: dict[str, tuple[int, Callable[..., Exact]]] = {
+_RING_FUNCTIONS: dict[str, tuple[int, Callable[..., Exact]]] = {
     "cyclic": (2, rings.cyclic),
     "negacyclic": (2, rings.negacyclic),
     "mlkem_ntt": (1, rings.MLKEM.forward),
@@ -23,7 +26,23 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., Exact]]] = {
     "mldsa_ntt": (1, rings.MLDSA.forward),
     "mldsa_intt": (1, rings.MLDSA.inverse),
 }
+_USAGES = {
+    "polymul": "polymul(a, b) or polymul(a, b, x**8 - x**4 + 1)",
+    "reshape": "reshape(a, 4, -1)",
+    "transpose": "transpose(a) or transpose(a, 1, 0, 2)",
+    "sum": "sum(a) or sum(a, axis=0)",
+    "concatenate": "concatenate([a, b]) or concatenate([a, b], axis=1)",
+}
+_FUNCTIONS = ("old", "reference", *_RING_FUNCTIONS, *_USAGES)
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_MAX_SHIFT = 256
+_MAX_DEGREE = 1 << 16
+_BY_CONSTANT = {
+    ast.Mod: (operator.mod, range(1, 1 << _MAX_SHIFT)),
+    ast.FloorDiv: (operator.floordiv, range(1, 1 << _MAX_SHIFT)),
+    ast.LShift: (operator.lshift, range(_MAX_SHIFT + 1)),
+    ast.RShift: (operator.rshift, range(_MAX_SHIFT + 1)),
+}
 MAX_LENGTH = 4000
 
 
@@ -37,66 +56,185 @@ def old_name(name: str) -> str:
     return f"old({name})"
 
 
+def reference_name(name: str) -> str:
+    """What a claim calls the contents that the reference leaves in a buffer."""
+    return f"reference({name})"
+
+
+@contextmanager
+def _parsed(key: str, text: str, prefix: str = "") -> Iterator[ast.expr]:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"{key} is longer than {MAX_LENGTH} characters")
+    try:
+        yield ast.parse(prefix + " ".join(text.split()), mode="eval").body
+    except SyntaxError as error:
+        raise InputError(f"{key} = {text!r} cannot be parsed: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"{key} is nested too deeply, or too large") from None
+
+
+def parse_slice(text: str) -> tuple[Any, ...]:
+    """An index as numpy writes it, with its brackets."""
+    with _parsed("slice", text, "_") as node:
+        match node:
+            case ast.Subscript(value=ast.Name(id="_"), slice=index):
+                return _Evaluation("slice", {}, rings.exact_matmul).index(index)
+    raise InputError(f'slice must be one index in brackets, as in slice = "[:, :509]", not {text!r}')
+
+
 @dataclass(frozen=True)
 class Formula:
     text: str
 
     def evaluate(self, values: Mapping[str, Exact], matmul: Matmul = rings.exact_matmul) -> Exact:
-        if len(self.text) > MAX_LENGTH:
-            raise InputError(f"expect is longer than {MAX_LENGTH} characters")
-        try:
-            return _evaluate(ast.parse(" ".join(self.text.split()), mode="eval").body, values, matmul)
-        except SyntaxError as error:
-            raise InputError(f"expect = {self.text!r} cannot be parsed: {error.msg}") from None
-        except RecursionError:
-            raise InputError("expect is nested too deeply") from None
+        with _parsed("expect", self.text) as node:
+            return _Evaluation("expect", values, matmul).of(node)
+
+    @property
+    def references(self) -> set[str]:
+        with _parsed("expect", self.text) as tree:
+            calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args)
+            return {ast.unparse(call.args[0]) for call in calls if ast.unparse(call.func) == "reference"}
 
 
-def _evaluate(node: ast.expr, values: Mapping[str, Exact], matmul: Matmul) -> Exact:
-    def apply(function: Callable[..., Exact], *arguments: ast.expr) -> Exact:
-        operands = [_evaluate(argument, values, matmul) for argument in arguments]
+@dataclass(frozen=True)
+class _Evaluation:
+    key: str
+    values: Mapping[str, Exact]
+    matmul: Matmul
+
+    def _refuse(self, node: ast.AST, reason: str) -> InputError:
+        return InputError(f"in {self.key}, {ast.unparse(node)} {reason}")
+
+    def _apply(self, node: ast.expr, function: Callable[..., Any], *arguments: ast.expr) -> Exact:
+        operands = [self.of(argument) for argument in arguments]
         try:
             return np.asarray(function(*operands), object)
-        except (ValueError, IndexError):
+        except (ValueError, IndexError, OverflowError):
             shapes = " and ".join(str(list(operand.shape)) for operand in operands)
-            raise InputError(f"in expect, {ast.unparse(node)} does not work on the shapes {shapes}") from None
+            raise self._refuse(node, f"does not work on the shapes {shapes}") from None
 
-    match node:
-        case ast.Constant(value=value) if type(value) is int:
-            return np.array(value, object)
-        case ast.Name(id=name) if name in values:
-            return values[name]
-        case ast.Name(id=name) if old_name(name) in values:
+    def of(self, node: ast.expr) -> Exact:
+        match node:
+            case ast.Constant(value=value) if type(value) is int:
+                return np.array(value, object)
+            case ast.Name(id=name):
+                return self._named(name)
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                return self._apply(node, lambda a: a * (-1 if isinstance(sign, ast.USub) else 1), operand)
+            case ast.BinOp(left=left, op=ast.MatMult(), right=right):
+                return self._apply(node, self.matmul, left, right)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                return self._apply(node, _OPERATORS[type(op)], left, right)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _BY_CONSTANT:
+                (function, allowed), number = _BY_CONSTANT[type(op)], self._constant(right)
+                if number not in allowed:
+                    raise self._refuse(node, f"needs a positive divisor, or a shift of 0 to {_MAX_SHIFT}")
+                return self._apply(node, lambda a: function(a, number), left)
+            case ast.BinOp(left=left, op=ast.Pow(), right=right):
+                base, exponent = self._constant(left), self._constant(right)
+                if not 0 <= exponent * base.bit_length() <= 16 * _MAX_SHIFT or exponent < 0:
+                    raise self._refuse(node, "is too large, or is not an integer")
+                return np.array(base**exponent, object)
+            case ast.Attribute(value=operand, attr="T"):
+                return self._apply(node, np.transpose, operand)
+            case ast.Subscript(value=operand, slice=index):
+                return self._apply(node, lambda a: a[self.index(index)], operand)
+            case ast.Call(func=ast.Name(id=name)):
+                return self._call(node, name, node.args)
+            case ast.Call(func=ast.Attribute(value=operand, attr="reshape" | "transpose" | "sum" as name)):
+                return self._call(node, name, [operand, *node.args])
+        raise InputError(
+            f"{self.key} cannot contain {ast.unparse(node)!r}: it has names, integers, + - * @ % // << >> **, .T, "
+            f"slices, parentheses and {', '.join(_FUNCTIONS)}"
+        )
+
+    def _named(self, name: str) -> Exact:
+        if name in self.values:
+            return self.values[name]
+        if old_name(name) in self.values:
             raise InputError(f"expect uses {name}, which the kernel changes: write old({name}) for what it starts with")
-        case ast.Name(id=name):
-            raise InputError(
-                f"expect uses {name}, which is not an input, fixed data or a scalar, or is real-valued and so needs a "
-                f"tolerance: {suggestion(name, values)}"
-            )
-        case ast.Call(func=ast.Name(id="old"), args=[ast.Name(id=name)], keywords=[]) if old_name(name) in values:
-            return values[old_name(name)]
-        case ast.Call(func=ast.Name(id="old")):
-            raise InputError(
-                f"expect uses {ast.unparse(node)}, but old takes the name of an output with input = true or data, "
-                "and a real-valued one needs a tolerance"
-            )
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            return apply(lambda a: a * (-1 if isinstance(sign, ast.USub) else 1), operand)
-        case ast.BinOp(left=left, op=ast.MatMult(), right=right):
-            return apply(matmul, left, right)
-        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            return apply(_OPERATORS[type(op)], left, right)
-        case ast.Attribute(value=operand, attr="T"):
-            return apply(np.transpose, operand)
-        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-            if name not in _FUNCTIONS:
-                raise InputError(f"expect calls {name}, which is not a known function: {suggestion(name, _FUNCTIONS)}")
-            count, function = _FUNCTIONS[name]
-            if len(arguments) != count:
-                raise InputError(f"in expect, {name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
-            return apply(lambda *operands: function(matmul, *operands), *arguments)
-    hint = " For a congruence, set modulus." if isinstance(getattr(node, "op", None), ast.Mod) else ""
-    raise InputError(
-        f"expect cannot contain {ast.unparse(node)!r}: it has names, integers, + - * @, .T, parentheses "
-        f"and old, {', '.join(_FUNCTIONS)}.{hint}"
-    )
+        raise InputError(
+            f"{self.key} uses {name}, which is not an input, fixed data or a scalar, or is real-valued and so needs a "
+            f"tolerance: {suggestion(name, self.values)}"
+        )
+
+    def _constant(self, node: ast.expr) -> int:
+        names = (name.id for name in ast.walk(node) if isinstance(name, ast.Name))
+        if any(self._named(name).ndim for name in names) or type(value := self.of(node)[()]) is not int:
+            raise self._refuse(node, "must be a whole number made of literals and scalars")
+        return value
+
+    def _constants(self, nodes: list[ast.expr]) -> list[int]:
+        """Written one by one, or as one tuple."""
+        if len(nodes) == 1 and isinstance(nodes[0], ast.Tuple | ast.List):
+            nodes = nodes[0].elts
+        return [self._constant(node) for node in nodes]
+
+    def index(self, node: ast.expr) -> tuple[Any, ...]:
+        match node:
+            case ast.Tuple(elts=entries) if not any(isinstance(entry, ast.Tuple) for entry in entries):
+                return tuple(self.index(entry)[0] for entry in entries)
+            case ast.Slice():
+                return (slice(*(end and self._constant(end) for end in (node.lower, node.upper, node.step))),)
+            case ast.Constant(value=value) if value is None or value is ...:
+                return (value,)
+        return (self._constant(node),)
+
+    def _call(self, node: ast.Call, name: str, arguments: list[ast.expr]) -> Exact:
+        if name not in _FUNCTIONS:
+            raise InputError(f"expect calls {name}, which is not a known function: {suggestion(name, _FUNCTIONS)}")
+        if any(keyword.arg != "axis" or name not in ("sum", "concatenate") for keyword in node.keywords):
+            raise self._refuse(node, "has a keyword, and only sum and concatenate take one: axis")
+        arguments, matmul = arguments + [keyword.value for keyword in node.keywords], self.matmul
+        match name, arguments:
+            case "old" | "reference", _ if ast.unparse(node) in self.values:
+                return self.values[ast.unparse(node)]
+            case "old", _:
+                raise InputError(
+                    f"expect uses {ast.unparse(node)}, but old takes the name of an output with input = true or data, "
+                    "and a real-valued one needs a tolerance"
+                )
+            case "reference", _:
+                raise InputError(
+                    f"expect uses {ast.unparse(node)}, but reference needs a [reference] table, and takes the name of "
+                    "an output or of scratch"
+                )
+            case "polymul", [a, b, *modulo] if len(modulo) < 2:
+                divisor = self._monic(modulo[0]) if modulo else None
+                return self._apply(node, lambda x, y: rings.polynomial_product(matmul, x, y, divisor), a, b)
+            case "reshape", [a, *sizes] if sizes:
+                return self._apply(node, lambda x: x.reshape(self._constants(sizes)), a)
+            case "transpose", [a, *axes]:
+                return self._apply(node, lambda x: x.transpose(self._constants(axes) or None), a)
+            case "sum", [a, *axis] if len(axis) < 2:
+                return self._apply(node, lambda x: rings.total(matmul, x, *map(self._constant, axis)), a)
+            case "concatenate", [ast.List(elts=parts) | ast.Tuple(elts=parts), *axis] if len(axis) < 2:
+                return self._apply(node, lambda *xs: np.concatenate(xs, *map(self._constant, axis)), *parts)
+        if name in _USAGES:
+            raise self._refuse(node, f"has the wrong arguments: write {_USAGES[name]}")
+        count, function = _RING_FUNCTIONS[name]
+        if len(arguments) != count:
+            raise InputError(f"in expect, {name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
+        return self._apply(node, lambda *operands: function(matmul, *operands), *arguments)
+
+    def _monic(self, node: ast.expr) -> dict[int, int]:
+        polynomial = {degree: c for degree, c in self._polynomial(node).items() if c}
+        degree = max(polynomial, default=0)
+        if not 0 < degree <= _MAX_DEGREE or polynomial[degree] != 1 or min(polynomial) < 0:
+            raise self._refuse(node, f"must be a polynomial in x of degree 1 to {_MAX_DEGREE} that starts with x**n")
+        return polynomial
+
+    def _polynomial(self, node: ast.expr) -> Counter[int]:
+        match node:
+            case ast.Name(id="x"):
+                return Counter({1: 1})
+            case ast.BinOp(left=ast.Name(id="x"), op=ast.Pow(), right=degree):
+                return Counter({self._constant(degree): 1})
+            case ast.BinOp(left=factor, op=ast.Mult(), right=right):
+                return Counter({degree: self._constant(factor) * c for degree, c in self._polynomial(right).items()})
+            case ast.BinOp(left=left, op=ast.Add() | ast.Sub() as sign, right=right):
+                total = self._polynomial(left)
+                (total.update if isinstance(sign, ast.Add) else total.subtract)(self._polynomial(right))
+                return total
+        return Counter({0: self._constant(node)})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, prod
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.errors import InputError, LimitError
-from .claims import Formula, old_name, suggestion
+from .claims import Formula, old_name, parse_slice, reference_name, suggestion
 from .fields import (
     check_magnitude,
     check_within,
@@ -29,6 +29,7 @@ from .rings import Exact, Matmul, exact_matmul
 
 MAX_BUFFER_BYTES = 1 << 31
 MAX_VALUES = 1 << 16
+_REFERENCE_PREFIX = "reference_"
 
 
 @dataclass
@@ -147,7 +148,7 @@ class Tolerance:
 
 @dataclass
 class Output(Buffer):
-    """Starts zero-filled, or with `data`. `expect`, `modulus` and `range` are the claim.
+    """Starts zero-filled, or with `data`. `expect`, `modulus` and `range` are the claim, on all of it or on `slice`.
 
     `expect` is a formula, or a function whose parameters name inputs and which uses only numpy's exact operations.
     With a `tolerance` it is evaluated in float64.
@@ -158,6 +159,7 @@ class Output(Buffer):
     modulus: int | None = None
     tolerance: Tolerance | None = None
     data: Any = None
+    slice: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -177,6 +179,29 @@ class Output(Buffer):
             raise InputError("tolerance must be written as { absolute = 1e-3, relative = 1e-2 }, or with one of them")
         if self.data is not None:
             self.data = fixed_contents(self.data, self.dtype, self.shape)
+        if self.slice is not None and not (isinstance(self.slice, str) and self.has_claim):
+            raise InputError('slice says where expect or range holds, as in slice = "[:, :509]"')
+        if not self._part(np.broadcast_to(0, self.shape)).size:
+            raise InputError(f"slice {self.slice} has no element of the shape {list(self.shape)}")
+
+    def _part(self, whole: NDArray[Any]) -> NDArray[Any]:
+        try:
+            return whole if self.slice is None else np.asarray(whole[parse_slice(self.slice)])
+        except (IndexError, ValueError, OverflowError):
+            raise InputError(f"slice {self.slice} does not work on the shape {list(self.shape)}") from None
+
+    @property
+    def claimed(self) -> NDArray[np.int64]:
+        """The flat indices of the elements that the claim is about, in the order of `expected`."""
+        return self._part(np.arange(self.size).reshape(self.shape)).ravel()
+
+    @property
+    def references(self) -> set[str]:
+        """The buffers whose contents after the reference the claim names."""
+        if callable(self.expect):
+            names = inspect.signature(self.expect).parameters
+            return {name.removeprefix(_REFERENCE_PREFIX) for name in names if name.startswith(_REFERENCE_PREFIX)}
+        return Formula(self.expect).references if self.expect else set()
 
     @property
     def has_claim(self) -> bool:
@@ -194,15 +219,19 @@ class Output(Buffer):
         else:
             given = {}
             for name, parameter in inspect.signature(self.expect).parameters.items():
-                if (value := values.get(name, values.get(old_name(name)))) is not None:
-                    given[name] = value.copy()
+                spellings = [name, old_name(name)]
+                if name.startswith(_REFERENCE_PREFIX):
+                    spellings.append(reference_name(name.removeprefix(_REFERENCE_PREFIX)))
+                if known := [spelling for spelling in spellings if spelling in values]:
+                    given[name] = values[known[0]].copy()
                 elif parameter.default is inspect.Parameter.empty:
                     raise InputError(f"expect takes {name}, which is not an input: {suggestion(name, values)}")
             result = np.asarray(self.expect(**given), object)
+        shape, name = self._part(np.broadcast_to(0, self.shape)).shape, self.name + (self.slice or "")
         try:
-            return np.broadcast_to(result, self.shape)
+            return np.broadcast_to(result, shape)
         except ValueError:
-            raise InputError(f"expect has shape {list(result.shape)}, but {self.name} has {list(self.shape)}") from None
+            raise InputError(f"expect has shape {list(result.shape)}, but {name} has {list(shape)}") from None
 
 
 @dataclass

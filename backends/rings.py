@@ -5,7 +5,7 @@ Arrays hold exact integers, or the prover's symbols; `matmul` multiplies matrice
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,13 +24,17 @@ def exact_matmul(a: Exact, b: Exact) -> Exact:
     return np.asarray(a @ b, object)
 
 
+def _times_rows(matmul: Matmul, a: Exact, rows: Exact) -> Exact:
+    return matmul(a, rows) if rows.ndim == 2 else matmul(a[..., None, :], rows)[..., 0, :]
+
+
 def _wrapped_product(matmul: Matmul, a: Exact, b: Exact, wrap_sign: int) -> Exact:
     n = a.shape[-1]
     if b.shape[-1] != n:
         raise ValueError(f"the polynomials have {n} and {b.shape[-1]} coefficients")
     # Row i holds x^i b.
     rotations = np.concatenate([wrap_sign * b, b], axis=-1)[..., n + np.arange(n) - np.arange(n)[:, None]]
-    return matmul(a, rotations) if b.ndim == 1 else matmul(a[..., None, :], rotations)[..., 0, :]
+    return _times_rows(matmul, a, rotations)
 
 
 def cyclic(matmul: Matmul, a: Exact, b: Exact) -> Exact:
@@ -41,6 +45,25 @@ def cyclic(matmul: Matmul, a: Exact, b: Exact) -> Exact:
 def negacyclic(matmul: Matmul, a: Exact, b: Exact) -> Exact:
     """The product modulo x^n + 1."""
     return _wrapped_product(matmul, a, b, -1)
+
+
+def polynomial_product(matmul: Matmul, a: Exact, b: Exact, divisor: Mapping[int, int] | None) -> Exact:
+    """The whole product, or its remainder modulo a monic polynomial, given as the coefficient of each degree."""
+    n, m, degree = a.shape[-1], b.shape[-1], max(divisor or [0])
+    zeros = np.zeros((*b.shape[:-1], max(n - 1, degree - m)), object)
+    padded = np.concatenate([b, zeros], axis=-1)
+    product = _times_rows(matmul, a, padded[..., np.arange(padded.shape[-1]) - np.arange(n)[:, None]]).copy()
+    if divisor is None:
+        return product
+    for top in range(product.shape[-1] - 1, degree - 1, -1):
+        for power in divisor.keys() - {degree}:
+            product[..., top - degree + power, None] -= divisor[power] * product[..., top, None]
+    return product[..., :degree]
+
+
+def total(matmul: Matmul, a: Exact, axis: int | None = None) -> Exact:
+    terms = a.ravel() if axis is None else np.moveaxis(a, axis, -1)
+    return matmul(terms, np.ones(terms.shape[-1], object))
 
 
 @dataclass(frozen=True)

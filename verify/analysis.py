@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,25 +13,27 @@ from ..backends.declarations import Buffer, Output
 from ..backends.fields import is_float
 from ..model.execution.launch import Launch
 from ..model.execution.machine import Observer
-from ..model.executor import Stage, execute_sequence
+from ..model.executor import Outcome, Stage, execute_sequence
 from .checker.polynomials import Expander, Polynomial
 from .deadline import Deadline, GaveUp
+from .floats import NoIntegerError, format_of
 from .forms import Form
 from .integers import Integers
-from .lowering import Lowering, UnwrittenError
+from .lowering import Lowering
 from .mismatch import element_name
 from .normaliser import Normaliser
 from .specification import Quantity, Specification
 from .terms import SymbolicWords, Term
 from .theory import Theory
+from .wires import UnwrittenError
 
-MAX_SYMBOLIC_THREADS = 1 << 14
-MAX_SYMBOLIC_ELEMENTS = 1 << 20
+MAX_SYMBOLIC_THREADS = 1 << 19
+MAX_SYMBOLIC_ELEMENTS = 1 << 21
 
 
 @dataclass(frozen=True)
 class Target:
-    """An output element. The claim is that `difference` is zero modulo `modulus`, and `value` within each range."""
+    """An output element. The claim is that `difference` is zero modulo `modulus`, and each form is in its range."""
 
     output: Output
     index: int
@@ -39,42 +41,25 @@ class Target:
     value: Form
     difference: Form
     modulus: int | None
-    ranges: tuple[tuple[int, int], ...]
+    ranges: tuple[tuple[Form, int, int], ...]
 
     def __str__(self) -> str:
         return element_name(self.output.name, self.output.shape, self.index)
 
 
-class _Launches:
-    """Numbers the threads of a sequence so that each number also tells the launch."""
-
-    def __init__(self, launches: list[Launch]) -> None:
-        self.launches = launches
-
-    def observer(self, number: int, words: SymbolicWords) -> Observer:
-        first = np.int64(number) << 32
-        return lambda instruction, register, threads, value: words.note_origins(
-            instruction, register, threads + first, value
-        )
-
-    def describe_thread(self, thread: int) -> str:
-        number, within = divmod(thread, 1 << 32)
-        return self.launches[number].describe_thread(within)
-
-
 def _check_scope(case: Case, claimed: list[Output]) -> None:
-    if real := [argument.name for argument in case.inputs if argument.real]:
-        raise GaveUp(f"{real[0]} is real-valued, and proofs cover integers only: give it a range in place of real")
+    if real := [a.name for a in case.inputs if is_float(a.dtype) and not (a.range or a.values)]:
+        raise GaveUp(f"{real[0]} is real-valued, and proofs cover integers only: give it a range or values")
     if loose := [output.name for output in claimed if output.tolerance and output.expect is not None]:
         raise GaveUp(f"{loose[0]} has a tolerance, and proofs cover exact claims only")
-    if floats := [buffer.name for buffer in (*case.inputs, *claimed) if is_float(buffer.dtype)]:
-        raise GaveUp(f"{floats[0]} is a floating-point buffer, and proofs cover integers only")
     if sum(argument.size for argument in case.arguments if isinstance(argument, Buffer)) > MAX_SYMBOLIC_ELEMENTS:
         raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_ELEMENTS:,} buffer elements: use a smaller launch")
 
 
 class Analysis:
-    def __init__(self, case: Case, kernel: CompiledKernel, deadline: Deadline, depth: int) -> None:
+    def __init__(
+        self, case: Case, kernel: CompiledKernel, reference: CompiledKernel | None, deadline: Deadline, depth: int
+    ) -> None:
         self.case = case
         self.deadline = deadline
         self.theory = Theory()
@@ -82,70 +67,117 @@ class Analysis:
         self.constants: dict[int, int] = {}
         """Symbols that Z3 has shown to have one value only."""
         self.expanders: dict[int | None, Expander] = {}
+        self.words = SymbolicWords(deadline.check)
+        self._launches: list[Launch] = []
         claimed = [output for output in case.outputs if output.has_claim]
         _check_scope(case, claimed)
-        words = SymbolicWords(deadline.check)
-        launches = make_launches(
-            case, {a.name: words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in case.inputs}
-        )
-        if any(launch.emulated_blocks * launch.block_stride > MAX_SYMBOLIC_THREADS for launch in launches):
-            raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_THREADS:,} threads: use a smaller launch")
-        self.launch = _Launches(launches)
-        stages = [
-            Stage(kernel.programs[i], launch, self.launch.observer(i, words)) for i, launch in enumerate(launches)
-        ]
-        outcome = execute_sequence(stages, words)
+        outcome = self._execute(case, kernel)
         self.stored = outcome.written if case.partial_launches else {}
         """If only chosen blocks ran, the elements that they stored. Only those are targets."""
         self.never_stored = [
-            element_name(output.name, output.shape, int(outcome.written[output.name].argmin()))
+            element_name(output.name, output.shape, index)
             for output in claimed
-            if output.starts_blank and not self.stored and not outcome.written[output.name].all()
+            if output.starts_blank and not self.stored
+            for index in output.claimed[~outcome.written[output.name].flat[output.claimed]][:1]
         ]
-        results = {output.name: words.lift(outcome.outputs[output.name]).ravel().tolist() for output in claimed}
+        results = {
+            output.name: self.words.lift(outcome.outputs[output.name]).flat[output.claimed] for output in claimed
+        }
+        references = self._execute(case.reference_case, reference).outputs if reference else {}
+        references = {name: self.words.lift(words) for name, words in references.items()}
         integers = Integers(self.theory, self.normaliser, deadline.check)
         specification = Specification(case, integers)
-        self.lowering = Lowering(integers, {argument.name: argument.limits for argument in case.inputs})
-        self.lowering.lower(words.terms, (term for terms in results.values() for term in terms))
-        self.targets = [
-            self._target(output, index, term, expected)
-            for output in claimed
-            for index, (term, expected) in enumerate(
-                zip(
-                    results[output.name],
-                    [None] * output.size if output.expect is None else specification.expected(output),
-                )
+        self.lowering = Lowering(integers, {argument.name: argument for argument in case.inputs})
+        wanted = (term for terms in (*results.values(), *references.values()) for term in terms.flat)
+        self.lowering.lower(self.words.terms, wanted)
+        reference_values = {
+            output.name: specification.quantities(
+                (self._value(output, *element, " of the reference") for element in enumerate(words.flat)), output.shape
             )
-            if not self.stored or self.stored[output.name].flat[index]
-        ]
+            for output in (case.reference_case.outputs if reference else [])
+            for words in [references[output.name]]
+        }
+        self.targets: list[Target] = []
+        for output in claimed:
+            expected = [None] * len(output.claimed)
+            if output.expect is not None:
+                expected = specification.expected(output, reference_values)
+            elements = zip(output.claimed.tolist(), results[output.name], expected)
+            targets = [
+                self._target(output, *e) for e in elements if not self.stored or self.stored[output.name].flat[e[0]]
+            ]
+            self.targets += self._as_congruences(targets) if reference and targets else targets
+
+    def _execute(self, case: Case, kernel: CompiledKernel) -> Outcome:
+        inputs = {a.name: self.words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in case.inputs}
+        stages = []
+        for program, launch in zip(kernel.programs, make_launches(case, inputs)):
+            if launch.emulated_blocks * launch.block_stride > MAX_SYMBOLIC_THREADS:
+                raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_THREADS:,} threads: use a smaller launch")
+            stages.append(Stage(program, launch, self._observer(len(self._launches))))
+            self._launches.append(launch)
+        outcome = execute_sequence(stages, self.words)
+        if caveats := kernel.caveats:
+            raise GaveUp(f"a GPU may not compute what the emulator does ({caveats[0].rstrip('.')})")
+        return outcome
+
+    def _observer(self, number: int) -> Observer:
+        """Numbers the threads so that each number also tells the launch."""
+        first = np.int64(number) << 32
+        return lambda instruction, register, threads, value: self.words.note_origins(
+            instruction, register, threads + first, value
+        )
+
+    def describe_thread(self, thread: int) -> str:
+        number, within = divmod(thread, 1 << 32)
+        return self._launches[number].describe_thread(within)
+
+    def _value(self, output: Output, index: int, term: Term, whose: str = "") -> Form:
+        try:
+            if format_ := format_of(output.dtype):
+                return self.lowering.floats.number(term, format_)
+            return self.lowering.wires.value(term, signed=output.dtype.kind == "i")
+        except UnwrittenError:
+            reason = "may depend on bits that nothing wrote"
+        except NoIntegerError as cause:
+            reason = "is not known to be an integer" + f": it depends on {cause}" * bool(str(cause))
+        raise GaveUp(f"{element_name(output.name, output.shape, index)}{whose} {reason}")
 
     def _target(self, output: Output, index: int, term: Term, expected: Quantity | None) -> Target:
-        try:
-            value = self.lowering.value(term, signed=output.dtype.kind == "i")
-        except UnwrittenError:
-            name = element_name(output.name, output.shape, index)
-            raise GaveUp(f"{name} may depend on bits that nothing wrote") from None
-        modulus, ranges = output.modulus, (output.range,) if output.range else ()
+        value, modulus = self._value(output, index, term), output.modulus
+        ranges = ((value, *output.range),) if output.range else ()
         if expected is None:
             difference = Form()
         elif expected.modulus and modulus is None:
             # To equal a remainder is to be congruent and canonical.
-            difference, modulus, ranges = (
-                value - expected.unreduced,
-                expected.modulus,
-                (*ranges, (0, expected.modulus - 1)),
-            )
+            difference, modulus = value - expected.unreduced, expected.modulus
+            ranges = (*ranges, (value, 0, modulus - 1))
         elif expected.modulus and modulus and expected.modulus % modulus == 0:
             difference = value - expected.unreduced
         else:
             difference = value - expected.form
         return Target(output, index, term, value, difference, modulus, ranges)
 
+    def _as_congruences(self, targets: list[Target]) -> list[Target]:
+        """Two kernels that reduce differently are equal if they are congruent, and closer than the modulus."""
+        sides = [[t.value for t in targets], [t.value - t.difference for t in targets]]
+        bounds = [[self.normaliser.bound(form) for form in side] for side in sides]
+        modulus = 1 + min(max(b.high for b in side) - min(b.low for b in side) for side in bounds)
+        if modulus == 1 or any(target.modulus for target in targets):
+            return targets
+        congruences = [
+            replace(t, modulus=modulus, ranges=(*t.ranges, (t.difference, 1 - modulus, modulus - 1))) for t in targets
+        ]
+        return targets if any(map(self.residual, congruences)) else congruences
+
     def residual(self, target: Target) -> Polynomial:
         """What is left of the difference when it is multiplied out."""
-        if target.modulus not in self.expanders:
-            self.expanders[target.modulus] = Expander(self.theory, target.modulus, self.constants, self.deadline)
-        return self.expanders[target.modulus].expand(target.difference)
+        return self.expander(target.modulus).expand(target.difference)
+
+    def expander(self, modulus: int | None) -> Expander:
+        if modulus not in self.expanders:
+            self.expanders[modulus] = Expander(self.theory, modulus, self.constants, self.deadline)
+        return self.expanders[modulus]
 
     def fix(self, constants: dict[int, int]) -> None:
         self.constants = self.constants | constants

@@ -8,10 +8,10 @@ from ..backends.files import Arrays
 from .analysis import Analysis, Target
 from .checker.polynomials import Monomial, Polynomial
 from .evaluation import Evaluator
-from .lowering import Narrowing
 from .mismatch import Mismatch, element_name
 from .terms import Term
 from .theory import Element, Opaque
+from .wires import Narrowing
 
 
 class Explainer:
@@ -47,10 +47,10 @@ class Explainer:
             term = term.args[0]
         if term.origin is None:
             return ""
-        return f"{term.origin.instruction.location}, {self.analysis.launch.describe_thread(term.origin.thread)}"
+        return f"{term.origin.instruction.location}, {self.analysis.describe_thread(term.origin.thread)}"
 
     def _narrowings(self, suspects: set[int]) -> list[Narrowing]:
-        lowering = self.analysis.lowering
+        lowering = self.analysis.lowering.wires
         return [
             narrowing
             for narrowing in lowering.narrowings
@@ -58,7 +58,7 @@ class Explainer:
         ]
 
     def _loss(self, narrowing: Narrowing, witness: Arrays) -> str:
-        source = self.analysis.lowering.forms[narrowing.source]
+        source = self.analysis.lowering.wires.forms[narrowing.source]
         evaluator = Evaluator(self.theory, [source, narrowing.excess])
         values = evaluator.at(witness)
         if not evaluator.is_exact or not evaluator.of(narrowing.excess, values)[0]:

@@ -13,6 +13,7 @@ from .checker import solver
 from .checker.obligations import Obligation, Problem
 from .checker.polynomials import Polynomial
 from .evaluation import Evaluator
+from .floats import Condition
 from .forms import Form
 from .theory import Bound, Element, Floor, Premises, RangeClaim, Test
 
@@ -38,32 +39,34 @@ class Goals:
         self._answers: dict[Obligation, tuple[str, dict[str, int]]] = {}
         self._patience = 0
 
-    def first_open(self) -> tuple[Target, Polynomial] | None:
+    def first_open(self) -> tuple[Target | Condition, Polynomial] | None:
         """A target that is neither shown nor broken, with its residual."""
         analysis = self.analysis
-        ranges = [(t, *limits) for t in analysis.targets for limits in t.ranges if not self._claim_range(t, *limits)]
+        ranges = [(c, c.form, c.low, c.high) for c in analysis.lowering.floats.conditions]
+        ranges = [*ranges, *((target, *limits) for target in analysis.targets for limits in target.ranges)]
+        ranges = [goal for goal in ranges if not self._claim_range(*goal[1:])]
         residuals = self._residuals(analysis.targets)
         steady = self._steady_symbols({s for _, residual in residuals for monomial in residual for s in monomial})
         self._climb(self._escapes(symbol, value) for symbol, value in steady.items())
-        self._climb([(target.value, high), (-target.value, -low)] for target, low, high in ranges)
+        self._climb([(form, high), (-form, -low)] for _, form, low, high in ranges)
         self._patience = _FRUITLESS_QUERIES
         if fixed := {s: value for s, value in steady.items() if self._holds_within(Form.of(s), value, value)}:
             analysis.fix(fixed)
             residuals = self._residuals(target for target, _ in residuals)
         self.polynomials_cancel = not residuals
         self._patience = _FRUITLESS_QUERIES
-        still_open = [(t, residual) for t, residual in residuals if not self._vanishes(residual, t.modulus)]
+        unequal = [(t, residual) for t, residual in residuals if not self._vanishes(residual, t.modulus)]
         self._patience = _FRUITLESS_QUERIES
-        still_open += [(t, {}) for t, low, high in ranges if not self._holds_within(t.value, low, high)]
-        return still_open[0] if still_open else None
+        outside = [(subject, {}) for subject, *goal in ranges if not self._holds_within(*goal)]
+        return next(iter([*unequal, *outside]), None)
 
     def _residuals(self, targets: Iterable[Target]) -> list[tuple[Target, Polynomial]]:
         return [(target, residual) for target in targets if (residual := self.analysis.residual(target))]
 
-    def _claim_range(self, target: Target, low: int, high: int) -> bool:
-        found = self.analysis.normaliser.bound(target.value)
+    def _claim_range(self, form: Form, low: int, high: int) -> bool:
+        found = self.analysis.normaliser.bound(form)
         if within := low <= found.low and found.high <= high:
-            self.theory.claims.append(RangeClaim(target.value, Bound(low, high, found.premises)))
+            self.theory.claims.append(RangeClaim(form, Bound(low, high, found.premises)))
         return within
 
     def _steady_symbols(self, symbols: set[int]) -> dict[int, int]:

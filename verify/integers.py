@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from .forms import Form
 from .normaliser import Normaliser
 from .theory import Bound, Products, RangeClaim, Sum, TestClaim, Theory
+
+Multiple = tuple[int, int | None]
+"""coefficient * symbol, or the coefficient alone."""
 
 
 class Integers:
@@ -36,44 +40,57 @@ class Integers:
             self._tests[form] = answer.form
         return self._tests[form]
 
-    def _as_multiple(self, form: Form) -> tuple[int, int]:
-        """A form that is not constant, as coefficient * symbol."""
+    def is_zero(self, form: Form) -> Form:
+        return self.gate(self.test(form), self.test(-form))
+
+    def multiple(self, form: Form) -> Multiple:
+        if not form.terms:
+            return form.constant, None
+        if len(form.terms) == 1 and not form.constant:
+            ((symbol, coefficient),) = form.terms.items()
+            return coefficient, symbol
         content, rest = form.factored()
-        if len(rest.terms) == 1 and not rest.constant:
-            return content, next(iter(rest.terms))
         known = self.theory.symbols.get(Sum(rest))
         return content, self.theory.define(Sum(rest), self.normaliser.bound(rest)) if known is None else known
 
+    def magnitude(self, multiple: Multiple) -> int:
+        coefficient, symbol = multiple
+        return abs(coefficient) * (1 if symbol is None else max(-self.theory.low[symbol], self.theory.high[symbol]))
+
     def named(self, form: Form) -> Form:
         """The same value as a multiple of one symbol, which keeps its bounds and makes later forms short."""
-        if not form.terms:
-            return form
-        coefficient, symbol = self._as_multiple(form)
-        return Form(0, {symbol: coefficient})
+        coefficient, symbol = self.multiple(form)
+        return form if symbol is None else Form(0, {symbol: coefficient})
 
     def tidied(self, form: Form) -> Form:
         return self.named(form) if self.normaliser.deserves_a_name(form) else form
 
-    def dot(self, pairs: Iterable[tuple[Form, Form]]) -> Form:
+    def dot(self, pairs: Iterable[tuple[Multiple, Multiple]]) -> Form:
         """The sum of the pairs' products."""
         self.check_time()
-        linear, products = [], []
-        for x, y in pairs:
-            if x.terms and y.terms:
-                (a, s), (b, t) = self._as_multiple(x), self._as_multiple(y)
-                products.append((a * b, min(s, t), max(s, t)))
+        constant, linear, products = 0, defaultdict(int), []
+        for (a, s), (b, t) in pairs:
+            if s is not None and t is not None:
+                products.append((a * b, s, t) if s < t else (a * b, t, s))
+            elif (symbol := t if s is None else s) is None:
+                constant += a * b
             else:
-                linear.append((y.constant, x) if x.terms else (x.constant, y))
+                linear[symbol] += a * b
         if len(products) == 1:
             # The coefficient stays outside, so that (x y) k and x (y k) are multiples of the same symbol.
             coefficient, s, t = products[0]
-            linear.append((coefficient, Form.of(self.theory.multiply(Products(((1, s, t),))))))
+            linear[self.theory.multiply(Products(((1, s, t),)))] += coefficient
         elif products:
-            linear.append((1, Form.of(self.theory.multiply(Products(tuple(products))))))
-        return Form.combine(linear)
+            linear[self.theory.multiply(Products(tuple(products)))] += 1
+        return Form(constant, {symbol: coefficient for symbol, coefficient in linear.items() if coefficient})
 
     def product(self, x: Form, y: Form) -> Form:
-        return self.dot([(x, y)])
+        if x.terms and y.terms:
+            return self.dot([(self.multiple(x), self.multiple(y))])
+        return x * y.constant if x.terms else y * x.constant
+
+    def choice(self, bit: Form, if_set: Form, if_clear: Form) -> Form:
+        return if_clear + self.gate(bit, if_set - if_clear)
 
     def gate(self, bit: Form, value: Form) -> Form:
         """bit * value, multiplied out over the bit's symbols, so that bounds can go by cases on them."""

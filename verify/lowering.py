@@ -1,211 +1,149 @@
-"""From machine words to integers.
-
-Each word is wiring over *sources*, the words that arithmetic made, and each source has a form that is congruent to it
-modulo 2^width. Sums and products keep that congruence for free. Wrap-around enters only where a word is read as an
-integer, as quotients that the normaliser may then show to be constant.
-"""
+"""From machine words to integers: what each operation on words is as an operation on forms."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
+from ..backends.declarations import Input
 from ..model.instructions.integer import UNSIGNED_DIVISION
+from .floats import Floats, NoIntegerError, format_of
 from .forms import Form
-from .integers import Integers
-from .patterns import Mode, Pattern, Rewiring, Wire, constant_word, whole_word
+from .integers import Integers, Multiple
+from .patterns import Wire, constant_word, whole_word
 from .terms import Term
-from .theory import Element, Opaque
+from .theory import Element
+from .wires import UnwrittenError, Wired, Wires
 
 _WIRING_OPS = {"and", "or", "xor", "shl", "shr", "sar", "extract", "zext", "sext", "concat"}
-
-
-class Wired(NamedTuple):
-    pattern: Pattern
-    sources: tuple[Term, ...]
-
-
-class Narrowing(NamedTuple):
-    """A place where only the low bits of a value are read. It loses nothing as long as `excess` is zero."""
-
-    source: Term
-    bits: int
-    signed: bool
-    excess: Form
-    reader: Term | None
-    """The operation that reads it; None for an output."""
-    operand: str
-
-
-class UnwrittenError(Exception):
-    """The word that was asked for may have bits that nothing wrote."""
+_LOW_BIT_OPS = {"add", "sub", "mul", "select", "and", "or", "xor"}
+"""The low bits of their results depend only on the low bits of their operands."""
 
 
 class Lowering:
-    def __init__(self, integers: Integers, input_ranges: Mapping[str, tuple[int, int]]) -> None:
+    def __init__(self, integers: Integers, inputs: Mapping[str, Input]) -> None:
         self.integers = integers
-        self.theory = integers.theory
-        self.input_ranges = input_ranges
-        self.wired: dict[Term, Wired] = {}
-        self.forms: dict[Term, Form] = {}
-        """Of each source, except those that depend on unwritten bits."""
-        self.narrowings: list[Narrowing] = []
-        self.kept_quotients: set[Form] = set()
-        """High parts that are used as values, and so were split off on purpose."""
-        self._values: dict[tuple[Wired, Mode], Form] = {}
-        self._elements: dict[tuple[Term, int], Form] = {}
-        self._reader: Term | None = None
+        self.inputs = inputs
+        self.wires = Wires(integers)
+        self.floats = Floats(self.wires)
+        self.vectors: dict[Term, list[Multiple | None]] = {}
+        """The elements of each row and column of an integer product. None is unwritten."""
 
     def lower(self, terms: list[Term], wanted: Iterable[Term]) -> None:
         """Works through what `wanted` depends on. `terms` has each term after its arguments."""
-        needed = set(wanted)
-        for term in reversed(terms):
-            if term in needed:
-                needed.update(term.args)
+        wires, demand = self.wires, self.integers.normaliser.demanded_bits(terms, wanted)
         for term in terms:
-            if term in needed and term.op != "vector":
+            if term in demand and term.op != "vector":
                 self.integers.check_time()
-                self._reader = term
-                self.wired[term] = self._wire(term)
-        self._reader = None
+                wires.reader = term
+                wires.wired[term] = self._wire(term, demand[term])
+        wires.reader = None
 
-    def value(self, term: Term, signed: bool) -> Form:
-        return self._read(self.wired[term], "signed" if signed else "unsigned")
-
-    def _wire(self, term: Term) -> Wired:
+    def _wire(self, term: Term, precision: int) -> Wired:
+        wires = self.wires
         if term.op == "const":
             return Wired(constant_word(term.detail, term.bits), ())
         if term.op in _WIRING_OPS:
-            operands = [self.wired[arg] for arg in term.args]
-            if (wired := self._rewire(term.op, term.bits, term.detail, operands)) is not None:
+            operands = [wires.wired[arg] for arg in term.args]
+            if (wired := wires.rewire(term.op, term.bits, term.detail, operands)) is not None:
                 return wired
         with suppress(UnwrittenError):
-            self.forms[term] = self._arithmetic(term)
+            if term.op in _LOW_BIT_OPS:
+                wires.forms[term], wires.precisions[term] = self._low_bits(term, precision), precision
+            elif (form := self._whole(term)) is not None:
+                wires.forms[term] = form
         return Wired(whole_word(term.bits), (term,))
 
-    def _rewire(self, op: str, bits: int, distance: int | None, operands: list[Wired]) -> Wired | None:
-        numbers: dict[Term, int] = {}
-        numbered = [(w.pattern, tuple([numbers.setdefault(s, len(numbers)) for s in w.sources])) for w in operands]
-        rewiring = Rewiring(op, bits, distance, tuple(numbered))
-        if rewiring not in self.theory.rewirings:
-            self.theory.rewirings[rewiring] = self.integers.normaliser.rewire(rewiring)
-        if (wiring := self.theory.rewirings[rewiring]) is None:
-            return None
-        sources = list(numbers)
-        return Wired(wiring.pattern, tuple([sources[number] for number in wiring.sources]))
+    def _low_bits(self, term: Term, bits: int) -> Form:
+        integers, wires = self.integers, self.wires
+        a, b = (wires.part(wires.wired[arg], 0, bits) for arg in term.args[-2:])
+        if term.op == "and":
+            return self._common_bits(a, b)
+        x, y = wires.read(a, "modular"), wires.read(b, "modular")
+        match term.op:
+            case "add":
+                return integers.tidied(x + y)
+            case "sub":
+                return integers.tidied(x - y)
+            case "mul":
+                return integers.product(x, y)
+            case "select":
+                return integers.tidied(integers.choice(wires.value(term.args[0], False), x, y))
+        return integers.tidied(x + y - self._common_bits(a, b) * {"or": 1, "xor": 2}[term.op])
 
-    def _read(self, wired: Wired, mode: Mode, operand: str = "") -> Form:
-        if (known := self._values.get((wired, mode))) is not None:
-            return known
-        if any(source not in self.forms for source in wired.sources):
-            raise UnwrittenError
-        if (wired.pattern, mode) not in self.theory.readings:
-            self.theory.readings[wired.pattern, mode] = self.integers.normaliser.read(wired.pattern, mode)
-        reading, parts = self.theory.readings[wired.pattern, mode], []
-        for number, shift, rounded, coefficient in reading.quotients:
-            source = wired.sources[number]
-            quotient = self.integers.floor(self.forms[source] + (rounded << shift >> 1), 1 << shift)
-            parts.append((coefficient, quotient))
-            if shift and quotient.terms and coefficient > 0:
-                self.kept_quotients.add(quotient)
-            elif shift and quotient.terms:
-                self.narrowings.append(Narrowing(source, shift, rounded, quotient, self._reader, operand))
-        value = self._values[wired, mode] = Form.combine(parts, reading.constant)
-        return value
-
-    def _modular(self, term: Term) -> Form:
-        return self._read(self.wired[term], "modular")
-
-    def _arithmetic(self, term: Term) -> Form:
-        integers, args = self.integers, term.args
+    def _whole(self, term: Term) -> Form | None:
+        """None if its bits have no form."""
+        integers, value, args = self.integers, self.wires.value, term.args
         match term.op:
             case "input":
-                return Form.of(self.theory.assume(Element(*term.detail), *self.input_ranges[term.detail[0]]))
-            case "add":
-                return integers.tidied(self._modular(args[0]) + self._modular(args[1]))
-            case "sub":
-                return integers.tidied(self._modular(args[0]) - self._modular(args[1]))
-            case "mul":
-                return integers.product(self._modular(args[0]), self._modular(args[1]))
+                argument = self.inputs[term.detail[0]]
+                element = Form.of(integers.theory.assume(Element(*term.detail), *argument.limits))
+                if format_ := format_of(argument.dtype):
+                    return self.floats.carry(term, element, format_)
+                return element
             case "mul_high":
-                product = integers.product(self.value(args[0], term.detail), self.value(args[1], term.detail))
+                product = integers.product(value(args[0], term.detail), value(args[1], term.detail))
                 return integers.floor(product, 1 << term.bits)
             case "less":
-                return integers.test(self.value(args[1], term.detail) - self.value(args[0], term.detail) - 1)
+                return integers.test(value(args[1], term.detail) - value(args[0], term.detail) - 1)
             case "equal":
-                difference = self.value(args[0], True) - self.value(args[1], True)
-                return integers.gate(integers.test(difference), integers.test(-difference))
-            case "select":
-                chosen, other = self._modular(args[1]), self._modular(args[2])
-                return integers.tidied(other + integers.gate(self.value(args[0], False), chosen - other))
-            case "and":
-                return self._common_bits(*args)
-            case "or" | "xor":
-                overlap = self._common_bits(*args) * (1 if term.op == "or" else 2)
-                return integers.tidied(self._modular(args[0]) + self._modular(args[1]) - overlap)
+                return integers.is_zero(value(args[0], True) - value(args[1], True))
             case "dot":
                 return self._dot(term)
-            case "apply":
+            case "apply" if term.detail in UNSIGNED_DIVISION.values() and args[1].op == "const" and args[1].detail:
+                return integers.floor(value(args[0], False), args[1].detail)
+            case "apply" | "float_dot":
                 return self._function(term)
-            case "float_dot":
-                for element in (*args[0].args, *args[1].args, args[2]):
-                    self.value(element, False)
-                return self._opaque(term, term.detail[2].name)
         assert term.op == "unwritten"
         raise UnwrittenError
 
+    def _function(self, term: Term) -> Form | None:
+        try:
+            return self.floats.lower(term)
+        except NoIntegerError as cause:
+            for arg in term.args:
+                for word in arg.args if arg.op == "vector" else [arg]:
+                    self.wires.check_written(self.wires.wired[word])
+            self.wires.unmodelled[term] = cause.describe(term)
+            return None
+
     def _dot(self, term: Term) -> Form:
-        (row, column), (i, j), pairs = term.args, term.detail, []
-        for k, (x, y) in enumerate(zip(row.args, column.args, strict=True)):
-            if not any(factor.op == "const" and not factor.detail for factor in (x, y)):
-                pairs.append((self._element(row, k, "A", i, k), self._element(column, k, "B", k, j)))
-        return self.integers.named(self.integers.dot(pairs))
+        (row, column), (i, j) = term.args, term.detail
+        left, right = self._elements(row, f"A[{i}, {{}}]"), self._elements(column, f"B[{{}}, {j}]")
+        # A written zero hides unwritten padding.
+        pairs = [(x, y) for x, y in zip(left, right, strict=True) if x != (0, None) != y]
+        written = [(x, y) for x, y in pairs if x and y]
+        if len(written) < len(pairs):
+            raise UnwrittenError
+        return self.integers.named(self.integers.dot(written))
 
-    def _element(self, vector: Term, k: int, matrix: str, row: int, column: int) -> Form:
-        if (vector, k) not in self._elements:
-            mode = "signed" if vector.detail else "unsigned"
-            value = self._read(self.wired[vector.args[k]], mode, f"{matrix}[{row}, {column}]")
-            self._elements[vector, k] = self.integers.named(value)
-        return self._elements[vector, k]
+    def _elements(self, vector: Term, name: str) -> list[Multiple | None]:
+        if vector not in self.vectors:
+            wires, mode = self.wires, "signed" if vector.detail else "unsigned"
+            elements = self.vectors[vector] = [None] * len(vector.args)
+            for k, byte in enumerate(vector.args):
+                with suppress(UnwrittenError):
+                    elements[k] = self.integers.multiple(wires.read(wires.wired[byte], mode, name.format(k)))
+        return self.vectors[vector]
 
-    def _function(self, term: Term) -> Form:
-        values = [self.value(arg, False) for arg in term.args]
-        if term.detail in UNSIGNED_DIVISION.values() and not values[1].terms and values[1].constant > 0:
-            return self.integers.floor(values[0], values[1].constant)
-        return self._opaque(term, term.detail.name)
+    def _common_bits(self, a: Wired, b: Wired) -> Form:
+        """a & b, where at some positions both are unknown: the sum of 2^i times the product of bits i."""
+        integers, wires = self.integers, self.wires
 
-    def _opaque(self, term: Term, name: str) -> Form:
-        place = f" at {term.origin.instruction.location}" if term.origin else ""
-        return Form.of(self.theory.assume(Opaque(name + place), 0, (1 << term.bits) - 1))
+        def bit(word: Wired, position: int) -> Form:
+            return wires.read(wires.part(word, position, 1), "unsigned")
 
-    def _masked(self, wired: Wired, mask: int) -> Wired:
-        bits = len(wired.pattern.bits)
-        masked = self._rewire("and", bits, None, [wired, Wired(constant_word(mask, bits), ())])
-        assert masked is not None
-        return masked
-
-    def _bit(self, wired: Wired, position: int) -> Form:
-        bit = self._rewire("extract", 1, position, [wired])
-        assert bit is not None
-        return self._read(bit, "unsigned")
-
-    def _common_bits(self, first: Term, second: Term) -> Form:
-        """first & second, where at some positions both are unknown: the sum of 2^i times the product of bits i."""
-        a, b = self.wired[first], self.wired[second]
         both = [i for i, pair in enumerate(zip(a.pattern.bits, b.pattern.bits)) if all(type(x) is Wire for x in pair)]
         elsewhere = ~sum(1 << i for i in both)
-        wired = self._rewire("and", first.bits, None, [self._masked(a, elsewhere), self._masked(b, elsewhere)])
+        wired = wires.rewire("and", len(a.pattern.bits), None, [wires.masked(a, elsewhere), wires.masked(b, elsewhere)])
         assert wired is not None
-        total = self._read(wired, "modular")
+        total = wires.read(wired, "modular")
         # Fields that are disjoint only by their ranges are common, so bits that are probably zero are looked at first.
         for word in (a, b):
-            possible = self.integers.normaliser.possible_bits(self._read(word, "modular"))
-            both = [i for i in both if possible >> i & 1 or self._bit(word, i) != Form()]
+            possible = integers.normaliser.possible_bits(wires.read(word, "modular"))
+            both = [i for i in both if possible >> i & 1 or bit(word, i) != Form()]
         for mask, word in ((a, b), (b, a)):
-            if both and all(self._bit(mask, i) == self._bit(mask, both[0]) for i in both):
-                kept = self._read(self._masked(word, sum(1 << i for i in both)), "modular")
-                return total + self.integers.gate(self._bit(mask, both[0]), kept)
-        return Form.combine(
-            [(1, total), *((1 << i, self.integers.product(self._bit(a, i), self._bit(b, i))) for i in both)]
-        )
+            if both and all(bit(mask, i) == bit(mask, both[0]) for i in both):
+                kept = wires.read(wires.masked(word, sum(1 << i for i in both)), "modular")
+                return total + integers.gate(bit(mask, both[0]), kept)
+        return Form.combine([(1, total), *((1 << i, integers.product(bit(a, i), bit(b, i))) for i in both)])

@@ -14,6 +14,7 @@ from ..backends.backend import Outputs
 from ..backends.case import Case, exact
 from ..backends.declarations import Input, Output
 from ..backends.rings import Exact
+from ..backends.running import run
 
 Run = Mapping[str, NDArray[Any]]
 
@@ -22,13 +23,18 @@ def element_name(buffer: str, shape: tuple[int, ...], index: int) -> str:
     return f"{buffer}[{', '.join(map(str, np.unravel_index(index, shape)))}]"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mismatch:
     output: Output
-    index: int
+    wrong: NDArray[np.int64]
+    """The flat indices of all the wrong elements. The other fields are about the first."""
     actual: int | float
     expected: int | float | None
     """None if the value is right but outside the claimed range."""
+
+    @property
+    def index(self) -> int:
+        return int(self.wrong[0])
 
     def __str__(self) -> str:
         output, start = self.output, f"{element_name(self.output.name, self.output.shape, self.index)} is {self.actual}"
@@ -70,23 +76,29 @@ def _real_matmul(a: Exact, b: Exact) -> Exact:
         return np.asarray(a.astype(np.float64) @ b.astype(np.float64))
 
 
-def find_mismatch(case: Case, inputs: Run, outputs: Run) -> Mismatch | None:
+def find_mismatch(case: Case, inputs: Run, outputs: Run, reference: Run | None = None) -> Mismatch | None:
+    """`reference` has the outputs of the case's reference. If it is left out, the emulator computes them."""
+    if case.reference and reference is None:
+        reference = run(case.reference_case, inputs)
+    plain = {name: exact(array) for name, array in (reference or {}).items()}
     given = {a.name: inputs[a.name].astype(np.float64) if a.real else exact(inputs[a.name]) for a in case.inputs}
     for output in (output for output in case.outputs if output.has_claim):
-        actual, meaningful = exact(outputs[output.name]).ravel(), _meaningful(outputs, output.name)
+        claimed = output.claimed
+        actual, meaningful = exact(outputs[output.name].flat[claimed]), _meaningful(outputs, output.name)[claimed]
         with np.errstate(invalid="ignore"):
             if output.expect is not None:
+                values = case.claim_values(given, output.tolerance is not None, plain)
                 if output.tolerance:
-                    expected = output.expected(case.claim_values(given, real=True), _real_matmul).ravel()
+                    expected = output.expected(values, _real_matmul).ravel()
                     wrong = ~output.tolerance.accepts(actual, expected)
                 else:
-                    expected = output.expected(case.claim_values(given)).ravel()
+                    expected = output.expected(values).ravel()
                     wrong = ((actual - expected) % output.modulus if output.modulus else actual - expected) != 0
-                if (wrong := wrong & meaningful).any():
-                    return Mismatch(output, index := int(wrong.argmax()), actual[index], expected[index])
+                if len(found := np.flatnonzero(wrong & meaningful)):
+                    return Mismatch(output, claimed[found], actual[found[0]], expected[found[0]])
             low, high = output.range or (0, 0)
-            if output.range and (wrong := meaningful & ~((actual >= low) & (actual <= high))).any():
-                return Mismatch(output, index := int(wrong.argmax()), actual[index], None)
+            if output.range and len(found := np.flatnonzero(meaningful & ~((actual >= low) & (actual <= high)))):
+                return Mismatch(output, claimed[found], actual[found[0]], None)
     return None
 
 

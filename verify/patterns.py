@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 
@@ -19,6 +19,11 @@ class Pattern:
 
     bits: tuple[Wire | int, ...]
 
+    @cached_property
+    def reach(self) -> dict[int, int]:
+        """For each source, how many of its low bits hold all that the pattern copies."""
+        return {wire.source: wire.bit + 1 for wire in sorted(bit for bit in self.bits if isinstance(bit, Wire))}
+
 
 pattern = cache(Pattern)
 
@@ -28,6 +33,7 @@ def whole_word(bits: int) -> Pattern:
     return pattern(tuple(Wire(0, bit) for bit in range(bits)))
 
 
+@lru_cache(1 << 16)
 def constant_word(value: int, bits: int) -> Pattern:
     return pattern(tuple(value >> bit & 1 for bit in range(bits)))
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.backend import Emulator
+from ..backends.backend import Emulator, Outputs
 from ..backends.case import Case
-from ..backends.compiled import compile_case
+from ..backends.compiled import CompiledKernel, compile_case
 from ..backends.files import Arrays
 from ..kernels.catalogue import find_case
 from ..model.architectures import SM_90, find_architecture
@@ -73,6 +73,7 @@ class _Prover:
         self.progress = progress
         self.emulator = Emulator(find_architecture(arch) if arch else SM_90)
         self.kernel = compile_case(case, self.emulator.architecture)
+        self.reference = case.reference and compile_case(case.reference_case, self.emulator.architecture)
         self.generator = np.random.default_rng(0)
         self.analysis: Analysis | None = None
 
@@ -98,11 +99,15 @@ class _Prover:
         return Result(verdict, message, self.kernel.provenance, self.deadline.elapsed, **details)
 
     def _failure(self, inputs: Arrays, deadline: Deadline | None = None) -> Mismatch | Fault | None:
+        def run(case: Case, kernel: CompiledKernel) -> Outputs:
+            return self.emulator.run(case, inputs, kernel, lambda *_: deadline and deadline.check())
+
         try:
-            outputs = self.emulator.run(self.case, inputs, self.kernel, lambda *_: deadline and deadline.check())
+            outputs = run(self.case, self.kernel)
+            reference = self.reference and run(self.case.reference_case, self.reference)
         except Fault as fault:
             return fault
-        return find_mismatch(self.case, inputs, outputs)
+        return find_mismatch(self.case, inputs, outputs, reference)
 
     def _try(self, candidates: Iterable[Arrays]) -> None:
         for inputs in candidates:
@@ -113,7 +118,7 @@ class _Prover:
         reason = ""
         for depth in _DEPTHS:
             self.progress("running on symbols" + " again, with tighter bounds" * bool(depth), 0, 0)
-            analysis = self.analysis = Analysis(self.case, self.kernel, self.deadline, depth)
+            analysis = self.analysis = Analysis(self.case, self.kernel, self.reference, self.deadline, depth)
             self.progress("comparing with the claim", 0, 0)
             goals = Goals(
                 analysis, self.generator, lambda found: self._try(search.completions(self.case, found, self.generator))
@@ -193,9 +198,9 @@ class _Prover:
         # The verdict stands without an explanation.
         with suppress(GaveUp, DataDependenceError, Fault, InputError):
             deadline = Deadline(min(_EXPLANATION_SECONDS, self.deadline.remaining))
-            why = Explainer(self.analysis or Analysis(self.case, self.kernel, deadline, _DEPTHS[0])).why(
-                mismatch, witness
-            )
+            why = Explainer(
+                self.analysis or Analysis(self.case, self.kernel, self.reference, deadline, _DEPTHS[0])
+            ).why(mismatch, witness)
         return self._result(Verdict.REFUTED, f"{mismatch} {why}".strip(), witness=witness)
 
 

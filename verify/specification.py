@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -96,19 +96,20 @@ def form_of(value: Any) -> Form:
 
 class Specification:
     def __init__(self, case: Case, integers: Integers) -> None:
+        self.case = case
         self.integers = integers
-        inputs = {}
+        self.inputs = {}
         for argument in case.inputs:
-            elements = (Element(argument.name, index) for index in range(np.prod(argument.shape)))
-            symbols = (integers.theory.assume(element, *argument.limits) for element in elements)
-            inputs[argument.name] = np.fromiter((Quantity(integers, Form.of(s)) for s in symbols), object)
-        self.values: Mapping[str, Exact] = case.claim_values(
-            {a.name: inputs[a.name].reshape(a.shape) for a in case.inputs}
-        )
+            elements = (Element(argument.name, index) for index in range(argument.size))
+            forms = (Form.of(integers.theory.assume(element, *argument.limits)) for element in elements)
+            self.inputs[argument.name] = self.quantities(forms, argument.shape)
 
-    def expected(self, output: Output) -> list[Quantity]:
+    def quantities(self, forms: Iterable[Form], shape: tuple[int, ...]) -> Exact:
+        return np.fromiter((Quantity(self.integers, form) for form in forms), object).reshape(shape)
+
+    def expected(self, output: Output, reference: Mapping[str, Exact]) -> list[Quantity]:
         try:
-            elements = output.expected(self.values, self._matmul).flat
+            elements = output.expected(self.case.claim_values(self.inputs, reference=reference), self._matmul).flat
             return [x if isinstance(x, Quantity) else Quantity(self.integers, form_of(x)) for x in elements]
         except TypeError as error:
             raise UnsupportedError(
@@ -117,9 +118,9 @@ class Specification:
 
     def _matmul(self, a: Exact, b: Exact) -> Exact:
         """As numpy's, with one symbol for each dot product."""
-        as_form: Any = np.frompyfunc(lambda value: self.integers.named(form_of(value)), 1, 1)
-        rows, columns = as_form(np.atleast_2d(a))[..., None, :], as_form(b if b.ndim > 1 else b[:, None])
+        multiples: Any = np.frompyfunc(lambda value: self.integers.multiple(form_of(value)), 1, 1)
+        rows, columns = multiples(np.atleast_2d(a))[..., None, :], multiples(b if b.ndim > 1 else b[:, None])
         rows, columns = np.broadcast_arrays(rows, columns.swapaxes(-1, -2)[..., None, :, :])
         pairs = zip(rows.reshape(-1, a.shape[-1]).tolist(), columns.reshape(-1, a.shape[-1]).tolist())
-        dots = np.fromiter((Quantity(self.integers, self.integers.dot(zip(*pair))) for pair in pairs), object)
-        return dots.reshape(rows.shape[:-1]).squeeze(tuple(axis for axis, x in ((-2, a), (-1, b)) if x.ndim == 1))
+        dots = self.quantities((self.integers.dot(zip(*pair)) for pair in pairs), rows.shape[:-1])
+        return dots.squeeze(tuple(axis for axis, x in ((-2, a), (-1, b)) if x.ndim == 1))

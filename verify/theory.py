@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from .forms import Form
@@ -92,6 +93,12 @@ def mentioned(definition: Definition) -> Iterable[int]:
     return () if isinstance(definition, Element | Opaque) else definition.form.terms
 
 
+@lru_cache(1 << 12)
+def _product_bounds(coefficient: int, x_low: int, x_high: int, y_low: int, y_high: int) -> tuple[int, int]:
+    corners = [coefficient * x * y for x in (x_low, x_high) for y in (y_low, y_high)]
+    return min(corners), max(corners)
+
+
 class Theory:
     def __init__(self) -> None:
         self.definitions: list[Definition] = []
@@ -128,8 +135,8 @@ class Theory:
             return self.symbols[definition]
         low = high = 0
         for coefficient, x, y in definition.terms:
-            corners = [coefficient * a * b for a in (self.low[x], self.high[x]) for b in (self.low[y], self.high[y])]
-            low, high = low + min(corners), high + max(corners)
+            least, most = _product_bounds(coefficient, self.low[x], self.high[x], self.low[y], self.high[y])
+            low, high = low + least, high + most
         return self._append(definition, low, high)
 
     def cone(self, symbols: Iterable[int], limit: int | None = None) -> list[int]:

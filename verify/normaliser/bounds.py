@@ -13,6 +13,25 @@ _SHORT_SUM = 8
 _SUBSTITUTIONS = 24
 _CASE_SPLITS = 3
 
+Cases = tuple[list[Form], ...]
+"""For each test whose outcome is assumed, forms that are then not negative."""
+
+
+def above(form: Form, symbol: int, quotient: Floor) -> Form:
+    """A form without the symbol that is at least divisor * form."""
+    coefficient, divisor = form.terms[symbol], quotient.divisor
+    parts = [(divisor, form), (-divisor * coefficient, Form.of(symbol)), (coefficient, quotient.form)]
+    return Form.combine(parts, -min(coefficient, 0) * (divisor - 1))
+
+
+def _eased(form: Form, slack: Form) -> tuple[Form, int] | None:
+    """(k * form + m * slack, k), with positive k and m that cancel a symbol."""
+    opposed = [symbol for symbol, c in slack.terms.items() if form.terms.get(symbol, 0) * c < 0]
+    if not opposed:
+        return None
+    ours, theirs = abs(form.terms[max(opposed)]), abs(slack.terms[max(opposed)])
+    return Form.combine([(theirs, form), (ours, slack)]), theirs
+
 
 class Bounds:
     """`depth` is the number of named sums that the search for a shared ancestor may look through."""
@@ -38,13 +57,16 @@ class Bounds:
             return Bound(*self.interval(form))
         if form not in self._known:
             used: set[int] = set()
-            high, low = self._upper(form, 1, _CASE_SPLITS, used), -self._upper(-form, 1, _CASE_SPLITS, used)
+            high, low = self._upper(form, 1, (), used), -self._upper(-form, 1, (), used)
             self._known[form] = Bound(low, high, frozenset(used))
         return self._known[form]
 
     def is_short_sum(self, symbol: int) -> bool:
         definition = self.theory.definitions[symbol]
         return isinstance(definition, Sum) and len(definition.form.terms) <= _SHORT_SUM
+
+    def has_cases(self, form: Form) -> bool:
+        return any(isinstance(self.theory.definitions[s], Test) or self._gate(s) for s in form.terms)
 
     def _gate(self, symbol: int) -> tuple[int, int] | None:
         """(test, value), if the symbol is their product."""
@@ -80,26 +102,31 @@ class Bounds:
                 return symbol
         return None
 
-    def _upper(self, form: Form, scale: int, splits: int, used: set[int]) -> int:
+    def _highest(self, form: Form, cases: Cases) -> int:
+        best = self.interval(form)[1]
+        for slack in (slack for case in cases for slack in case):
+            if eased := _eased(form, slack):
+                best = min(best, self.interval(eased[0])[1] // eased[1])
+        return best
+
+    def _upper(self, form: Form, scale: int, cases: Cases, used: set[int]) -> int:
         """An upper bound of any integer that is at most form / scale. Adds the definitions that it needs to `used`."""
-        best, tried = self.interval(form)[1] // scale, set()
+        best, tried = self._highest(form, cases) // scale, set()
         for _ in range(_SUBSTITUTIONS * (1 + 4 * self.depth)):
             if (symbol := self._entangled(form)) is None:
                 break
             tried.add(symbol)
             definition, coefficient = self.theory.definitions[symbol], form.terms[symbol]
-            rest = form - Form(0, {symbol: coefficient})
             if isinstance(definition, Sum):
-                form = rest + definition.form * coefficient
-                bound = self.interval(form)[1] // scale
+                form = Form.combine([(1, form), (-coefficient, Form.of(symbol)), (coefficient, definition.form)])
+                bound = self._highest(form, cases) // scale
             elif isinstance(definition, Floor):
-                least_or_most = definition.form - (definition.divisor - 1) * (coefficient < 0)
-                form, scale = rest * definition.divisor + least_or_most * coefficient, scale * definition.divisor
-                bound = self.interval(form)[1] // scale
-            elif splits:
+                form, scale = above(form, symbol, definition), scale * definition.divisor
+                bound = self._highest(form, cases) // scale
+            elif len(cases) < _CASE_SPLITS:
                 gate = self._gate(symbol)
                 test = gate[0] if gate else symbol
-                bound = max(self._upper_if(form, scale, test, outcome, splits - 1, tried) for outcome in (0, 1))
+                bound = max(self._upper_if(form, scale, test, outcome, cases, tried) for outcome in (0, 1))
                 form = Form()
             else:
                 break
@@ -108,7 +135,7 @@ class Bounds:
                 used |= tried
         return best
 
-    def _upper_if(self, form: Form, scale: int, test: int, outcome: int, splits: int, used: set[int]) -> int:
+    def _upper_if(self, form: Form, scale: int, test: int, outcome: int, cases: Cases, used: set[int]) -> int:
         definition = self.theory.definitions[test]
         assert isinstance(definition, Test)
         used.add(test)
@@ -127,10 +154,13 @@ class Bounds:
                 value *= outcome
             parts.append((coefficient, value))
         form = Form.combine(parts, form.constant)
-        best = self._upper(form, scale, splits, used)
-        # In this case slack >= 0, so adding a multiple of it keeps an upper bound. Take the one that cancels a symbol.
-        opposed = [symbol for symbol, c in slack.terms.items() if form.terms.get(symbol, 0) * c < 0]
-        if opposed:
-            ours, theirs = abs(form.terms[max(opposed)]), abs(slack.terms[max(opposed)])
-            best = min(best, self._upper(form * theirs + slack * ours, scale * theirs, splits, used))
+        slacks = [slack]
+        if isinstance(inner := self.theory.definitions[latest := max(slack.terms)], Floor):
+            # Such as the sign of a quotient, which is the sign of its dividend.
+            used.add(latest)
+            slacks.append(above(slack, latest, inner))
+        cases = (*cases, slacks)
+        best = self._upper(form, scale, cases, used)
+        if (eased := _eased(form, slack)) and self._entangled(eased[0]) is not None:
+            best = min(best, self._upper(eased[0], scale * eased[1], cases, used))
         return best

@@ -6,15 +6,19 @@ divides, so its quotient is again linear, and t is left with a multiple of q as 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import gcd
 
 from ..forms import Form
+from ..terms import Term
 from ..theory import NO_PREMISES, Answer, Bound, Floor, Premises, Sum, Test, Theory
 from . import wiring
-from .bounds import Bounds
+from .bounds import Bounds, above
+from .demand import demanded_bits
 
 _LONGEST_FORM = 16
+_NARROWEST_NAMED = 64
+"""Below this width a form is likely a quotient with its correction, which must stay related to its dividend."""
 
 
 def _split(form: Form, divisor: int, centred: bool) -> tuple[Form, Form]:
@@ -46,7 +50,16 @@ class Normaliser:
 
     def deserves_a_name(self, form: Form) -> bool:
         """A reduction has just happened, whose bounds would be costly to find again; or the form is getting long."""
-        return len(form.terms) > _LONGEST_FORM or bool(self.bound(form).premises)
+        if len(form.terms) > _LONGEST_FORM:
+            return True
+        (low, high, premises), (least, most) = self.bound(form), self.bounds.interval(form)
+        if not premises or most - least < _NARROWEST_NAMED:
+            return False
+        # The steps of a division by multiplication narrow an interval by up to three times.
+        return 4 * (most - least) >= (high - low) * (5 if self.bounds.has_cases(form) else 16)
+
+    def demanded_bits(self, terms: list[Term], wanted: Iterable[Term]) -> dict[Term, int]:
+        return demanded_bits(terms, wanted, in_full=self.bounds.depth > 0)
 
     def possible_bits(self, form: Form) -> int:
         low, high, _ = self.bound(form)
@@ -56,8 +69,7 @@ class Normaliser:
     def floor(self, form: Form, divisor: int) -> Answer:
         keys = []
         for view, opened in self._views(form):
-            for centred in (False, True):
-                whole, rest = _split(view, divisor, centred)
+            for whole, rest in self._guesses(view, divisor):
                 low, high, premises = self.bound(rest)
                 if low // divisor == high // divisor:
                     return Answer(whole + low // divisor, premises | opened)
@@ -69,6 +81,19 @@ class Normaliser:
         for key, offset, premises in keys:
             self._quotients[key] = Answer(answer.form - offset, answer.premises | premises)
         return answer
+
+    def _guesses(self, form: Form, divisor: int) -> Iterator[tuple[Form, Form]]:
+        """Each (whole, rest) with form = divisor * whole + rest, in the hope that rest has a constant quotient."""
+        yield (exact := _split(form, divisor, centred=False))
+        if (centred := _split(form, divisor, centred=True)) != exact:
+            yield centred
+        whole, rest = exact
+        if rest.terms and isinstance(inner := self.theory.definitions[latest := max(rest.terms)], Floor):
+            # As in Plantard's reduction: the multiples show only if the inner quotient is not rounded.
+            more, error = _split(above(rest, latest, inner), divisor * inner.divisor, centred=True)
+            low, high = self.bounds.interval(error)
+            if more.terms and high - low < divisor * inner.divisor:
+                yield whole + more, rest - more * divisor
 
     def _views(self, form: Form) -> Iterator[tuple[Form, Premises]]:
         """The form as it is, then with its short sums opened, in case a name hides a multiple of the divisor."""
