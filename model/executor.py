@@ -27,8 +27,8 @@ from .words import Domain, Word, constant, is_plain
 MAX_THREADS = 1 << 26
 STEP_LIMIT = 2_000_000
 """Per chunk. A step is one instruction taken by any number of threads together."""
-_CHUNK_THREADS = 1 << 14
-"""Enough to hide numpy's overhead per call, and few enough that the live registers stay in cache."""
+_CHUNK_THREADS = 1 << 15
+"""Enough to hide numpy's overhead per call, and few enough that the live registers stay in the last-level cache."""
 _CHUNK_BYTES = 1 << 23
 _SPINNING_THREADS = 1 << 11
 """Where threads take turns at a lock, the work grows with the square of their number."""

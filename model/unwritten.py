@@ -15,6 +15,8 @@ from .numerics.products import FloatProduct
 from .words import PLAIN, UNSIGNED, Domain, Function, Indices, Storage, Word, constant, is_plain
 
 _LIFTED = {dtype: np.dtype([("value", dtype), ("unwritten", dtype)]) for dtype in UNSIGNED.values()}
+_WIDEST_VECTOR = 16
+_ITEMS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {_WIDEST_VECTOR: np.dtype(f"V{_WIDEST_VECTOR}")}
 
 
 def parts(a: Word) -> tuple[Word, Word]:
@@ -34,23 +36,45 @@ def _whole(tainted: Word, like: Word) -> Word:
     return np.where(tainted, constant(-1, bits), constant(0, bits))
 
 
+class _Bytes:
+    def __init__(self, content: Word) -> None:
+        self.content = np.concatenate([content, np.zeros(-len(content) % _WIDEST_VECTOR, np.uint8)])
+
+    def read(self, offsets: Indices, bits: int, count: int) -> Word:
+        """Each vector moves as one item, which is several times faster than word by word."""
+        size = bits * count // 8
+        vectors = self.content.view(_ITEMS[size]).take(offsets >> size.bit_length() - 1)
+        return vectors[:, None].view(UNSIGNED[bits])
+
+    def write(self, offsets: Indices, words: Word) -> None:
+        size = words.itemsize * words.shape[1]
+        vectors = np.ascontiguousarray(words).view(_ITEMS[size])[:, 0]
+        self.content.view(_ITEMS[size])[offsets >> size.bit_length() - 1] = vectors
+
+
 class _PartlyWrittenStorage(Storage):
-    def __init__(self, content: np.ndarray, unwritten: Storage | None) -> None:
-        super().__init__(content)
+    def __init__(self, content: Word, unwritten: _Bytes | None) -> None:
+        self.values = _Bytes(content)
         self.unwritten = unwritten
 
     def read(self, offsets: Indices, bits: int) -> Word:
-        value = super().read(offsets, bits)
-        if self.unwritten is not None and (mask := self.unwritten.read(offsets, bits)).any():
+        return self.read_vectors(offsets.ravel(), bits, 1).reshape(offsets.shape)
+
+    def write(self, offsets: Indices, words: Word) -> None:
+        self.write_vectors(offsets.ravel(), np.broadcast_to(words, offsets.shape).reshape(-1, 1), 0)
+
+    def read_vectors(self, offsets: Indices, bits: int, count: int) -> Word:
+        value = self.values.read(offsets, bits, count)
+        if self.unwritten is not None and (mask := self.unwritten.read(offsets, bits, count)).any():
             return lifted(value, mask)
         return value
 
-    def write(self, offsets: Indices, words: Word) -> None:
+    def write_vectors(self, offsets: Indices, words: Word, bits: int) -> None:
         if self.unwritten is None and is_plain(words):
-            return super().write(offsets, words)
+            return self.values.write(offsets, words)
         value, mask = parts(words)
-        self.unwritten = self.unwritten or Storage(np.zeros_like(self.content))
-        super().write(offsets, value)
+        self.unwritten = self.unwritten or _Bytes(np.zeros_like(self.values.content))
+        self.values.write(offsets, value)
         self.unwritten.write(offsets, mask)
 
 
@@ -81,7 +105,7 @@ class TrackedWords(Domain):
 
     def storage(self, content: Word | int) -> Storage:
         if isinstance(content, int):
-            return _PartlyWrittenStorage(np.zeros(content, np.uint8), Storage(np.full(content, 0xFF, np.uint8)))
+            return _PartlyWrittenStorage(np.zeros(content, np.uint8), _Bytes(np.full(content, 0xFF, np.uint8)))
         return _PartlyWrittenStorage(np.ascontiguousarray(content).reshape(-1).view(np.uint8), None)
 
     def _carrying(self, operation: Callable[[Word, Word], Word], a: Word, b: Word | int) -> Word:

@@ -39,7 +39,7 @@ def is_plain(word: Word) -> bool:
 
 
 def as_signed(word: Word) -> Word:
-    return word.view(SIGNED[_WIDTH[word.dtype]])
+    return word.view(SIGNED[8 * word.itemsize])
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,22 @@ class Function:
 class Storage:
     """Bytes that are read and written as aligned little-endian words."""
 
-    def __init__(self, content: NDArray[np.uint8]) -> None:
-        self.content = np.concatenate([content, np.zeros(-len(content) % 8, np.uint8)])
-
     def read(self, offsets: Indices, bits: int) -> Word:
-        return self.content.view(UNSIGNED[bits]).take(offsets >> (bits.bit_length() - 4))
+        raise NotImplementedError
 
     def write(self, offsets: Indices, words: Word) -> None:
-        self.content.view(words.dtype)[offsets >> (words.itemsize.bit_length() - 1)] = words
+        raise NotImplementedError
+
+    def read_vectors(self, offsets: Indices, bits: int, count: int) -> Word:
+        """[offset, word], for vectors that are aligned to their size."""
+        return self.read(word_offsets(offsets, bits, count), bits)
+
+    def write_vectors(self, offsets: Indices, words: Word, bits: int) -> None:
+        self.write(word_offsets(offsets, bits, words.shape[1]), words)
+
+
+def word_offsets(offsets: Indices, bits: int, count: int) -> Indices:
+    return offsets[:, None] + np.arange(0, count * bits // 8, bits // 8)
 
 
 class Words:
@@ -110,10 +118,11 @@ class Words:
         return a << self.like(a, amount)
 
     def shr(self, a: Word, amount: Word | int, signed: bool = False) -> Word:
-        amount = self.like(a, amount)
-        if signed:
-            return (as_signed(a) >> as_signed(np.minimum(amount, self.width(a) - 1))).view(a.dtype)
-        return a >> amount
+        amount, top = self.like(a, amount), 8 * a.itemsize - 1
+        if not signed:
+            return a >> amount
+        clamped = min(amount.item(), top) if amount.shape == (1,) else as_signed(np.minimum(amount, top))
+        return (as_signed(a) >> clamped).view(a.dtype)
 
     def resize(self, a: Word, bits: int, signed: bool = False) -> Word:
         """Keeps the low bits, or extends with zeros or with the sign."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..errors import Fault, FaultKind
 from ..ptx.names import readable_name
-from ..words import Indices, Word, is_plain
+from ..words import Indices, Word, is_plain, word_offsets
 from .addresses import WINDOWS
 from .history import Findings, History, Role, Visit
 from .program import Strength
@@ -51,7 +51,7 @@ class Memory:
         for region, chosen, visit in self._access(space, addresses, bits * count // 8, threads, False):
             if region.keeps_history:
                 self._record(region, visit)
-            pieces.append((chosen, region.storage.read(_word_offsets(visit.offsets, bits, count), bits)))
+            pieces.append((chosen, region.storage.read_vectors(visit.offsets, bits, count)))
         return self._gathered(pieces, len(addresses))
 
     def store(self, space: str, addresses: Indices, words: Word, threads: Indices) -> None:
@@ -68,11 +68,10 @@ class Memory:
         for region, chosen, visit in self._access(space, addresses, bits * count // 8, threads, True):
             if region.keeps_history:
                 self._record(region, visit)
-            spots = _word_offsets(visit.offsets, bits, count)
-            present = region.storage.read(spots, bits)
-            found, left = change(region.space, chosen, spots, present)
+            present = region.storage.read_vectors(visit.offsets, bits, count)
+            found, left = change(region.space, chosen, word_offsets(visit.offsets, bits, count), present)
             self.changes += not self.machine.domain.same(present, left).all()
-            self._write(region, visit, spots, left)
+            self._write(region, visit, left, bits)
             pieces.append((chosen, found))
         return self._gathered(pieces, len(threads))
 
@@ -94,13 +93,14 @@ class Memory:
         return domain.settle(gathered)
 
     def _store(self, region: Region, visit: Visit, words: Word, bits: int) -> None:
-        machine, spots = self.machine, _word_offsets(visit.offsets, bits, words.shape[1])
+        machine = self.machine
 
         def unchanged() -> NDArray[np.bool_]:
-            return np.asarray(machine.domain.same(region.storage.read(spots, bits), words).all(axis=1))
+            present = region.storage.read_vectors(visit.offsets, bits, words.shape[1])
+            return np.asarray(machine.domain.same(present, words).all(axis=1))
 
         is_contended = region.keeps_history and self._record(region, visit, unchanged).is_contended
-        self._write(region, visit, spots, words)
+        self._write(region, visit, words, bits)
         if is_contended and not visit.role.is_strong and not (kept := unchanged()).all():
             loser = kept.argmin()
             winner = visit.threads[np.flatnonzero(visit.offsets == visit.offsets[loser])[-1]]
@@ -108,12 +108,14 @@ class Memory:
             detail = f"writes {_spot(region, visit.offsets[loser])}, where {other} writes another value at once"
             raise machine.fault(FaultKind.RACE, detail, visit.threads[loser])
 
-    def _write(self, region: Region, visit: Visit, spots: Indices, words: Word) -> None:
+    def _write(self, region: Region, visit: Visit, words: Word, bits: int) -> None:
         machine = self.machine
         if region.is_output and not is_plain(words) and (bad := machine.domain.first_unwritten(words)) is not None:
-            detail = f"the value stored to {_spot(region, spots.flat[bad])} has bits that nothing wrote"
-            raise machine.fault(FaultKind.UNWRITTEN, detail, visit.threads[bad // words.shape[1]])
-        region.storage.write(spots, words)
+            access, word = divmod(bad, words.shape[1])
+            spot = _spot(region, visit.offsets[access] + word * bits // 8)
+            detail = f"the value stored to {spot} has bits that nothing wrote"
+            raise machine.fault(FaultKind.UNWRITTEN, detail, visit.threads[access])
+        region.storage.write_vectors(visit.offsets, words, bits)
 
     def _access(
         self, space: str, addresses: Indices, size: int, threads: Indices, is_write: bool
@@ -152,33 +154,28 @@ class Memory:
 
     def _locate(
         self, space: str, addresses: Indices, size: int, threads: Indices, is_write: bool
-    ) -> list[tuple[Region, Chosen, Indices]]:
-        def within(position: int, generic: Indices, users: Indices) -> tuple[Region, Indices]:
-            region = self.regions[position] if self.regions else None
-            offsets = generic - (region.base if region else 0)
-            if region is None or space not in ("generic", region.space):
-                raise self._stray(space, int(generic[0]), size, is_write, users[0])
-            if int(offsets.view(np.uint64).max()) > region.size - size:
-                index = ((offsets < 0) | (offsets > region.size - size)).argmax()
-                raise self._stray(space, int(generic[index]), size, is_write, users[index])
-            return region, offsets
-
+    ) -> Iterator[tuple[Region, Chosen, Indices]]:
+        """Each region that is touched, the accesses that touch it, and their distances from its base."""
         generic = addresses + WINDOWS[space] if WINDOWS.get(space) else addresses
-        low, high = (bisect_right(self.bases, int(end)) - 1 for end in (generic.min(), generic.max()))
-        if low == high:
-            region, offsets = within(low, generic, threads)
-            return [(region, _EVERY, offsets)]
+        position = bisect_right(self.bases, generic.item(0)) - 1
+        if position >= 0 and space in ("generic", (region := self.regions[position]).space):
+            offsets = generic - region.base
+            if int(offsets.view(np.uint64).max()) <= region.size - size:
+                yield region, _EVERY, offsets
+                return
         positions = np.searchsorted(self.bases, generic, side="right") - 1
-        located = []
         for position in np.unique(positions):
             chosen = np.flatnonzero(positions == position)
-            region, offsets = within(position, generic[chosen], threads[chosen])
-            located.append((region, chosen, offsets))
-        return located
+            region = self.regions[position] if self.regions else None
+            if region is None or space not in ("generic", region.space):
+                raise self._stray(space, addresses[chosen[0]], size, is_write, threads[chosen[0]])
+            offsets = generic[chosen] - region.base
+            if len(strays := chosen[(offsets < 0) | (offsets > region.size - size)]):
+                raise self._stray(space, addresses[strays[0]], size, is_write, threads[strays[0]])
+            yield region, chosen, offsets
 
     def _stray(self, space: str, address: int, size: int, is_write: bool, thread: int) -> Fault:
-        place = self.describe(space, address - WINDOWS.get(space, 0))
-        detail = f"a {size}-byte {'write' if is_write else 'read'} at {place}"
+        detail = f"a {size}-byte {'write' if is_write else 'read'} at {self.describe(space, address)}"
         return self.machine.fault(FaultKind.OUT_OF_BOUNDS, detail, thread)
 
     def _record(
@@ -218,10 +215,6 @@ class Memory:
             machine.depends_on_schedule(f"whether another thread's read sees this {machine.instruction.mnemonic}")
         elif findings.is_contended and not commutes:
             machine.depends_on_schedule(f"the value that {machine.instruction.mnemonic} leaves in memory")
-
-
-def _word_offsets(offsets: Indices, bits: int, count: int) -> Indices:
-    return offsets[:, None] if count == 1 else offsets[:, None] + np.arange(0, count * bits // 8, bits // 8)
 
 
 def _spot(region: Region, offset: SupportsInt) -> str:

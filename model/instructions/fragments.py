@@ -36,6 +36,29 @@ def to_matrices(fragment: Word, layout: Layout) -> Word:
     return fragment.reshape(-1, WARP_SIZE * layout.slots).take(layout.positions, axis=1)
 
 
+def contiguous_slots(layout: Layout) -> int:
+    """How many neighbouring slots of a register are neighbours in a row too, and so can move as one piece."""
+    count = 1
+    while count < layout.slots_per_register and layout.slot_steps[count.bit_length() - 1] == f"c{count}":
+        count *= 2
+    return count
+
+
+def rows_of(w: Words, registers: Word, layout: Layout, signed: bool) -> Word:
+    """[thread, register] to [warp, row, column], where each register is a piece of a row and so moves whole."""
+    if len(registers) == 1:
+        registers = registers.repeat(WARP_SIZE, axis=0)
+    step = layout.slots_per_register
+    in_order = registers.reshape(-1, WARP_SIZE * layout.registers).take(layout.positions[:, ::step] // step, axis=1)
+    return unpack(w, in_order.reshape(-1, layout.registers), layout, signed).reshape(-1, *layout.shape)
+
+
+def to_registers(matrices: Word, layout: Layout, threads: int) -> Word:
+    """[warp, row, column] to [register, thread], for elements that fill a register."""
+    registers = matrices.reshape(len(matrices), -1).take(layout.elements.T, axis=1).swapaxes(0, 1)
+    return np.broadcast_to(registers, (layout.slots, threads // WARP_SIZE, WARP_SIZE)).reshape(layout.slots, threads)
+
+
 def to_fragments(matrices: Word, layout: Layout, threads: int) -> Word:
     fragments = matrices.reshape(len(matrices), -1).take(layout.elements, axis=1)
     return np.broadcast_to(fragments, (threads // WARP_SIZE, WARP_SIZE, layout.slots)).reshape(threads, layout.slots)

@@ -11,8 +11,8 @@ from ..execution.program import Flow, Reader, Step, Writer
 from ..layouts import INTEGER_INPUT_BITS, Layout, MatrixInstruction, find_matrix_instruction
 from ..ptx.syntax import TYPES, Operand
 from ..words import Indices, Word, Words
-from .decoding import Decoder, instruction
-from .fragments import to_fragments, to_matrices, unpack
+from .decoding import B32, Decoder, instruction
+from .fragments import contiguous_slots, rows_of, to_registers
 from .integer import saturated_sum
 
 
@@ -70,15 +70,18 @@ def integer_product(d: Decoder) -> Step:
     saturate = a_type != "b1" and d.flag("satfinite")
     a_signed, b_signed, accumulator = a_type[0] == "s", b_type[0] == "s", row.accumulator()
     destination, *sources = d.operands(4)
-    write = fragment_writer(d, destination, accumulator)
-    readers = [fragment_reader(d, *source) for source in zip(sources, (row.a, row.b, accumulator))]
+    writers = [d.writer(member, B32) for member in d.vector(destination, accumulator.registers)]
+    read_a, read_b = map(fragment_reader, (d, d), sources, (row.a, row.b))
+    c_readers = [d.reader(member, B32) for member in d.vector(sources[2], accumulator.registers)]
+    b_transposed = row.b.transposed()
+    assert all(contiguous_slots(layout) == layout.slots_per_register for layout in (row.a, b_transposed))
 
     def action(machine: Machine, threads: Indices) -> None:
-        a, b, c = (read(machine, threads) for read in readers)
-        w = machine.words_for(a, b, c)
-        a, b = to_matrices(unpack(w, a, row.a, a_signed), row.a), to_matrices(unpack(w, b, row.b, b_signed), row.b)
+        a, b, c = read_a(machine, threads), read_b(machine, threads), [read(machine, threads) for read in c_readers]
+        w = machine.words_for(a, b, *c)
+        a, b = rows_of(w, a, row.a, a_signed), rows_of(w, b, b_transposed, b_signed).swapaxes(1, 2)
         product = _differing_bits(w, a, b) if is_xor else w.matmul(a, b, a_signed, b_signed)
-        product = to_fragments(product, accumulator, len(threads))
-        write(machine, threads, saturated_sum(w, product, c) if saturate else w.add(product, c))
+        for write, term, start in zip(writers, to_registers(product, accumulator, len(threads)), c):
+            write(machine, threads, saturated_sum(w, term, start) if saturate else w.add(term, start))
 
     return d.step(action, Flow.WHOLE_WARP)

@@ -17,7 +17,7 @@ from ..layouts import ELEMENT_BITS, Layout, tile_stack
 from ..ptx.syntax import Operand
 from ..words import Indices
 from .decoding import U32, Decoder, instruction
-from .fragments import pack, to_fragments, to_matrices, unpack
+from .fragments import contiguous_slots, pack, to_fragments, to_matrices, unpack
 from .matrix import find_row, fragment_reader, fragment_writer, take_shape
 from .transfer import state_space
 
@@ -26,19 +26,11 @@ _WMMA_POINTER_ALIGNMENT, _WMMA_STRIDE_ALIGNMENT = 32, 16
 _TILE_ROW_BYTES = 16
 
 
-def _contiguous_slots(layout: Layout) -> int:
-    """How many neighbouring slots of a register are neighbours in a row too, and so can move as one piece."""
-    count = 1
-    while count < layout.slots_per_register and layout.slot_steps[count.bit_length() - 1] == f"c{count}":
-        count *= 2
-    return count
-
-
 def _transfer(
     d: Decoder, registers: Operand, layout: Layout, space: str, row_starts: Callable[[Machine, Indices], Indices]
 ) -> Step:
     """A load or a store of a matrix whose rows start at the addresses [warp, row]."""
-    run, copies = _contiguous_slots(layout), 1 << layout.slot_steps.count("-")
+    run, copies = contiguous_slots(layout), 1 << layout.slot_steps.count("-")
     # Further copies of a fragment follow the first, and are not fetched again.
     moved = slice(0, layout.slots // copies, run)
     bits, rows = run * layout.element_bits, layout.rows[:, moved]
