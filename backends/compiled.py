@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..model.architectures import SM_90, Architecture
+from ..model.architectures import ARCHITECTURES, SM_90, Architecture
 from ..model.errors import InputError, MissingBackendError
 from ..model.execution.program import Program
 from ..model.instructions import decode
@@ -79,7 +79,8 @@ def compile_case(case: Case, architecture: Architecture = SM_90) -> CompiledKern
     module = parse(result.ptx, file)
     if module.capability > architecture.capability:
         target = f"sm_{module.capability}"
-        raise InputError(f"{source} targets {target}, which {architecture.name} cannot run: pass --arch {target}")
+        way_out = f"pass --arch {target}" if target in ARCHITECTURES else f"compile it for {architecture.name}"
+        raise InputError(f"{source} targets {target}, which {architecture.name} cannot run: {way_out}")
     kernels = tuple(_find_kernel(case, module, result.instances.get(call.kernel or "", call.kernel)) for call in calls)
     for call, kernel in zip(calls, kernels):
         _check_parameters(case, call, kernel)

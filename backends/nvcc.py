@@ -15,6 +15,9 @@ from .compilation import UNIT_NAME, Compilation, Request, without_folders
 _OPTIONS = ("--ptx", "--disable-warnings", "--frandom-seed=1")
 _FOLDER_HASH = re.compile(r"(?<=_)[0-9a-f]{8}(?=_10_sources_cu_)")
 """nvcc puts it, and a random number, in internal names. Without either, the PTX's hash is the same in every run."""
+_NEXT_BYTE = r"(?:,|\s+\.b8 )"
+_FOLDER_HASH_AS_BYTES = re.compile(rf"(?:\b\d+{_NEXT_BYTE}){{8}}(?={_NEXT_BYTE.join(map(str, b'_10_sources_cu_'))})")
+"""The same, where the line information spells out such a name."""
 _INSTANCE = "warpproof_instance_"
 
 
@@ -47,6 +50,7 @@ def compile_program(request: Request) -> Compilation:
         if result.returncode:
             raise request.error(log, "nvcc")
         ptx = _FOLDER_HASH.sub("0" * 8, source.with_suffix(".ptx").read_text(encoding="utf-8", errors="replace"))
+    ptx = _FOLDER_HASH_AS_BYTES.sub(lambda match: re.sub(r"\b\d+", str(ord("0")), match[0]), ptx)
     address = re.compile(rf"(?m)^.*\b{_INSTANCE}(\d+) = (\S+);\n")
     instances = {request.instances[int(number)]: mangled for number, mangled in address.findall(ptx)}
     options = request.options + request.define_options

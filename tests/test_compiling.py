@@ -64,9 +64,35 @@ def test_a_header_in_the_working_folder_does_not_hide_the_sources_own(cuda_case,
 
 @pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
 def test_the_hash_does_not_depend_on_the_folder(cuda_case, compiler):
-    source = f"namespace {{ __device__ int n; {STORE.replace('7', '++n')} }}"
+    # The line information spells out the name of an inlined static function.
+    source = "static __device__ int next(int& n) { return ++n; }\n"
+    source += f"namespace {{ __device__ int n; {STORE.replace('7', 'next(n)')} }}"
     first, second = (compile_case(cuda_case(source, D, compiler=compiler)).provenance for _ in range(2))
     assert first == second
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        ("assert.h", "(assert(d), 7)"),
+        ("limits.h", "CHAR_BIT - 1"),
+        ("cmath", "std::sqrt(49.f)"),
+        ("stdio.h", '(printf("seven"), 7)'),
+        ("cstdint", "std::uint8_t(263) + uint16_t(65536)"),
+        ("stdlib.h", "abs(-7)"),
+        ("cstring", "(memset(d, 0, 4), std::size_t(7))"),
+        ("type_traits", "6 + std::is_same_v<int, int>"),
+    ],
+)
+def test_nvrtc_takes_the_standard_headers_that_device_code_uses(cuda_case, header, value):
+    case = cuda_case(f"#include <{header}>\n" + STORE.replace("7", value), D, block=1, compiler="nvrtc")
+    assert run(case)["d"].tolist() == [7]
+
+
+def test_a_users_header_comes_before_a_standard_one(cuda_case):
+    case = cuda_case('#include "math.h"\n' + STORE.replace("7", "N"), D, compiler="nvrtc")
+    case.source.with_name("math.h").write_text("#define N 1")
+    assert run(case)["d"].tolist() == [1]
 
 
 def test_a_whole_program_falls_back_to_nvcc(cuda_case):
@@ -136,12 +162,10 @@ def test_a_cpp_name_may_be_qualified(cuda_case):
 @pytest.mark.parametrize(
     ("module", "directive", "body", "message"),
     [
-        ("", "", "{ .reg .b128 wide; } mov.u32 %r, 1;", "kernel.ptx:9: 128-bit registers"),
+        ("", "", "{ .local .b128 wide; } mov.u32 %r, 1;", "kernel.ptx:9: 128-bit variables"),
         ("", "", "p: .callprototype _ ();", "kernel.ptx:9: calls through a pointer"),
-        ("", "", "mov.u32 %r, -8 / 2;", "kernel.ptx:9: the constant -8 / 2"),
         ("", ".reqnctapercluster 2, 1, 1", "", "kernel.ptx:5: clusters"),
         (".func h() {} .global .u64 t = h;", "", "ld.global.u32 %r, [t];", "kernel.ptx:4: h in an initialiser"),
-        (".global .u8 u; .global .u8 t[4] = {0xFF(u)};", "", "ld.global.u32 %r, [t];", "kernel.ptx:4: a part of an"),
     ],
 )
 def test_what_is_not_modelled_stops_only_the_kernel_that_uses_it(cuda_case, module, directive, body, message):

@@ -6,14 +6,14 @@ the hardware guarantees, so that a kernel cannot rely on luck.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from math import gcd
 
 from ..errors import LimitError, UnsupportedError
-from ..ptx.syntax import Address, Group, Kernel, Operand, Symbol, Unsupported, Variable
+from ..ptx.syntax import Function, Kernel, Symbol, Unsupported, Variable, leaves
 
+WINDOW_BITS = 40
 WINDOWS = {"global": 0} | {
-    space: (1 << 56) + (i << 40) for i, space in enumerate(("shared", "local", "const", "param"))
+    space: (1 << 56) + (i << WINDOW_BITS) for i, space in enumerate(("shared", "local", "const", "param"))
 }
 """What turns an address in a state space into a generic one."""
 LASTING_SPACES = ("global", "const")
@@ -22,7 +22,9 @@ LASTING_SPACES = ("global", "const")
 _GLOBAL_SPACING = 1 << 36
 _MAX_GLOBALS = (1 << 16) - 1
 _SPACING = 1 << 22
-_MAX_VARIABLES = (1 << 31) // _SPACING - 1
+_SHORT_ADDRESSES = 1 << 31
+_MAX_BYTES = {"global": 1 << 31, "shared": 1 << 20, "local": 1 << 19, "const": 1 << 16, "param": 1 << 15}
+"""Of one variable."""
 _BUFFER_ALIGNMENT = 256
 _SHARED_BASE_ALIGNMENT = 1024
 _DYNAMIC_SHARED_ALIGNMENT = 16
@@ -32,19 +34,21 @@ def buffer_address(index: int) -> int:
     return (_MAX_GLOBALS + 1 + index) * _GLOBAL_SPACING + _BUFFER_ALIGNMENT
 
 
-def _variables_in(operand: Operand) -> Iterator[Variable]:
-    if isinstance(operand, Unsupported):
-        raise UnsupportedError(operand.reason)
-    if isinstance(operand, Symbol):
-        yield operand.variable
-        for value in operand.variable.initial or ():
-            if isinstance(value, Unsupported) or (isinstance(value, Symbol) and value.variable is not operand.variable):
-                yield from _variables_in(value)
-    elif isinstance(operand, Address):
-        yield from _variables_in(operand.base)
-    elif isinstance(operand, Group):
-        for member in operand.members:
-            yield from _variables_in(member)
+def _used_variables(kernel: Kernel) -> list[Variable]:
+    """Those that the kernel names, and those that their initial values point to."""
+    used = dict.fromkeys(kernel.parameters)
+    for instruction in kernel.instructions:
+        pending = list(leaves(instruction.operands))
+        while pending:
+            operand = pending.pop(0)
+            if isinstance(operand, Unsupported):
+                raise UnsupportedError(operand.reason)
+            if isinstance(operand, Function):
+                raise UnsupportedError(f"{instruction.location}: pointers to functions are not supported")
+            if isinstance(operand, Symbol) and operand.variable not in used:
+                used[operand.variable] = None
+                pending += [value for value in operand.variable.initial.values() if not isinstance(value, int)]
+    return list(used)
 
 
 def is_dynamic_shared(variable: Variable) -> bool:
@@ -52,26 +56,35 @@ def is_dynamic_shared(variable: Variable) -> bool:
 
 
 def place_variables(kernel: Kernel) -> dict[Variable, int]:
-    operands = (operand for instruction in kernel.instructions for operand in instruction.operands)
-    used = [variable for operand in operands for variable in _variables_in(operand)]
-    variables = list(dict.fromkeys(kernel.parameters + used))
+    variables = _used_variables(kernel)
     addresses: dict[Variable, int] = {}
     for space in WINDOWS:
         residents = [variable for variable in variables if variable.space == space]
-        spacing, most = (_GLOBAL_SPACING, _MAX_GLOBALS) if space == "global" else (_SPACING, _MAX_VARIABLES)
-        for index, variable in enumerate(residents, 1):
-            if space in LASTING_SPACES:
-                index = variable.number
-            if index > most:
+        numbers = (
+            [variable.number for variable in residents] if space in LASTING_SPACES else range(1, len(residents) + 1)
+        )
+        spacing = _spacing(space, len(residents))
+        most = _MAX_GLOBALS if space == "global" else _SHORT_ADDRESSES // spacing - 1
+        for number, variable in zip(numbers, residents):
+            if max(variable.size, variable.alignment) > (limit := min(_MAX_BYTES[space], spacing // 4)):
+                raise LimitError(
+                    f"{kernel.location}: .{space} variable {variable.name} needs more than {limit:,} bytes"
+                )
+            if number > most:
                 raise LimitError(f"{kernel.location}: more than {most} .{space} variables")
-            if variable.size + variable.alignment > spacing // 2:
-                raise LimitError(f"{kernel.location}: .{space} variable {variable.name} is larger than any GPU allows")
-            addresses[variable] = index * spacing + _guaranteed_alignment(variable, residents)
+            addresses[variable] = number * spacing + _guaranteed_alignment(variable, residents)
     if dynamic := [variable for variable in variables if is_dynamic_shared(variable)]:
         # All `extern __shared__` arrays name the same bytes.
         strictest = max(dynamic, key=lambda variable: variable.alignment)
         addresses |= dict.fromkeys(dynamic, addresses[strictest])
     return addresses
+
+
+def _spacing(space: str, count: int) -> int:
+    """Outside global memory an address has 32 bits, so many variables lie closer, as in a build for debugging."""
+    if space in LASTING_SPACES:
+        return _GLOBAL_SPACING if space == "global" else _SPACING
+    return min(_SPACING, _SHORT_ADDRESSES >> count.bit_length())
 
 
 def _guaranteed_alignment(variable: Variable, residents: list[Variable]) -> int:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import UnsupportedError
-from ..ptx.syntax import FloatBits, Symbol, Variable
+from ..ptx.syntax import Symbol, Variable
 from ..words import UNSIGNED, Domain, Storage, Word
 from .addresses import LASTING_SPACES, WINDOWS, buffer_address, is_dynamic_shared
 from .history import History
@@ -55,13 +54,11 @@ def _filled(name: str, space: str, base: int, content: Word, domain: Domain) -> 
 def _initial_bytes(variable: Variable, program: Program) -> Word:
     bits = variable.type.bits
     words = np.zeros(variable.count or 0, UNSIGNED[bits])
-    for index, value in enumerate(variable.initial or ()):
+    for index, value in variable.initial.items():
         if isinstance(value, Symbol):
-            value = program.addresses[value.variable] + value.offset + WINDOWS[value.variable.space] * value.generic
-        elif isinstance(value, FloatBits) and value.bits == bits:
-            value = value.value
-        elif not isinstance(value, int) or variable.type.kind == "f":
-            raise UnsupportedError(f"{program.kernel.location}: write the initial values of {variable.name} as bits")
+            address = program.addresses[value.variable] + value.offset + WINDOWS[value.variable.space] * value.generic
+            value = address if value.byte is None else address >> 8 * value.byte & 0xFF
+        assert isinstance(value, int), "place_variables refuses the rest"
         words[index] = value % (1 << bits)
     return words
 

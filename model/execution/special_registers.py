@@ -1,4 +1,4 @@
-"""The special registers whose values the launch determines. Clocks and SM numbers are not among them."""
+"""The special registers whose values the launch determines. SM numbers are not among them."""
 
 from __future__ import annotations
 
@@ -22,6 +22,20 @@ def _along(axis: int, letter: str) -> dict[str, Formula]:
     }
 
 
+def _of_clusters() -> dict[str, Formula]:
+    """A launch without clusters has one block in each."""
+    formulas: dict[str, Formula] = {"%cluster_ctarank": lambda *_: 0, "%cluster_nctarank": lambda *_: 1}
+    for axis, letter in enumerate("xyz"):
+        of_blocks = _along(axis, letter)
+        formulas |= {
+            f"%clusterid.{letter}": of_blocks[f"%ctaid.{letter}"],
+            f"%nclusterid.{letter}": of_blocks[f"%nctaid.{letter}"],
+            f"%cluster_ctaid.{letter}": lambda *_: 0,
+            f"%cluster_nctaid.{letter}": lambda *_: 1,
+        }
+    return formulas
+
+
 def _of_lane(formula: Callable[[Indices], Indices]) -> Formula:
     return lambda _launch, _block, thread: formula(thread % WARP_SIZE)
 
@@ -30,6 +44,7 @@ SPECIAL_REGISTERS: dict[str, Formula] = {
     **_along(0, "x"),
     **_along(1, "y"),
     **_along(2, "z"),
+    **_of_clusters(),
     "%laneid": _of_lane(lambda lane: lane),
     "%lanemask_eq": _of_lane(lambda lane: 1 << lane),
     "%lanemask_lt": _of_lane(lambda lane: (1 << lane) - 1),
@@ -38,3 +53,5 @@ SPECIAL_REGISTERS: dict[str, Formula] = {
     "%lanemask_ge": _of_lane(lambda lane: -1 << lane),
     "%dynamic_smem_size": lambda launch, *_: launch.shared_bytes,
 }
+TIMERS = {"%clock": 0, "%clock_hi": 32, "%clock64": 0, "%globaltimer": 0, "%globaltimer_lo": 0, "%globaltimer_hi": 32}
+"""The emulator gives them its count of steps, from this bit up."""

@@ -3,6 +3,7 @@
 from . import (
     atomics,
     bits,
+    calls,
     compare,
     control,
     convert,
@@ -10,16 +11,19 @@ from . import (
     float_arithmetic,
     float_convert,
     float_matrix,
+    hints,
     integer,
     matrix,
     matrix_transfer,
     transfer,
+    video,
 )
 from .decoding import decode
 
 __all__ = [
     "atomics",
     "bits",
+    "calls",
     "compare",
     "control",
     "convert",
@@ -28,8 +32,10 @@ __all__ = [
     "float_arithmetic",
     "float_convert",
     "float_matrix",
+    "hints",
     "integer",
     "matrix",
     "matrix_transfer",
     "transfer",
+    "video",
 ]

@@ -25,20 +25,21 @@ Tests = Callable[..., tuple[Word, Word]]
 """Gives a test and its negation; for pairs of floats, the tests of the low and of the high halves."""
 
 
+def integer_relation(w: Words, name: str, a: Word, b: Word, signed: bool) -> tuple[Word, Word]:
+    """The test and its negation."""
+    if name in ("eq", "ne"):
+        test = w.equal(a, b)
+    else:
+        test = w.less(a, b, signed) if name in ("lt", "ge") else w.less(b, a, signed)
+    return (w.not_(test), test) if name in ("ne", "ge", "le") else (test, w.not_(test))
+
+
 def _integer_tests(d: Decoder) -> tuple[Type, Tests]:
     type_ = d.type(BIT_TYPES + INTEGER_TYPES)
     orderings = ("lt", "le", "gt", "ge")
     name = d.choice(("eq", "ne", *{"b": (), "s": orderings, "u": (*orderings, *_UNSIGNED_NAMES)}[type_.kind]))
-    signed, name = type_.signed, _UNSIGNED_NAMES.get(name, name)
-
-    def tests(w: Words, a: Word, b: Word) -> tuple[Word, Word]:
-        if name in ("eq", "ne"):
-            test = w.equal(a, b)
-        else:
-            test = w.less(a, b, signed) if name in ("lt", "ge") else w.less(b, a, signed)
-        return (w.not_(test), test) if name in ("ne", "ge", "le") else (test, w.not_(test))
-
-    return type_, tests
+    name = _UNSIGNED_NAMES.get(name, name)
+    return type_, lambda w, a, b: integer_relation(w, name, a, b, type_.signed)
 
 
 def _float_tests(d: Decoder, may_flush: bool) -> tuple[Type, Tests]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..execution.addresses import WINDOWS
+from ..execution.addresses import WINDOW_BITS, WINDOWS
 from ..execution.program import Step
 from ..ptx.syntax import TYPES, Group
 from ..words import Word, Words
-from .decoding import B32, BIT_TYPES, INTEGER_TYPES, S32, Decoder, instruction
+from .decoding import B32, BIT_TYPES, INTEGER_TYPES, PRED, S32, Decoder, instruction
 
 _CONVERTIBLE = ("u8", "s8", *INTEGER_TYPES)
 
@@ -15,6 +15,10 @@ _CONVERTIBLE = ("u8", "s8", *INTEGER_TYPES)
 def move(d: Decoder) -> Step:
     type_ = d.type((*BIT_TYPES, *INTEGER_TYPES, "f32", "f64", "pred"))
     destination, source = d.operands(2)
+    if lanes := d.option(("v2", "v4")):
+        writers = [d.writer(member, type_) for member in d.vector(destination, int(lanes[1]))]
+        readers = [d.reader(member, type_) for member in d.vector(source, int(lanes[1]))]
+        return d.compute(writers, readers, lambda _, *members: members)
     group = next((operand for operand in (destination, source) if isinstance(operand, Group)), None)
     if group is None:
         return d.lanewise(type_, [type_], lambda _, a: a)
@@ -61,8 +65,27 @@ def saturate_and_pack(d: Decoder) -> Step:
     return d.lanewise(B32, [S32, S32] + [B32] * (bits < 16), meaning)
 
 
+def _space(d: Decoder) -> str:
+    return d.choice([*WINDOWS, "shared::cta"]).removesuffix("::cta")
+
+
 @instruction("cvta")
 def convert_address(d: Decoder) -> Step:
-    sign = -1 if d.flag("to") else 1
-    window, type_ = WINDOWS[d.choice([*WINDOWS, "shared::cta"]).removesuffix("::cta")], d.type(["u64"])
+    sign, window, type_ = -1 if d.flag("to") else 1, WINDOWS[_space(d)], d.type(["u64"])
     return d.lanewise(type_, [type_], (lambda w, a: w.add(a, sign * window)) if window else lambda _, a: a)
+
+
+@instruction("isspacep")
+def test_address(d: Decoder) -> Step:
+    space = _space(d)
+
+    def within(w: Words, address: Word, name: str) -> Word:
+        return w.equal(w.shr(address, WINDOW_BITS), WINDOWS[name] >> WINDOW_BITS)
+
+    def meaning(w: Words, address: Word) -> Word:
+        if space != "global":
+            return within(w, address, space)
+        # The windows of constants and parameters lie within global memory.
+        return w.not_(w.or_(within(w, address, "shared"), within(w, address, "local")))
+
+    return d.lanewise(PRED, [TYPES["u64"]], meaning)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import NoReturn
 
@@ -13,10 +14,13 @@ from ..errors import InputError, UnsupportedError
 from ..execution.addresses import place_variables
 from ..execution.machine import Machine
 from ..execution.program import Action, Flow, Program, Reader, Step, Writer
-from ..ptx.syntax import TYPES, Instruction, Kernel, Operand, Register, Type, Variable
+from ..execution.special_registers import TIMERS
+from ..ptx.inlining import inline_calls
+from ..ptx.syntax import TYPES, Instruction, Kernel, Operand, Register, Special, Type, Variable
 from ..words import PLAIN, Indices, Word, is_plain
 from .float_caveats import find_caveats
 from .operands import Operands
+from .refusals import refuse_unmodelled
 
 Meaning = Callable[..., Word | Sequence[Word]]
 """Takes a `Words` and one word array per source, and returns one per target."""
@@ -25,6 +29,8 @@ PRED, B32, U32, S32 = (TYPES[name] for name in ("pred", "b32", "u32", "s32"))
 INTEGER_TYPES = ("u16", "u32", "u64", "s16", "s32", "s64")
 BIT_TYPES = ("b16", "b32", "b64")
 _FLOAT_TYPES = {"f16", "f16x2", "bf16", "bf16x2", "tf32", "f32", "f64", "e4m3", "e5m2", "e4m3x2", "e5m2x2"}
+_INTRODUCED = {"L2::cache_hint": 80, "L2::256B": 80, "cluster": 90}
+"""The first architecture with each modifier that several families share."""
 
 Family = Callable[["Decoder"], Step]
 _FAMILIES: dict[str, dict[bool, Family]] = {}
@@ -54,10 +60,9 @@ class Decoder(Operands):
         addresses: dict[Variable, int],
         carry: Register,
     ) -> None:
-        super().__init__(parsed, addresses)
+        super().__init__(parsed, architecture, addresses)
         self.name = name
         self.modifiers = parsed.mnemonic.split(".")[name.count(".") + 1 :]
-        self.architecture = architecture
         self.carry = carry
 
     def flag(self, name: str) -> bool:
@@ -83,13 +88,6 @@ class Decoder(Operands):
             f"{self.instruction.location}: {self.instruction.mnemonic} is not supported: {reason}. "
             "docs/instructions.md lists what is."
         )
-
-    def require(self, capability: int) -> None:
-        if self.architecture.capability < capability:
-            raise UnsupportedError(
-                f"{self.instruction.location}: {self.instruction.mnemonic} needs sm_{capability} or later, "
-                f"but the architecture is {self.architecture.name}"
-            )
 
     def step(self, action: Action | None, flow: Flow = Flow.NEXT, group: Reader | None = None) -> Step:
         return Step(self.instruction, flow, action, group=group)
@@ -128,12 +126,27 @@ def _family_name(parsed: Instruction) -> str:
     raise UnsupportedError(f"{place}: unknown or unsupported instruction {parsed.mnemonic}. {hint}")
 
 
+def _in_halves(parsed: Instruction) -> Instruction:
+    """A 128-bit register is kept as a vector of two halves, and moved as one."""
+    if parsed.mnemonic.endswith(".b128") and parsed.mnemonic.split(".")[0] in ("ld", "ldu", "st", "mov"):
+        return replace(parsed, mnemonic=parsed.mnemonic.removesuffix(".b128") + ".v2.b64")
+    return parsed
+
+
+def _timer_caveats(instructions: Sequence[Instruction]) -> tuple[str, ...]:
+    reads = ((i, o.name) for i in instructions for o in i.operands if isinstance(o, Special) and o.name in TIMERS)
+    return tuple(dict.fromkeys(f"{i.location}: {name} counts the emulator's steps, not time" for i, name in reads))
+
+
 def decode(kernel: Kernel, architecture: Architecture) -> Program:
+    kernel = inline_calls(kernel)
+    refuse_unmodelled(kernel.instructions)
     addresses, carry = place_variables(kernel), Register("the carry flag", PRED)
     steps = []
-    for parsed in kernel.instructions:
+    for parsed in map(_in_halves, kernel.instructions):
         name = _family_name(parsed)
         decoder = Decoder(parsed, name, architecture, addresses, carry)
+        decoder.require(max((_INTRODUCED.get(modifier, 0) for modifier in decoder.modifiers), default=0))
         families, has_floats = _FAMILIES[name], not _FLOAT_TYPES.isdisjoint(decoder.modifiers)
         step = (families.get(has_floats) or families[not has_floats])(decoder)
         if decoder.modifiers:
@@ -144,4 +157,5 @@ def decode(kernel: Kernel, architecture: Architecture) -> Program:
     for variable in addresses:
         if variable.count is None and variable.space != "shared":
             raise InputError(f"{kernel.location}: {variable.name} is defined in another file; define it in this one")
-    return Program(kernel, architecture, tuple(steps), addresses, find_caveats(kernel.instructions))
+    caveats = find_caveats(kernel.instructions) + _timer_caveats(kernel.instructions)
+    return Program(kernel, architecture, tuple(steps), addresses, caveats)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable
 from typing import NoReturn
 
 import numpy as np
 
-from ..errors import InputError, UnsupportedError
+from ..architectures import Architecture
+from ..errors import DataDependenceError, InputError, UnsupportedError
 from ..execution.machine import Machine
 from ..execution.program import Reader, Writer
-from ..execution.special_registers import SPECIAL_REGISTERS
+from ..execution.special_registers import SPECIAL_REGISTERS, TIMERS
 from ..ptx.syntax import (
     TYPES,
     Address,
@@ -26,20 +26,27 @@ from ..ptx.syntax import (
     Symbol,
     Type,
     Variable,
+    float_bits,
 )
 from ..words import PLAIN, Indices, Word, constant
-
-_FLOAT_CODES = {32: "f", 64: "d"}
 
 
 class Operands:
     """`wider` admits a register with more bits than the type, as loads, stores and conversions do."""
 
-    def __init__(self, instruction: Instruction, addresses: dict[Variable, int]) -> None:
+    def __init__(self, instruction: Instruction, architecture: Architecture, addresses: dict[Variable, int]) -> None:
         self.instruction = instruction
+        self.architecture = architecture
         self.addresses = addresses
         self.reads: dict[Register, None] = {}
         self.writes: dict[Register, None] = {}
+
+    def require(self, capability: int, subject: str = "") -> None:
+        if self.architecture.capability < capability:
+            raise UnsupportedError(
+                f"{self.instruction.location}: {subject or self.instruction.mnemonic} needs sm_{capability} or later, "
+                f"but the architecture is {self.architecture.name}"
+            )
 
     def malformed(self, reason: str) -> NoReturn:
         raise InputError(f"{self.instruction.location}: {self.instruction.mnemonic} {reason}")
@@ -77,27 +84,32 @@ class Operands:
         if isinstance(operand, Negated) and bits == 1:
             return _then(self.reader(operand.predicate, type_), lambda words, a: words.not_(a))
         if isinstance(operand, Special):
-            if operand.name not in SPECIAL_REGISTERS:
-                raise UnsupportedError(
-                    f"{self.instruction.location}: {operand.name} is not declared, "
-                    "nor a special register that is modelled"
-                )
-            return lambda machine, threads: PLAIN.resize(machine.special(operand.name, threads), bits)
+            return self._special(operand.name, bits)
         value = constant(self._constant_bits(operand, type_), bits)
         return lambda _machine, _threads: value
+
+    def _special(self, name: str, bits: int) -> Reader:
+        def read_timer(machine: Machine, _threads: Indices) -> Word:
+            if not machine.domain.follows_one_schedule:
+                raise DataDependenceError(f"{self.instruction.location}: {name} differs from run to run")
+            return constant(machine.time >> TIMERS[name], bits)
+
+        if name in TIMERS:
+            return read_timer
+        if name not in SPECIAL_REGISTERS:
+            place = self.instruction.location
+            raise UnsupportedError(f"{place}: {name} is not declared, nor a special register that is modelled")
+        if "cluster" in name:
+            self.require(90, name)
+        return lambda machine, threads: PLAIN.resize(machine.special(name, threads), bits)
 
     def _constant_bits(self, operand: Operand, type_: Type) -> int:
         if isinstance(operand, Symbol):
             return self.addresses[operand.variable] + operand.offset
         if isinstance(operand, int) and type_.kind != "f":
             return bool(operand) if type_.kind == "pred" else operand
-        if isinstance(operand, FloatBits):
-            if operand.bits == type_.bits:
-                return operand.value
-            operand = struct.unpack(_FLOAT_CODES[operand.bits], operand.value.to_bytes(operand.bits // 8, "little"))[0]
-        if isinstance(operand, float) and type_.name in ("f32", "f64"):
-            with np.errstate(over="ignore"):
-                return int.from_bytes(np.array(operand, _FLOAT_CODES[type_.bits]).tobytes(), "little")
+        if isinstance(operand, float | FloatBits) and (bits := float_bits(operand, type_)) is not None:
+            return bits
         self.malformed(f"needs a register or a constant of type .{type_.name}")
 
     def writer(self, operand: Operand, type_: Type, wider: bool = False) -> Writer:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import PurePath
-from typing import TypeVar
 
 from ..errors import InputError, LimitError, UnsupportedError
+from .constants import read_number
+from .declarations import SPACES, Declarations, Scope
 from .syntax import (
-    TYPES,
     Address,
-    FloatBits,
+    Function,
     Group,
     Instruction,
     Kernel,
@@ -23,29 +21,20 @@ from .syntax import (
     Negated,
     Operand,
     Register,
+    Selected,
     Sink,
     SourceLine,
     Special,
     Symbol,
-    Type,
     Unsupported,
     Variable,
 )
 from .tokens import END, Tokens
 
-_T = TypeVar("_T")
-_SPACES = (".global", ".const", ".shared", ".local", ".param")
 _LINKAGE = (".visible", ".extern", ".weak", ".common")
 _LAUNCH_LIMITS = (".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".maxclusterrank")
-_NOT_MODELLED = {
-    **dict.fromkeys((".explicitcluster", ".reqnctapercluster", ".blocksareclusters"), "clusters of blocks"),
-    **dict.fromkeys((".callprototype", ".calltargets"), "calls through a pointer"),
-    **dict.fromkeys((".texref", ".surfref", ".samplerref"), "textures and surfaces"),
-    **dict.fromkeys((".v2", ".v4"), "vector registers"),
-    ".branchtargets": "branches through a table",
-    ".b128": "128-bit registers",
-    ".reg": "parameters in registers",
-}
+_VECTOR_MEMBERS = {letter: index for letters in ("xyzw", "rgba") for index, letter in enumerate(letters)}
+_MAX_TABLE = 1 << 16
 _Position = tuple[int, int, int]
 """File number, line and column of a `.loc`."""
 
@@ -53,77 +42,75 @@ _Position = tuple[int, int, int]
 def parse(text: str, file: str = "kernel.ptx") -> Module:
     tokens = Tokens(text, file)
     try:
-        return _Parser(tokens).module()
+        return _Parser(tokens).parse()
     except RecursionError:
         raise LimitError(f"{tokens.line}: the PTX is nested too deeply") from None
 
 
-@dataclass
-class _Scope:
-    parent: _Scope | None = None
-    names: dict[str, Register | Variable | Label] = field(default_factory=dict)
-    register_ranges: dict[str, tuple[Type, int]] = field(default_factory=dict)
-
-    def find(self, name: str) -> Register | Variable | Label | None:
-        if name in self.names:
-            return self.names[name]
-        for prefix, (type_, count) in self.register_ranges.items():
-            number = name[len(prefix) :]
-            if name.startswith(prefix) and re.fullmatch(r"0|[1-9]\d{0,8}", number) and int(number) < count:
-                return self.names.setdefault(name, Register(name, type_))
-        return self.parent.find(name) if self.parent else None
-
-
-class _Parser:
+class _Parser(Declarations):
     def __init__(self, tokens: Tokens) -> None:
-        self.tokens = tokens
-        self.scope = _Scope()
+        super().__init__(tokens)
+        self.module = Module()
         self.files: dict[int, str] = {}
-        self.declared: Counter[str] = Counter()
+        self.aliases: dict[str, str] = {}
         self.inlining: dict[_Position, tuple[_Position, ...]] = {}
         self.current_lines: tuple[_Position, ...] = ()
-        # Labels and `.file` entries may come after their uses, so instructions are completed at the end.
-        self.unfinished: list[tuple[Instruction, _Scope, tuple[_Position, ...]]] = []
+        # Labels, functions and `.file` entries may come after their uses, so instructions are completed at the end.
+        self.unfinished: list[tuple[Instruction, Scope, tuple[_Position, ...]]] = []
 
-    def module(self) -> Module:
-        tokens, module = self.tokens, Module()
+    def parse(self) -> Module:
+        tokens = self.tokens
         if not tokens.accept(".version"):
             tokens.fail("'.version', with which PTX begins")
+        if not re.fullmatch(r"\d+\.\d+", tokens.peek()):
+            tokens.fail("a version such as 8.0")
         tokens.take()
         while tokens.peek() is not END:
-            self._module_statement(module)
-        module.has_global_variables = self.declared["global"] > 0
+            self._module_statement()
+        self.module.has_global_variables = self.declared["global"] > 0
         for instruction, scope, lines in self.unfinished:
-            instruction.operands = tuple(self._as_label(operand, scope) for operand in instruction.operands)
+            instruction.operands = tuple(self._resolved(operand, scope) for operand in instruction.operands)
             source = (SourceLine(self.files[file], line) for file, line, _ in lines if file in self.files and line)
             instruction.location = replace(instruction.location, source=tuple(source))
-        return module
+        return self.module
 
-    @staticmethod
-    def _as_label(operand: Operand, scope: _Scope) -> Operand:
-        found = scope.find(operand.name) if isinstance(operand, Special) else None
-        return found if isinstance(found, Label) else operand
+    def _resolved(self, operand: Operand, scope: Scope) -> Operand:
+        if isinstance(operand, Group) and operand.bracket == "labels":
+            return Group("labels", tuple(self._resolved(member, scope) for member in operand.members))
+        if not isinstance(operand, Special):
+            return operand
+        if isinstance(found := scope.find(operand.name), Label):
+            return found
+        return self.module.functions.get(self.aliases.get(operand.name, operand.name), operand)
 
-    def _module_statement(self, module: Module) -> None:
+    def _module_statement(self) -> None:
         tokens = self.tokens
         if tokens.accept(".target"):
-            for target in self._separated(tokens.name):
+            for target in tokens.separated(tokens.name):
                 if match := re.fullmatch(r"(?:sm|compute)_(\d{2,3})[a-z]?", target):
-                    module.capability = int(match[1])
+                    self.module.capability = int(match[1])
+                elif target not in ("debug", "texmode_unified", "texmode_independent"):
+                    raise UnsupportedError(f"{tokens.line}: the target {target} is not supported")
         elif tokens.accept(".address_size"):
             if tokens.integer() != 64:
                 raise UnsupportedError(f"{tokens.line}: only 64-bit addresses are supported; compile with -m64")
         elif tokens.accept(".section"):
-            self._skip_section()
+            tokens.skip(tokens.position, "}")
+        elif tokens.accept(".alias"):
+            alias = tokens.name()
+            tokens.expect(",")
+            self.aliases[alias] = tokens.name()
+            tokens.expect(";")
         elif not self._annotation():
             while tokens.peek() in _LINKAGE:
                 tokens.take()
-            if tokens.accept(".entry"):
-                self._function(module.kernels)
-            elif tokens.accept(".func"):
-                self._function(module.functions)
-            elif tokens.peek() in _SPACES:
-                self._variables()
+            if tokens.peek() in (".entry", ".func"):
+                self._definition(is_kernel=tokens.take() == ".entry")
+            elif tokens.peek(1) in (".texref", ".surfref", ".samplerref"):
+                # The instructions that could use one are refused.
+                tokens.skip(tokens.position, ";")
+            elif tokens.peek() in SPACES and tokens.peek() != ".param":
+                self.variables()
             else:
                 tokens.fail("a kernel, a function or a variable")
 
@@ -131,14 +118,16 @@ class _Parser:
         """Takes a directive that has no effect on what is computed."""
         tokens = self.tokens
         if tokens.accept(".file"):
-            number = tokens.integer()
-            self.files[number] = PurePath(tokens.take().strip('"').replace("\\", "/")).name
+            number, path = tokens.integer(), tokens.string()
+            if tokens.peek().startswith('"'):
+                path = tokens.string()
+            self.files[number] = PurePath(path.replace("\\", "/")).name
             while tokens.accept(","):
                 tokens.integer()
         elif tokens.accept(".loc"):
             self._loc()
         elif tokens.accept(".pragma"):
-            self._separated(tokens.take)
+            tokens.separated(tokens.string)
             tokens.expect(";")
         else:
             return False
@@ -155,186 +144,111 @@ class _Parser:
             else:
                 tokens.expect("function_name")
                 tokens.take()
-                if tokens.accept("+"):
-                    tokens.integer()
+                self.offset()
         self.current_lines = self.inlining[position] = (*callers, position)
 
-    def _skip_section(self) -> None:
-        while self.tokens.take() != "}":
-            pass
-
-    def _separated(self, item: Callable[[], _T]) -> list[_T]:
-        items = [item()]
-        while self.tokens.accept(","):
-            items.append(item())
-        return items
-
-    def _bracketed(self, opening: str, closing: str, item: Callable[[], _T]) -> list[_T]:
-        self.tokens.expect(opening)
-        items = [] if self.tokens.peek() == closing else self._separated(item)
-        self.tokens.expect(closing)
-        return items
-
-    def _declare(self, name: str, meaning: Register | Variable | Label) -> None:
-        if name in self.scope.names:
-            raise InputError(f"{self.tokens.line}: {name} is declared twice in one scope")
-        self.scope.names[name] = meaning
-
-    def _function(self, functions: dict[str, Kernel]) -> None:
+    def _definition(self, is_kernel: bool) -> None:
+        """What it has that is not modelled becomes its body, so that only its users are refused."""
         tokens, outer = self.tokens, self.scope
-        self.scope, self.current_lines = _Scope(outer), ()
-        results = self._bracketed("(", ")", self._parameter) if tokens.peek() == "(" else []
-        kernel = Kernel(location=tokens.line, name=tokens.name(), results=results)
+        self.scope, self.current_lines = Scope(outer), ()
+        defined = self._kernel_header() if is_kernel else self._function_header()
+        start = tokens.position
+        try:
+            limits = self._directives()
+            if isinstance(defined, Kernel):
+                defined.launch_limits = limits
+            if has_body := not tokens.accept(";"):
+                self._block(defined.instructions)
+        except UnsupportedError as error:
+            tokens.skip(start, "}")
+            refusal = Instruction("unsupported", (Unsupported(str(error)),), None, Location(defined.location))
+            defined.instructions, has_body = [refusal], True
+        self.scope = outer
+        if isinstance(defined, Function):
+            defined.has_body = has_body
+            if has_body or defined.name not in self.module.functions:
+                self.module.functions[defined.name] = defined
+        elif has_body:
+            self.module.kernels[defined.name] = defined
+
+    def _kernel_header(self) -> Kernel:
+        tokens = self.tokens
+        kernel = Kernel(location=tokens.line, name=tokens.name())
         if tokens.peek() == "(":
-            kernel.parameters = self._bracketed("(", ")", self._parameter)
-        refusal = None
+            kernel.parameters = tokens.bracketed("(", ")", self.kernel_parameter)
+        return kernel
+
+    def _function_header(self) -> Function:
+        tokens = self.tokens
+        results = tokens.bracketed("(", ")", self.function_parameter) if tokens.peek() == "(" else []
+        function = Function(location=tokens.line, name=tokens.name(), results=results)
+        if tokens.peek() == "(":
+            function.parameters = tokens.bracketed("(", ")", self.function_parameter)
+        return function
+
+    def _directives(self) -> dict[str, tuple[int, ...]]:
+        """Those between the parameters and the body. Returns the limits on a launch."""
+        tokens, limits = self.tokens, {}
         while tokens.peek() not in ("{", ";"):
+            start = tokens.position
             if tokens.peek() in _LAUNCH_LIMITS:
                 directive = tokens.take()[1:]
-                kernel.launch_limits[directive] = tuple(self._separated(tokens.integer))
-            elif tokens.peek() in _NOT_MODELLED:
-                refusal = self._refusal()
-                while tokens.peek() not in ("{", ";"):
-                    tokens.take()
-            elif not (tokens.accept(".noreturn") or self._annotation()):
-                tokens.fail("'{'")
-        if not tokens.accept(";"):
-            start = tokens.position
-            try:
-                self._block(kernel)
-            except UnsupportedError as error:
-                refusal = error
-                tokens.skip(start, "}")
-            if refusal is not None:
-                body = Instruction("unsupported", (Unsupported(str(refusal)),), None, Location(kernel.location))
-                kernel.instructions = [body]
-            functions[kernel.name] = kernel
-        self.scope = outer
-
-    def _refusal(self) -> UnsupportedError:
-        token = self.tokens.peek()
-        return UnsupportedError(f"{self.tokens.line}: {_NOT_MODELLED[token]} ({token}) are not supported")
-
-    def _refuse_unmodelled(self) -> None:
-        if self.tokens.peek() in _NOT_MODELLED:
-            raise self._refusal()
-
-    def _parameter(self) -> Variable:
-        self._refuse_unmodelled()
-        if self.tokens.peek() != ".param":
-            self.tokens.fail("'.param'")
-        return self._variable(self._attributes())
-
-    def _type(self) -> Type:
-        self._refuse_unmodelled()
-        if self.tokens.peek()[1:] not in TYPES:
-            self.tokens.fail("a type such as '.b32'")
-        return TYPES[self.tokens.take()[1:]]
-
-    def _attributes(self) -> Variable:
-        """What stands before the name in a declaration, as a nameless variable."""
-        tokens = self.tokens
-        space = tokens.take()[1:]
-        if tokens.accept(".attribute"):
-            # To one kernel, a managed variable is like any other.
-            self._bracketed("(", ")", lambda: tokens.expect(".managed"))
-        alignment = tokens.integer() if tokens.accept(".align") else 0
-        lanes = int(tokens.take()[2:]) if tokens.peek() in (".v2", ".v4") else 1
-        type_ = self._type()
-        if is_pointer := tokens.accept(".ptr"):
-            if tokens.peek() in _SPACES:
-                tokens.take()
-            if tokens.accept(".align"):
+                limits[directive] = tuple(tokens.separated(tokens.integer))
+            elif tokens.accept(".abi_preserve") or tokens.accept(".abi_preserve_control"):
                 tokens.integer()
-        return Variable("", space, type_, lanes, alignment or max(1, lanes * type_.bits // 8), None, is_pointer)
-
-    def _variable(self, attributes: Variable) -> Variable:
-        tokens = self.tokens
-        self.declared[attributes.space] += 1
-        variable = replace(attributes, name=tokens.name(), number=self.declared[attributes.space])
-        while tokens.accept("["):
-            length = None if tokens.peek() == "]" else tokens.integer()
-            variable.count = None if length is None or variable.count is None else variable.count * length
-            tokens.expect("]")
-        self._declare(variable.name, variable)
-        if tokens.accept("="):
-            variable.initial = self._initialiser()
-            variable.count = variable.count or len(variable.initial)
-            if len(variable.initial) > variable.count:
-                raise InputError(f"{tokens.line}: {variable.name} has more initial values than elements")
-        return variable
-
-    def _variables(self) -> None:
-        attributes = self._attributes()
-        self._separated(lambda: self._variable(attributes))
-        self.tokens.expect(";")
-
-    def _initialiser(self, depth: int = 0) -> list[int | float | FloatBits | Symbol | Unsupported]:
-        tokens = self.tokens
-        if tokens.peek() == "{":
-            if depth:
-                raise UnsupportedError(f"{tokens.line}: nested initialisers are not supported; use a flat list")
-            return [value for item in self._bracketed("{", "}", lambda: self._initialiser(1)) for value in item]
-        if not tokens.at_name():
-            number = tokens.number()
-            if tokens.peek() != "(":
-                return [number]
-            self._bracketed("(", ")", self._initialiser)
-            return [Unsupported(f"{tokens.line}: a part of an address in an initialiser is not supported")]
-        if generic := tokens.accept("generic"):
-            tokens.expect("(")
-        name = tokens.name()
-        if generic:
-            tokens.expect(")")
-        variable, offset = self.scope.find(name), self._offset()
-        if not isinstance(variable, Variable):
-            return [Unsupported(f"{tokens.line}: {name} in an initialiser is not a variable declared above")]
-        return [Symbol(variable, offset, generic)]
-
-    def _registers(self) -> None:
-        tokens, type_ = self.tokens, self._type()
-
-        def declare() -> None:
-            name = tokens.name()
-            if tokens.accept("<"):
-                self.scope.register_ranges[name] = (type_, tokens.integer())
-                tokens.expect(">")
+            elif tokens.accept(".reqnctapercluster") and set(tokens.separated(tokens.integer)) == {1}:
+                pass
             else:
-                self._declare(name, Register(name, type_))
+                tokens.position = start
+                self.refuse_unmodelled()
+                if not (tokens.accept(".noreturn") or self._annotation()):
+                    tokens.fail("'{'")
+        return limits
 
-        self._separated(declare)
-        tokens.expect(";")
-
-    def _block(self, kernel: Kernel) -> None:
+    def _block(self, instructions: list[Instruction]) -> None:
         tokens, outer = self.tokens, self.scope
         tokens.expect("{")
-        self.scope = _Scope(outer)
+        self.scope = Scope(outer)
         while not tokens.accept("}"):
             if tokens.peek() == "{":
-                self._block(kernel)
+                self._block(instructions)
             elif tokens.accept(".reg"):
-                self._registers()
-            elif tokens.peek() in _SPACES:
-                self._variables()
+                self.registers()
+            elif tokens.peek() in SPACES:
+                self.variables()
             elif tokens.at_name() and tokens.peek(1) == ":":
-                name = tokens.take()
-                self._declare(name, Label(name, len(kernel.instructions)))
-                tokens.take()
+                name, _ = tokens.take(), tokens.take()
+                is_table = tokens.accept(".branchtargets")
+                self.declare(name, self._branch_table() if is_table else Label(name, len(instructions)))
             elif not (tokens.accept(";") or self._annotation()):
-                kernel.instructions.append(self._instruction())
+                instructions.append(self._instruction())
         self.scope = outer
+
+    def _branch_table(self) -> Group:
+        tokens = self.tokens
+
+        def names() -> list[str]:
+            name = tokens.name()
+            if not tokens.accept("<"):
+                return [name]
+            if (count := tokens.integer()) > _MAX_TABLE:
+                raise LimitError(f"{tokens.line}: a range of more than {_MAX_TABLE:,} labels")
+            tokens.expect(">")
+            return [f"{name}{number}" for number in range(count)]
+
+        return Group("labels", tuple(Special(name) for item in tokens.separated(names) for name in item))
 
     def _instruction(self) -> Instruction:
         tokens = self.tokens
         location = Location(tokens.line)
         guard = self._operand() if tokens.accept("@") else None
         if not tokens.at_name():
-            self._refuse_unmodelled()
+            self.refuse_unmodelled()
             tokens.fail("an instruction")
         mnemonic = tokens.take()
-        while tokens.peek().startswith("."):
+        while re.match(r"\.[A-Za-z]", tokens.peek()):
             mnemonic += tokens.take()
-        operands = () if tokens.peek() == ";" else tuple(self._separated(self._operand_or_pair))
+        operands = () if tokens.peek() == ";" else tuple(tokens.separated(self._operand_or_pair))
         tokens.expect(";")
         instruction = Instruction(mnemonic, operands, guard, location)
         self.unfinished.append((instruction, self.scope, self.current_lines))
@@ -344,29 +258,52 @@ class _Parser:
         first = self._operand()
         return Group("|", (first, self._operand())) if self.tokens.accept("|") else first
 
-    def _offset(self) -> int:
-        return self.tokens.expression() if self.tokens.peek() in ("+", "-") else 0
-
     def _operand(self) -> Operand:
         tokens = self.tokens
         if tokens.peek() == "{":
-            return Group("{", tuple(self._bracketed("{", "}", self._operand)))
-        if tokens.peek() == "(" and re.match(r"[%$A-Za-z_)]", tokens.peek(1)):
-            return Group("(", tuple(self._bracketed("(", ")", self._operand)))
+            return Group("{", tuple(tokens.bracketed("{", "}", self._operand)))
+        if tokens.peek() == "(":
+            return self._list_or_expression()
         if tokens.peek() == "[":
-            inside = self._bracketed("[", "]", self._address)
+            inside = tokens.bracketed("[", "]", lambda: Address(self._operand(), self.offset()))
             return inside[0] if len(inside) == 1 else Group("[", tuple(inside))
-        if tokens.accept("!"):
+        if tokens.peek() == "!" and tokens.at_name(1):
+            tokens.take()
             return Negated(self._operand())
+        if tokens.peek() == "-" and tokens.at_name(1) and tokens.peek(1) != "WARP_SZ":
+            tokens.take()
+            return self._negative(self._named())
         if tokens.accept("_"):
             return Sink()
-        if not tokens.at_name() or tokens.peek() == "WARP_SZ":
-            return tokens.number()
-        name = tokens.take()
+        return self._named() if tokens.at_name() and tokens.peek() != "WARP_SZ" else read_number(tokens)
+
+    def _list_or_expression(self) -> Operand:
+        """`(4)` is read as a number, which a call also takes for a list of one."""
+        start = self.tokens.position
+        try:
+            return read_number(self.tokens)
+        except InputError:
+            self.tokens.position = start
+            return Group("(", tuple(self.tokens.bracketed("(", ")", self._operand)))
+
+    def _negative(self, operand: Operand) -> Selected:
+        if isinstance(operand, Register):
+            return Selected(operand, "", negative=True)
+        if not isinstance(operand, Selected):
+            raise InputError(f"{self.tokens.line}: only a register or a number can follow a minus sign")
+        return replace(operand, negative=True)
+
+    def _named(self) -> Operand:
+        name = self.tokens.take()
         found = self.scope.find(name)
         if isinstance(found, Variable):
-            return Symbol(found, self._offset())
-        return found if isinstance(found, Register) else Special(name)
-
-    def _address(self) -> Operand:
-        return Address(self._operand(), self._offset())
+            if self.tokens.peek() == "[":
+                raise UnsupportedError(f"{self.tokens.line}: {name}[index] is not supported; write [{name} + bytes]")
+            return Symbol(found, self.offset())
+        if isinstance(found, Register | Group):
+            return found
+        stem, _, suffix = name.rpartition(".")
+        whole = self.scope.find(stem) if stem else None
+        if isinstance(whole, Group) and _VECTOR_MEMBERS.get(suffix, len(whole.members)) < len(whole.members):
+            return whole.members[_VECTOR_MEMBERS[suffix]]
+        return Selected(whole, suffix) if isinstance(whole, Register) else Special(name)

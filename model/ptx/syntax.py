@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,8 @@ class Variable:
     count: int | None
     """None for an array of unknown length, such as dynamic shared memory."""
     alignment: int
-    initial: list[int | float | FloatBits | Symbol | Unsupported] | None = None
+    initial: dict[int, int | Symbol | Unsupported] = field(default_factory=dict)
+    """By element; the rest are zero."""
     is_pointer: bool = False
     number: int = 0
     """Its place among the module's variables of this space, from 1."""
@@ -83,7 +87,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Special:
-    """A name that no declaration explains: a special register such as %tid.x, a function, or a mistake."""
+    """A name that no declaration explains: a special register such as %tid.x, or a mistake."""
 
     name: str
 
@@ -94,6 +98,18 @@ class FloatBits:
     value: int
 
 
+def float_bits(number: float | FloatBits, type_: Type) -> int | None:
+    """A floating-point constant as a word of this type, if the type can take one."""
+    if isinstance(number, FloatBits):
+        if number.bits == type_.bits:
+            return number.value
+        number = np.array(number.value, f"u{number.bits // 8}").view(f"f{number.bits // 8}").item()
+    if type_.name not in ("f32", "f64"):
+        return None
+    with np.errstate(over="ignore"):
+        return np.array(number, f"f{type_.bits // 8}").view(f"u{type_.bits // 8}").item()
+
+
 @dataclass(frozen=True)
 class Symbol:
     """The address of a variable."""
@@ -101,6 +117,8 @@ class Symbol:
     variable: Variable
     offset: int = 0
     generic: bool = False
+    byte: int | None = None
+    """In an initialiser, the only byte of the address that is meant."""
 
 
 @dataclass(frozen=True)
@@ -115,8 +133,17 @@ class Negated:
 
 
 @dataclass(frozen=True)
+class Selected:
+    """Parts of a register, such as `%r1.b0` or `-%r1.h1`, in a video instruction."""
+
+    register: Register
+    selector: str
+    negative: bool = False
+
+
+@dataclass(frozen=True)
 class Group:
-    """Operands in braces, in parentheses, or joined by "|"; `bracket` is "{", "(" or "|"."""
+    """`bracket` is "{", "(", "[" or "|" as written, "labels" for a branch table, or "pieces" for a parameter."""
 
     bracket: str
     members: tuple[Operand, ...]
@@ -134,7 +161,31 @@ class Unsupported:
     reason: str
 
 
-Operand = Register | Special | Label | Symbol | Address | Negated | Group | Sink | FloatBits | Unsupported | int | float
+@dataclass(eq=False)
+class Function:
+    """A `.func`."""
+
+    name: str
+    location: SourceLine
+    parameters: list[Variable | Register] = field(default_factory=list)
+    results: list[Variable | Register] = field(default_factory=list)
+    instructions: list[Instruction] = field(default_factory=list, repr=False)
+    has_body: bool = False
+
+
+_Named = Register | Selected | Special | Label | Symbol | Function
+Operand = _Named | Address | Negated | Group | Sink | FloatBits | Unsupported | int | float
+
+
+def leaves(operands: Iterable[Operand | None]) -> Iterator[Operand | None]:
+    """The operands, with each that is made of others replaced by those."""
+    for operand in operands:
+        if isinstance(operand, Group):
+            yield from leaves(operand.members)
+        elif isinstance(operand, Address | Negated):
+            yield from leaves([operand.base if isinstance(operand, Address) else operand.predicate])
+        else:
+            yield operand.register if isinstance(operand, Selected) else operand
 
 
 @dataclass(eq=False)
@@ -147,12 +198,11 @@ class Instruction:
 
 @dataclass(eq=False)
 class Kernel:
-    """An `.entry`, or a `.func` with its results."""
+    """An `.entry`."""
 
     name: str
     location: SourceLine
     parameters: list[Variable] = field(default_factory=list)
-    results: list[Variable] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)
     launch_limits: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
@@ -162,4 +212,4 @@ class Module:
     capability: int = 0
     has_global_variables: bool = False
     kernels: dict[str, Kernel] = field(default_factory=dict)
-    functions: dict[str, Kernel] = field(default_factory=dict)
+    functions: dict[str, Function] = field(default_factory=dict)

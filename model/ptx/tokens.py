@@ -1,40 +1,27 @@
-"""PTX tokens, and the constant expressions made of them."""
+"""PTX text as a stream of tokens, each with its line."""
 
 from __future__ import annotations
 
-import operator
 import re
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
-from ..errors import InputError, UnsupportedError
-from .syntax import FloatBits, SourceLine
+from ..errors import InputError
+from .syntax import SourceLine
 
+_T = TypeVar("_T")
 _TOKEN = re.compile(
     r"""(?P<blank> (?: \s+ | //[^\n]* | /\*.*?\*/ )+ )
+      | \.\d+ (?:[eE][-+]?\d+)? (?!\w)
       | \.\w+ (?:::\w+)*                            # directive or qualifier
       | [%$A-Za-z_] (?: [\w$.] | :: )*              # name, or mnemonic with its modifiers
       | \d+ (?: \.\d* (?:[eE][-+]?\d+)? | [eE][-+]?\d+ ) | \d\w*
       | "(?: [^"\\\n] | \\. )*"
-      | << | >> | .""",
+      | << | >> | [<>=!]= | && | \|\| | .""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _INTEGER = re.compile(r"(?:0[xX](?P<hex>[0-9a-fA-F]{1,16})|0[bB](?P<binary>[01]{1,64})|(?P<digits>\d{1,22}))U?")
-_FLOAT_BITS = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
 _NAME = re.compile(r"[%$A-Za-z_]")
-
-_BINARY: dict[str, tuple[int, Callable[[int, int], int]]] = {
-    "|": (1, operator.or_),
-    "^": (2, operator.xor),
-    "&": (3, operator.and_),
-    "<<": (4, lambda a, b: a << (b & 63)),
-    ">>": (4, lambda a, b: a >> (b & 63)),
-    "+": (5, operator.add),
-    "-": (5, operator.sub),
-    "*": (6, operator.mul),
-    "/": (6, operator.floordiv),
-    "%": (6, operator.mod),
-}
 END = "the end of the file"
 
 
@@ -61,8 +48,8 @@ class Tokens:
     def peek(self, ahead: int = 0) -> str:
         return self._texts[self.position + ahead]
 
-    def at_name(self) -> bool:
-        return self.peek() is not END and bool(_NAME.match(self.peek()))
+    def at_name(self, ahead: int = 0) -> bool:
+        return self.peek(ahead) is not END and bool(_NAME.match(self.peek(ahead)))
 
     def take(self) -> str:
         token = self.peek()
@@ -106,36 +93,28 @@ class Tokens:
         digits = match and match["digits"]
         if not match or (digits and digits[0] == "0" and set(digits) & set("89")):
             self.fail("an integer")
-        self.take()
         if digits:
-            return int(digits, 8 if digits[0] == "0" else 10)
-        return int(match["hex"], 16) if match["hex"] else int(match["binary"], 2)
-
-    def expression(self, tighter_than: int = 0) -> int:
-        """An integer expression, by precedence climbing."""
-        if self.accept("("):
-            value = self.expression()
-            self.expect(")")
-        elif self.peek() in ("-", "+", "~"):
-            sign = {"-": operator.neg, "+": operator.pos, "~": operator.invert}[self.take()]
-            value = sign(self.expression(tighter_than=6))
+            value = int(digits, 8 if digits[0] == "0" else 10)
         else:
-            value = self.integer()
-        while self.peek() in _BINARY and _BINARY[self.peek()][0] > tighter_than:
-            precedence, combine = _BINARY[symbol := self.take()]
-            other = self.expression(precedence)
-            # Beyond this the result depends on whether each literal is signed, which is not tracked.
-            if symbol in (">>", "/", "%") and not (0 <= value < 1 << 63 and (symbol != ">>") <= other < 1 << 63):
-                raise UnsupportedError(f"{self.line}: the constant {value} {symbol} {other} is not supported")
-            value = combine(value, other)
+            value = int(match["hex"], 16) if match["hex"] else int(match["binary"], 2)
+        if value >> 64:
+            self.fail("an integer of at most 64 bits")
+        self.take()
         return value
 
-    def number(self) -> int | float | FloatBits:
-        if _FLOAT_BITS.fullmatch(self.peek()):
-            digits = self.take()[2:]
-            return FloatBits(4 * len(digits), int(digits, 16))
-        negative = self.peek() == "-"
-        if re.fullmatch(r"\d+(\.\d*([eE][-+]?\d+)?|[eE][-+]?\d+)", self.peek(negative)):
-            self.accept("-")
-            return -float(self.take()) if negative else float(self.take())
-        return self.expression()
+    def string(self) -> str:
+        if len(self.peek()) < 2 or self.peek()[0] != '"':
+            self.fail("a string")
+        return self.take()[1:-1]
+
+    def separated(self, item: Callable[[], _T]) -> list[_T]:
+        items = [item()]
+        while self.accept(","):
+            items.append(item())
+        return items
+
+    def bracketed(self, opening: str, closing: str, item: Callable[[], _T]) -> list[_T]:
+        self.expect(opening)
+        items = [] if self.peek() == closing else self.separated(item)
+        self.expect(closing)
+        return items

@@ -1,0 +1,41 @@
+"""The parts of PTX that are known and not modelled."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..errors import UnsupportedError
+from ..ptx.syntax import Instruction
+
+_OLDER_TARGET = " Compile for sm_80 or sm_89 if the source has a path that does without."
+_FAMILIES = [
+    (r"wgmma|setmaxnreg", "warpgroup products (wgmma) are not modelled." + _OLDER_TARGET),
+    (r"tcgen05", "Blackwell's tcgen05 instructions are not modelled." + _OLDER_TARGET),
+    (r"mma\.sp", "sparse products (mma.sp) are not modelled."),
+    (r"mma\..*(kind::|block_scale)", "block-scaled, 6-bit and 4-bit floating-point products are not modelled."),
+    (
+        r"(cp|cp\.reduce)\.async\.bulk|st\.bulk|.*tensormap",
+        "bulk and tensor copies (TMA) are not modelled." + _OLDER_TARGET,
+    ),
+    (r".*mbarrier", "barriers in memory (mbarrier) are not modelled. Use bar.sync and cp.async.wait_group."),
+    (
+        r"barrier\.cluster|mapa|getctarank|clusterlaunchcontrol|.*shared::cluster",
+        "clusters of blocks are not modelled.",
+    ),
+    (r"multimem", "the memory of other devices is not modelled."),
+    (r"(tex|tld4|txq|istypep|suld|sust|sured|suq)\b", "textures and surfaces are not modelled."),
+    (r"(alloca|stacksave|stackrestore)\b", "a stack that grows (alloca) is not modelled. Use an array of fixed size."),
+    (r"(shfl|vote)\.(?!.*sync)", "exchanges without .sync do not exist on sm_70 and later."),
+    (r"discard\b", "discarding cached data is not modelled."),
+    (r"brkpt\b", "breakpoints are not modelled."),
+]
+
+
+def refuse_unmodelled(instructions: Sequence[Instruction]) -> None:
+    """Goes by family before going by line, so that a wgmma kernel is refused for wgmma, not for a fence before it."""
+    first_uses = {instruction.mnemonic: instruction for instruction in reversed(instructions)}
+    for pattern, reason in _FAMILIES:
+        if uses := [use for mnemonic, use in first_uses.items() if re.match(pattern, mnemonic)]:
+            first = min(uses, key=lambda use: use.location.ptx.line)
+            raise UnsupportedError(f"{first.location}: {first.mnemonic} is not supported: {reason}")
