@@ -27,6 +27,7 @@ _FAMILIES = [
     (r"(tex|tld4|txq|istypep|suld|sust|sured|suq)\b", "textures and surfaces are not modelled."),
     (r"(alloca|stacksave|stackrestore)\b", "a stack that grows (alloca) is not modelled. Use an array of fixed size."),
     (r"(shfl|vote)\.(?!.*sync)", "exchanges without .sync do not exist on sm_70 and later."),
+    (r"vmad\b", "the video multiply-add is not modelled. Use mad."),
     (r"discard\b", "discarding cached data is not modelled."),
     (r"brkpt\b", "breakpoints are not modelled."),
 ]
