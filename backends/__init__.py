@@ -6,6 +6,7 @@ from .case import Case, Reference
 from .case_file import load_case
 from .compiled import CompiledKernel, Provenance, compile_case
 from .declarations import InPlace, Input, Output, Scalar, Scratch, Table, Tolerance
+from .inspection import profile, trace
 from .launches import Launch
 from .running import open_backend, run
 
@@ -27,6 +28,8 @@ __all__ = [
     "compile_case",
     "load_case",
     "open_backend",
+    "profile",
     "random_inputs",
     "run",
+    "trace",
 ]

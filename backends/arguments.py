@@ -12,7 +12,7 @@ from ..model.errors import InputError
 from ..model.execution import launch
 from ..model.words import UNSIGNED, Word
 from .case import Case
-from .declarations import Buffer, InPlace, Input, Output, Scalar, Scratch, Table
+from .declarations import Buffer, InPlace, Input, Output, Scalar, Scratch, Table, secret_bytes
 from .fields import converted, is_float
 from .files import Arrays
 from .launches import Passed
@@ -57,7 +57,9 @@ def checked_arrays(buffers: Sequence[Buffer], arrays: Mapping[str, ArrayLike], o
 def make_launches(case: Case, inputs: Mapping[str, Word]) -> list[launch.Launch]:
     """`inputs` holds plain or symbolic words."""
     buffers = {
-        a.name: launch.Buffer(a.name, _starting_words(a, inputs), isinstance(a, Output), isinstance(a, Scratch))
+        a.name: launch.Buffer(
+            a.name, _starting_words(a, inputs), isinstance(a, Output), isinstance(a, Scratch), secret_bytes(a)
+        )
         for a in case.arguments
         if isinstance(a, Buffer)
     }

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..model.architectures import SM_90, Architecture
 from ..model.execution.launch import Launch
+from ..model.execution.machine import Watcher
 from ..model.executor import Outcome, Stage, execute_sequence
 from .arguments import as_words, checked_arrays, make_launches
 from .case import Case
@@ -63,9 +64,11 @@ class Backend(ABC):
 class Emulator(Backend):
     name = "emulator"
 
-    def __init__(self, architecture: Architecture = SM_90) -> None:
+    def __init__(self, architecture: Architecture = SM_90, watcher: Watcher | None = None) -> None:
         self.architecture = architecture
+        self.watcher = watcher
         self.description = f"emulator ({architecture.name})"
 
     def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
-        return execute_sequence([Stage(*pair) for pair in zip(kernel.programs, launches)], progress=progress)
+        stages = [Stage(*pair) for pair in zip(kernel.programs, launches)]
+        return execute_sequence(stages, watcher=self.watcher, progress=progress)

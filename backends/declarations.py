@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf, prod
 from typing import Any
@@ -97,10 +97,13 @@ class Input(Buffer):
     range: tuple[int, int] | None = None
     values: tuple[int, ...] | None = None
     real: tuple[float, float] | None = None
+    secret: bool | Sequence[Sequence[int]] = False
+    """All of it, or each [first byte, last byte]: `run` faults if a branch or an address depends on these."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_assumption(self, "range")
+        secret_bytes(self)
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -110,6 +113,18 @@ class Input(Buffer):
     @property
     def assumption(self) -> str:
         return f"{{{', '.join(map(str, self.values))}}}" if self.values else str(list(self.real or self.limits))
+
+
+def secret_bytes(buffer: Buffer) -> tuple[range, ...]:
+    secret, size = getattr(buffer, "secret", False), buffer.size * buffer.dtype.itemsize
+    if isinstance(secret, bool):
+        return (range(size),) * secret
+    if not isinstance(secret, list | tuple) or not all(isinstance(span, list | tuple) for span in secret):
+        raise InputError("secret must be true, or list first and last bytes, as in secret = [[0, 31]]")
+    spans = [integer_range("secret", span) for span in secret]
+    if any(first < 0 or last >= size for first, last in spans):
+        raise InputError(f"secret must name bytes from 0 to {size - 1}, which are those of {buffer.name}")
+    return tuple(range(first, last + 1) for first, last in spans)
 
 
 def _check_assumption(buffer: Input | InPlace, range_key: str) -> None:
@@ -241,10 +256,12 @@ class InPlace(Output):
     input_range: tuple[int, int] | None = None
     values: tuple[int, ...] | None = None
     real: tuple[float, float] | None = None
+    secret: bool | Sequence[Sequence[int]] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_assumption(self, "input_range")
+        secret_bytes(self)
         if self.data is not None:
             raise InputError("data and input = true both say what the buffer starts with: keep one")
 
@@ -254,7 +271,7 @@ class InPlace(Output):
 
     @property
     def before(self) -> Input:
-        return Input(self.name, self.dtype, self.shape, self.input_range, self.values, self.real)
+        return Input(self.name, self.dtype, self.shape, self.input_range, self.values, self.real, self.secret)
 
 
 Declaration = Scalar | Input | Output | Table | Scratch

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -21,6 +21,7 @@ from .execution.memory import UnrecordedWrite
 from .execution.program import Program
 from .execution.regions import MAX_ACCESS_BYTES, buffer_region, parameter_regions, variable_regions
 from .execution.scheduler import Scheduler, Starved
+from .secrecy import SecretWords
 from .unwritten import TrackedWords
 from .words import Domain, Word, constant, is_plain
 
@@ -98,7 +99,10 @@ def execute_sequence(
     progress: Callable[[int, int], None] | None = None,
     step_limit: int = STEP_LIMIT,
 ) -> Outcome:
-    """Runs kernels of one module in order, over the same buffers and variables."""
+    """Runs kernels of one module in order, over the same buffers and variables.
+
+    Without a `domain`, and if a buffer has secret bytes, a second run follows those.
+    """
     for program, launch, _ in stages:
         check_launch(program, launch)
         if launch.emulated_blocks * launch.block_stride > MAX_THREADS:
@@ -109,11 +113,16 @@ def execute_sequence(
     resident = False
     while True:
         try:
-            return _Sequence(stages, domain or TrackedWords(), written, resident).run(watcher, progress, step_limit)
+            outcome = _Sequence(stages, domain or TrackedWords(), written, resident).run(watcher, progress, step_limit)
+            break
         except UnrecordedWrite as restart:
             written.add(restart.args[0])
         except Starved:
             resident = True
+    if domain is None and any(buffer.secret for buffer in buffers_of(stage.launch for stage in stages).values()):
+        unobserved = [stage._replace(observer=None) for stage in stages]
+        _Sequence(unobserved, SecretWords(), written, resident).run(None, progress, step_limit)
+    return outcome
 
 
 def _dataflow(program: Program) -> Dataflow:
@@ -144,7 +153,10 @@ class _Sequence:
         self.caveats = dict.fromkeys(caveat for stage in stages for caveat in stage.program.caveats)
         self.stages = stages
         self.domain = domain
-        self.buffers = buffers_of(stage.launch for stage in stages)
+        self.buffers = {
+            name: replace(buffer, content=domain.with_secrets(buffer.content, buffer.secret))
+            for name, buffer in buffers_of(stage.launch for stage in stages).items()
+        }
         self.buffer_regions = [buffer_region(i, buffer, domain) for i, buffer in enumerate(self.buffers.values())]
         self.regions = self.buffer_regions + variable_regions((stage.program for stage in stages), domain)
         for region in self.regions:

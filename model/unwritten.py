@@ -38,6 +38,7 @@ def _whole(tainted: Word, like: Word) -> Word:
 
 class _Bytes:
     def __init__(self, content: Word) -> None:
+        content = np.ascontiguousarray(content).reshape(-1).view(np.uint8)
         self.content = np.concatenate([content, np.zeros(-len(content) % _WIDEST_VECTOR, np.uint8)])
 
     def read(self, offsets: Indices, bits: int, count: int) -> Word:
@@ -106,7 +107,10 @@ class TrackedWords(Domain):
     def storage(self, content: Word | int) -> Storage:
         if isinstance(content, int):
             return _PartlyWrittenStorage(np.zeros(content, np.uint8), _Bytes(np.full(content, 0xFF, np.uint8)))
-        return _PartlyWrittenStorage(np.ascontiguousarray(content).reshape(-1).view(np.uint8), None)
+        if is_plain(content):
+            return _PartlyWrittenStorage(content, None)
+        value, mask = parts(content)
+        return _PartlyWrittenStorage(value, _Bytes(mask))
 
     def _carrying(self, operation: Callable[[Word, Word], Word], a: Word, b: Word | int) -> Word:
         """An unwritten bit spoils its own position and all above it."""

@@ -225,6 +225,10 @@ class Domain(Words):
         """Which words have no written bit."""
         raise NotImplementedError
 
+    def with_secrets(self, content: Word, secret: Sequence[range]) -> Word:
+        """A buffer's content with these bytes marked, in a domain that tracks secrets."""
+        return content
+
     def first_secret(self, a: Word) -> int | None:
         """The flat index of a word that depends on a secret, in a domain that tracks them."""
         return None

@@ -67,7 +67,8 @@ class AsyncCopies:
         if (copy.source_sizes == copy.size).all():
             return machine.memory.load("global", copy.sources, 32, words, copy.threads)
         if (misaligned := (copy.sources % copy.size != 0) & (copy.source_sizes > 0)).any():
-            detail = f"the source of a {copy.size}-byte cp.async needs {copy.size}-byte alignment"
+            place = machine.memory.describe("global", copy.sources[misaligned.argmax()])
+            detail = f"the source of this cp.async needs {copy.size}-byte alignment, and it is {place}"
             raise machine.fault(FaultKind.MISALIGNED, detail, copy.threads[misaligned.argmax()])
         data = machine.domain.lift(np.zeros((len(copy.threads), copy.size), np.uint8))
         rows, columns = np.nonzero(np.arange(copy.size) < copy.source_sizes[:, None])
@@ -81,8 +82,9 @@ class AsyncCopies:
         present = machine.memory.load("shared", copy.destinations, 32, copy.size // 4, copy.threads)
         disturbed = ~domain.wholly_unwritten(present) | ~domain.same(self._fetch(copy), data)
         if disturbed.any():
-            detail = "the source or destination of a cp.async was written before this wait"
-            raise machine.fault(FaultKind.RACE, detail, copy.threads[disturbed.any(axis=1).argmax()])
+            place = machine.memory.describe("shared", copy.destinations[index := disturbed.any(axis=1).argmax()])
+            detail = f"the source or destination of a cp.async was written before this wait; it copies to {place}"
+            raise machine.fault(FaultKind.RACE, detail, copy.threads[index])
         machine.memory.store("shared", copy.destinations, domain.settle(data), copy.threads)
 
     def _refuse_overlap(self, copy: Copy, other: Copy) -> None:
@@ -91,5 +93,6 @@ class AsyncCopies:
         theirs[other.threads] = other.destinations
         distance = copy.destinations - theirs[copy.threads]
         if (overlap := (distance > -copy.size) & (distance < other.size)).any():
-            detail = "an earlier cp.async to the same shared memory has not been waited for"
+            place = self.machine.memory.describe("shared", copy.destinations[overlap.argmax()])
+            detail = f"this thread has not waited for its earlier cp.async to {place}"
             raise self.machine.fault(FaultKind.RACE, detail, copy.threads[overlap.argmax()])

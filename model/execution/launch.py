@@ -23,6 +23,8 @@ class Buffer:
     is_output: bool = False
     is_scratch: bool = False
     """The emulator takes only the size of its content, and starts it unwritten."""
+    secret: tuple[range, ...] = ()
+    """The bytes on which no branch and no address may depend."""
 
 
 @dataclass(frozen=True)

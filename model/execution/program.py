@@ -70,11 +70,9 @@ class Barrier:
 class Fragment(NamedTuple):
     """Registers that one instruction treats as a matrix."""
 
-    operand: str
     layout: Layout
-    element_type: str
-    registers: tuple[Register | None, ...]
-    """None where the operand is a constant or is discarded."""
+    members: tuple[Register | Word, ...]
+    """A word stands for a constant."""
     is_written: bool
 
 

@@ -133,7 +133,8 @@ class Scheduler:
             if not is_plain(taken) and step.flow is Flow.NEXT and step.writes and not step.accesses_memory:
                 self._select(step, threads, taken)
                 return True
-            if not (taken := machine.known(taken, threads, "the condition")).all():
+            role = "the branch" if step.flow in (Flow.BRANCH, Flow.EXIT) else "the guard"
+            if not (taken := machine.known(taken, threads, role)).all():
                 taken = np.broadcast_to(taken, threads.shape)
                 active = threads[taken]
                 if step.flow is not Flow.NEXT and len(active):

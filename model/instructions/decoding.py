@@ -13,7 +13,7 @@ from ..architectures import Architecture
 from ..errors import InputError, UnsupportedError
 from ..execution.addresses import place_variables
 from ..execution.machine import Machine
-from ..execution.program import Action, Flow, Program, Reader, Step, Writer
+from ..execution.program import Action, Flow, Fragment, Program, Reader, Step, Writer
 from ..execution.special_registers import TIMERS
 from ..ptx.inlining import inline_calls
 from ..ptx.syntax import TYPES, Instruction, Kernel, Operand, Register, Special, Type, Variable
@@ -64,6 +64,7 @@ class Decoder(Operands):
         self.name = name
         self.modifiers = parsed.mnemonic.split(".")[name.count(".") + 1 :]
         self.carry = carry
+        self.fragments: list[Fragment] = []
 
     def flag(self, name: str) -> bool:
         return self.option([name]) is not None
@@ -152,7 +153,7 @@ def decode(kernel: Kernel, architecture: Architecture) -> Program:
         if decoder.modifiers:
             decoder.refuse(f"the modifier .{decoder.modifiers[0]} is not known here")
         step.guard = decoder.guard(parsed.guard)
-        step.reads, step.writes = tuple(decoder.reads), tuple(decoder.writes)
+        step.reads, step.writes, step.fragments = tuple(decoder.reads), tuple(decoder.writes), tuple(decoder.fragments)
         steps.append(step)
     for variable in addresses:
         if variable.count is None and variable.space != "shared":

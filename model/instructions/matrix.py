@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..execution.machine import Machine
-from ..execution.program import Flow, Reader, Step, Writer
+from ..execution.program import Flow, Fragment, Reader, Step, Writer
 from ..layouts import INTEGER_INPUT_BITS, Layout, MatrixInstruction, find_matrix_instruction
-from ..ptx.syntax import TYPES, Operand
-from ..words import Indices, Word, Words
-from .decoding import B32, Decoder, instruction
+from ..ptx.syntax import TYPES, FloatBits, Operand, Register, Type
+from ..words import Indices, Word, Words, constant
+from .decoding import Decoder, instruction
 from .fragments import contiguous_slots, rows_of, to_registers
 from .integer import saturated_sum
 
@@ -30,14 +31,23 @@ def find_row(d: Decoder, shape: str, element_type: str, orders: tuple[str, str] 
     return row
 
 
+def _members(d: Decoder, operand: Operand, layout: Layout, is_written: bool) -> Iterator[tuple[Operand, Type]]:
+    """The registers of a fragment with their type. It is also noted for traces and profiles."""
+    members, bits = d.vector(operand, layout.registers), layout.register_bits
+    values = (m.value if isinstance(m, FloatBits) else m if isinstance(m, int) else 0 for m in members)
+    noted = (m if isinstance(m, Register) else constant(value, bits) for m, value in zip(members, values))
+    d.fragments.append(Fragment(layout, tuple(noted), is_written))
+    return ((member, TYPES[f"b{bits}"]) for member in members)
+
+
 def fragment_reader(d: Decoder, operand: Operand, layout: Layout) -> Reader:
     """Reads [thread, register]."""
-    readers = [d.reader(member, TYPES[f"b{layout.register_bits}"]) for member in d.vector(operand, layout.registers)]
+    readers = [d.reader(*member) for member in _members(d, operand, layout, False)]
     return lambda machine, threads: machine.domain.stack([read(machine, threads) for read in readers])
 
 
 def fragment_writer(d: Decoder, operand: Operand, layout: Layout) -> Writer:
-    writers = [d.writer(member, TYPES[f"b{layout.register_bits}"]) for member in d.vector(operand, layout.registers)]
+    writers = [d.writer(*member) for member in _members(d, operand, layout, True)]
 
     def write_all(machine: Machine, threads: Indices, registers: Word) -> None:
         for write, column in zip(writers, np.ascontiguousarray(registers.T)):
@@ -70,9 +80,9 @@ def integer_product(d: Decoder) -> Step:
     saturate = a_type != "b1" and d.flag("satfinite")
     a_signed, b_signed, accumulator = a_type[0] == "s", b_type[0] == "s", row.accumulator()
     destination, *sources = d.operands(4)
-    writers = [d.writer(member, B32) for member in d.vector(destination, accumulator.registers)]
+    writers = [d.writer(*member) for member in _members(d, destination, accumulator, True)]
     read_a, read_b = map(fragment_reader, (d, d), sources, (row.a, row.b))
-    c_readers = [d.reader(member, B32) for member in d.vector(sources[2], accumulator.registers)]
+    c_readers = [d.reader(*member) for member in _members(d, sources[2], accumulator, False)]
     b_transposed = row.b.transposed()
     assert all(contiguous_slots(layout) == layout.slots_per_register for layout in (row.a, b_transposed))
 

@@ -90,11 +90,13 @@ def wmma_transfer(d: Decoder) -> Step:
         if (bad := stride_bits % (8 * _WMMA_STRIDE_ALIGNMENT)).any():
             size = f"{stride_bits.flat[bad.argmax()] / 8:g} bytes"
             detail = f"a WMMA stride must be a multiple of {_WMMA_STRIDE_ALIGNMENT} bytes, and this one is {size}"
+            detail += f"; the matrix starts at {machine.memory.describe(space, starts.flat[bad.argmax()])}"
             raise machine.fault(FaultKind.MISALIGNED, detail, threads[WARP_SIZE * bad.argmax()])
         # An int8 tile is only 16 bytes wide, so a step to the next one along its rows cannot keep more.
         alignment = min(_WMMA_POINTER_ALIGNMENT, max(16, layout.shape[1] * layout.element_bits // 8))
         if (bad := starts % alignment).any():
-            detail = f"this WMMA pointer must be {alignment}-byte aligned, and it is {bad.max()} bytes off"
+            place = machine.memory.describe(space, starts.flat[bad.argmax()])
+            detail = f"this WMMA pointer must be {alignment}-byte aligned, and it points at {place}"
             raise machine.fault(FaultKind.MISALIGNED, detail, threads[WARP_SIZE * bad.argmax()])
         return starts + stride_bits // 8 * np.arange(layout.shape[0])
 
@@ -118,7 +120,8 @@ def tile_transfer(d: Decoder) -> Step:
         suppliers = threads[threads % WARP_SIZE < layout.shape[0]]
         starts = np.broadcast_to(pointers(machine, suppliers), suppliers.shape)
         if (bad := starts % _TILE_ROW_BYTES).any():
-            detail = f"each row address of {d.name} must be {_TILE_ROW_BYTES}-byte aligned"
+            place = machine.memory.describe(space, starts[bad.argmax()])
+            detail = f"each row address of {d.name} must be {_TILE_ROW_BYTES}-byte aligned, and one is {place}"
             raise machine.fault(FaultKind.MISALIGNED, detail, suppliers[bad.argmax()])
         return starts.reshape(-1, layout.shape[0])
 

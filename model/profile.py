@@ -1,0 +1,137 @@
+"""Counts of what a kernel's PTX does: instructions by kind, and shared-memory bank conflicts by source line."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from .architectures import WARP_SIZE
+from .execution.history import Visit
+from .execution.machine import Machine, Watcher
+from .execution.program import Step
+from .execution.regions import Region
+from .numerics.formats import FORMATS
+from .words import Indices
+
+BANKS, BANK_BYTES = 32, 4
+
+_KINDS = {
+    "tensor core": ("mma", "wmma.mma"),
+    "atomic": ("atom", "red"),
+    "load": ("ld", "ldu", "ldmatrix", "wmma.load"),
+    "store": ("st", "stmatrix", "wmma.store"),
+    "asynchronous copy": ("cp",),
+    "warp exchange": ("shfl", "vote", "match", "redux", "movmatrix", "activemask", "elect"),
+    "synchronisation": ("bar", "barrier", "mbarrier", "membar", "fence", "nanosleep"),
+    "control": ("bra", "brx", "call", "ret", "exit", "trap"),
+    "move or conversion": ("mov", "cvt", "cvta"),
+}
+_KIND_OF = {opcode: kind for kind, opcodes in _KINDS.items() for opcode in opcodes}
+
+
+def kind_of(mnemonic: str) -> str:
+    opcode, *modifiers = mnemonic.split(".")
+    is_float = any(modifier.removesuffix("x2") in FORMATS for modifier in modifiers)
+    opcode = f"wmma.{modifiers[0]}" if opcode == "wmma" else opcode
+    return _KIND_OF.get(opcode, "floating point" if is_float else "integer and logic")
+
+
+@dataclass
+class SharedLine:
+    """One source line's traffic. A request is one warp's instruction; a wavefront is one pass over the 32 banks."""
+
+    place: str
+    requests: int = 0
+    wavefronts: int = 0
+    conflicts: int = 0
+    """The wavefronts beyond those that the same requests would need with ideal addresses."""
+
+
+class Profile(Watcher):
+    """An instruction counts once for each warp that takes it, whether or not its guard holds."""
+
+    def __init__(self) -> None:
+        self.start()
+
+    @property
+    def warp_instructions(self) -> int:
+        return self._warps.total()
+
+    @property
+    def by_mnemonic(self) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for step, warps in self._warps.items():
+            counts[step.instruction.mnemonic] += warps
+        return dict(counts.most_common())
+
+    @property
+    def by_kind(self) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for mnemonic, warps in self.by_mnemonic.items():
+            counts[kind_of(mnemonic)] += warps
+        return dict(counts.most_common())
+
+    @property
+    def shared_lines(self) -> list[SharedLine]:
+        """Those with the most conflicts first."""
+        return sorted(self._shared.values(), key=lambda line: -line.conflicts)
+
+    def start(self) -> None:
+        self.thread_instructions = 0
+        self._warps: Counter[Step] = Counter()
+        self._shared: dict[str, SharedLine] = {}
+
+    def stepped(self, machine: Machine, threads: Indices, active: Indices) -> None:
+        self._warps[machine.step] += len(threads) // WARP_SIZE if len(threads) == machine.count else _warps(threads)
+        self.thread_instructions += len(active)
+
+    def accessed(self, machine: Machine, region: Region, visit: Visit) -> None:
+        # A wait for `cp.async` touches memory only in the emulator; the copy was counted at its start.
+        if region.space != "shared" or not (step := machine.step).accesses_memory:
+            return
+        location = step.instruction.location
+        place = str(location.source[0] if location.source else location.ptx)
+        line, phases = self._shared.setdefault(place, SharedLine(place)), _phases(step, visit)
+        wavefronts, ideal = _wavefronts(phases, visit, shares_words=kind_of(step.instruction.mnemonic) != "atomic")
+        line.requests += _warps(visit.threads)
+        line.wavefronts += wavefronts
+        line.conflicts += wavefronts - ideal
+
+
+def _warps(threads: Indices) -> int:
+    return 1 + int(np.count_nonzero(np.diff(threads // WARP_SIZE)))
+
+
+def _phases(step: Step, visit: Visit) -> Indices:
+    """A number for each access, equal for those that the banks try to serve together: at most 128 bytes."""
+    warps, lanes = np.divmod(visit.threads, WARP_SIZE)
+    if step.fragments:
+        # Each register is an 8 x 8 tile of `ldmatrix`, which is a phase. Single bytes are fetched one at a time.
+        pieces = len(lanes) // (WARP_SIZE * _warps(visit.threads))
+        piece = np.arange(len(lanes)) % pieces
+        return warps * pieces + piece // (2 if visit.size == 2 else 1)
+    if visit.size <= BANK_BYTES:
+        return warps
+    lanes_at_once = BANKS * BANK_BYTES // visit.size << (not visit.role.writes and _reads_in_pairs(visit)[warps])
+    return warps * WARP_SIZE + lanes // lanes_at_once
+
+
+def _reads_in_pairs(visit: Visit) -> np.ndarray:
+    """For each warp, whether all its lanes agree with their neighbours at distance 1, or all at distance 2."""
+    offsets = np.full((visit.threads[-1] // WARP_SIZE + 1, WARP_SIZE), -1)
+    offsets.flat[visit.threads] = visit.offsets
+    neighbours = np.stack([offsets[:, np.arange(WARP_SIZE) ^ distance] for distance in (1, 2)])
+    return np.asarray(((neighbours == offsets) | (neighbours < 0) | (offsets < 0)).all(axis=2).any(axis=0))
+
+
+def _wavefronts(phases: Indices, visit: Visit, shares_words: bool) -> tuple[int, int]:
+    """In all, and at best. A phase takes as many as its busiest bank has different words."""
+    phases = np.unique(phases, return_inverse=True)[1]
+    words = (visit.offsets // BANK_BYTES)[:, None] + np.arange(max(1, visit.size // BANK_BYTES))
+    keys = (phases[:, None] << 32 | words).ravel()
+    keys = np.unique(keys) if shares_words else keys
+    count = int(phases.max()) + 1
+    loads = np.bincount((keys >> 32) * BANKS + keys % BANKS, minlength=count * BANKS)
+    return int(loads.reshape(count, BANKS).max(axis=1).sum()), count

@@ -1,0 +1,195 @@
+"""The run of one warp, recorded so that it can be stepped through in either direction.
+
+Only what each step changes is kept, and only for a window of steps. A run is deterministic, so any other window can be
+had by running again.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from .architectures import WARP_SIZE
+from .errors import Fault
+from .execution.history import Visit
+from .execution.launch import Launch
+from .execution.machine import Machine, Watcher
+from .execution.program import Fragment
+from .execution.regions import MAX_ACCESS_BYTES, Region
+from .instructions.fragments import to_matrices, unpack
+from .layouts import ELEMENT_BITS, Layout
+from .ptx.names import readable_name
+from .ptx.syntax import Instruction, Location, Register
+from .unwritten import TrackedWords, parts
+from .words import Indices, Word
+
+STEPS_KEPT = 20_000
+Values = np.ma.MaskedArray[Any, Any]
+"""Masked where a bit is unwritten."""
+
+_WORDS = TrackedWords()
+_ELEMENT_DTYPES: dict[str, Any] = {"s4": "i1", "s8": "i1", "s32": "i4", "f16": "f2", "f32": "f4", "tf32": "f4"}
+_ELEMENT_DTYPES |= {"f64": "f8", "bf16": ml_dtypes.bfloat16}
+_ELEMENT_DTYPES |= {"e4m3": ml_dtypes.float8_e4m3fn, "e5m2": ml_dtypes.float8_e5m2}
+
+
+@dataclass(frozen=True)
+class Access:
+    space: str
+    buffer: str
+    writes: bool
+    size: int
+    """Of each piece, in bytes."""
+    lanes: tuple[int, ...]
+    offsets: tuple[int, ...]
+    """In bytes from the start of the buffer. A matrix instruction has several pieces for each lane."""
+
+
+@dataclass(frozen=True)
+class TraceStep:
+    number: int
+    """Among all the steps of this warp, from 0."""
+    instruction: Instruction
+    text: str
+    """Its line of PTX."""
+    lanes: int
+    """The mask of the lanes that took the step."""
+    active: int
+    """Of those in which its guard held."""
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    accesses: tuple[Access, ...]
+    fragments: tuple[Fragment, ...] = field(repr=False)
+
+    @property
+    def location(self) -> Location:
+        return self.instruction.location
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """An operand of a matrix instruction. `layout` says which lane and register hold each of its `values`."""
+
+    operand: str
+    element_type: str
+    is_result: bool
+    layout: Layout
+    registers: tuple[str, ...]
+    values: Values
+
+
+class Trace(Watcher, Sequence[TraceStep]):
+    """The kept steps, in order. `total` counts all that the warp took, and `fault` is what ended the run, if any."""
+
+    def __init__(self, launch: Launch, first_thread: int, ptx: str, first: int = 0, limit: int = STEPS_KEPT) -> None:
+        self._launch = launch
+        self._first_thread = first_thread
+        self._lines = ptx.split("\n")
+        self._window = range(first, first + limit)
+        self.start()
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._steps[index]
+
+    def registers(self, index: int) -> dict[str, Values]:
+        """The 32 lanes of every register that has been written, after step `index` of those kept."""
+        number = self._steps[index].number
+        known = [(numbers[at], r) for r, (numbers, _) in self._changes.items() if (at := _latest(numbers, number)) >= 0]
+        # Of registers that share a name in different scopes, the one written last is shown.
+        return {r.name: _masked(self._value(r, number)) for _, r in sorted(known, key=lambda pair: pair[0])}
+
+    def matrices(self, index: int) -> list[Matrix]:
+        """The operands of step `index` as they were before it, and then its result."""
+        step, matrices = self._steps[index], []
+        fragments = sorted(step.fragments if step.active else (), key=lambda fragment: fragment.is_written)
+        for fragment, (operand, type_) in zip(fragments, _operands(step.instruction.mnemonic)):
+            number, layout = step.number - (not fragment.is_written), fragment.layout
+            if (
+                step.instruction.mnemonic.startswith(("wmma.load", "wmma.store"))
+                and ".col" in step.instruction.mnemonic
+            ):
+                layout = layout.transposed()
+            words = [self._value(r, number) if isinstance(r, Register) else r for r in fragment.members]
+            elements = unpack(_WORDS, _WORDS.lift(_WORDS.stack(words)), layout, signed=type_ == "s4")
+            values = _masked(to_matrices(elements, layout.stacked)[0], _ELEMENT_DTYPES.get(type_))
+            names = tuple(r.name if isinstance(r, Register) else "" for r in fragment.members)
+            matrices.append(Matrix(operand, type_, fragment.is_written, layout.stacked, names, values))
+        return matrices
+
+    def _value(self, register: Register, number: int) -> Word:
+        numbers, values = self._changes.get(register, ([], []))
+        at = _latest(numbers, number)
+        return values[at] if at >= 0 else _WORDS.unwritten(register.type.bits, WARP_SIZE)
+
+    def start(self) -> None:
+        self.total = 0
+        self.fault: Fault | None = None
+        self._steps: list[TraceStep] = []
+        self._changes: dict[Register, tuple[list[int], list[Word]]] = {}
+        """The numbers of the steps that wrote each register, and what it held after them."""
+        self._accesses: list[Access] = []
+
+    def _own(self, machine: Machine, threads: Indices) -> tuple[slice, Indices]:
+        """Where this warp's threads are among these, and their lanes."""
+        first = self._first_thread - machine.first_thread if machine.launch is self._launch else -WARP_SIZE
+        span = slice(*threads.searchsorted([first, first + WARP_SIZE]))
+        return span, threads[span] - first
+
+    def accessed(self, machine: Machine, region: Region, visit: Visit) -> None:
+        span, lanes = self._own(machine, visit.threads)
+        if len(lanes) and self.total in self._window:
+            offsets = np.broadcast_to(visit.offsets, visit.threads.shape)[span] % region.stride
+            places = tuple(lanes.tolist()), tuple((offsets - region.base % MAX_ACCESS_BYTES).tolist())
+            self._accesses.append(
+                Access(region.space, readable_name(region.name), visit.role.writes, visit.size, *places)
+            )
+
+    def stepped(self, machine: Machine, threads: Indices, active: Indices) -> None:
+        if not len(lanes := self._own(machine, threads)[1]):
+            return
+        step, number, (span, active_lanes) = machine.step, self.total, self._own(machine, active)
+        self.total += 1
+        for register in step.writes if len(active_lanes) and number < self._window.stop else ():
+            value = self._value(register, number).copy()
+            value[active_lanes] = _WORDS.lift(machine.read(register, active[span]))
+            numbers, values = self._changes.setdefault(register, ([], []))
+            if number < self._window.start:
+                del numbers[:], values[:]
+            numbers.append(number)
+            values.append(value)
+        if number in self._window:
+            text = " ".join(self._lines[step.instruction.location.ptx.line - 1].split())
+            masks = (int((1 << chosen).sum()) for chosen in (lanes, active_lanes))
+            names = (tuple(register.name for register in used) for used in (step.reads, step.writes))
+            details = (*masks, *names, tuple(self._accesses), step.fragments)
+            self._steps.append(TraceStep(number, step.instruction, text, *details))  # pyright: ignore
+        self._accesses.clear()
+
+
+def _latest(numbers: list[int], number: int) -> int:
+    return bisect_right(numbers, number) - 1
+
+
+def _masked(words: Word, dtype: Any = None) -> Values:
+    value, unwritten = parts(words)
+    return np.ma.MaskedArray(value.copy().view(dtype or value.dtype), unwritten != 0)
+
+
+def _operands(mnemonic: str) -> list[tuple[str, str]]:
+    """The name and the element type of each source and then of the result."""
+    modifiers = mnemonic.split(".")
+    types = [modifier for modifier in modifiers if modifier in ELEMENT_BITS]
+    if "mma" in modifiers:
+        d, a, b, c = types if len(types) == 4 else (types[0], "f16", "f16", types[1])
+        return [("A", a), ("B", b), ("C", c), ("D", d)]
+    if modifiers[0] == "wmma":
+        return [(next(modifier for modifier in modifiers if len(modifier) == 1).upper(), types[0])]
+    return [("tiles", "b16")] * 2
