@@ -1,0 +1,100 @@
+"""`warpproof prove papers` and `warpproof prove layouts`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import asdict
+from itertools import groupby
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from ..verify import Verdict
+from ..verify.checker.solver import solver_name
+from .terminal import Exit, progress, say, say_json, say_outcome
+
+if TYPE_CHECKING:
+    from ..verify.papers import Entry, Finding
+
+_CAVEAT = (
+    "Verdicts concern the papers' text as extracted by machine, without figures, and not the authors' code. "
+    "A refuted claim may be a misprint or an error of extraction."
+)
+
+
+def _worst(verdicts: Collection[Verdict]) -> Verdict:
+    return next((verdict for verdict in (Verdict.REFUTED, Verdict.UNDECIDED) if verdict in verdicts), Verdict.PROVED)
+
+
+def exit_for(verdicts: Collection[Verdict]) -> Exit:
+    return {Verdict.PROVED: Exit.OK, Verdict.UNDECIDED: Exit.UNDECIDED}.get(_worst(verdicts), Exit.WRONG)
+
+
+def _say_finding(statement: str, finding: Finding) -> None:
+    say_outcome(finding.verdict, statement)
+    say(f"    {finding.method}: {finding.detail}", "dim" if finding.verdict is Verdict.PROVED else "")
+
+
+def _as_json(entry: Entry) -> dict[str, Any]:
+    claim = entry.claim
+    correction = entry.corrected and claim.correction and {"statement": claim.correction[0], **asdict(entry.corrected)}
+    about = {"paper": entry.paper.name, "section": claim.section, "statement": claim.statement}
+    return about | asdict(entry.finding) | {"correction": correction}
+
+
+def show_papers(as_json: bool) -> Exit:
+    from ..verify.papers import check_papers
+
+    start = monotonic()
+    with progress() as report:
+        entries = check_papers(progress=report)
+    outcomes = [entry.outcome for entry in entries]
+    counts = {
+        "proved": sum(entry.finding.verdict is Verdict.PROVED for entry in entries),
+        "corrected": sum(entry.corrected is not None and entry.outcome is Verdict.PROVED for entry in entries),
+        "open": sum(outcome is not Verdict.PROVED for outcome in outcomes),
+    }
+    if as_json:
+        facts = {"verdict": _worst(outcomes), **counts, "caveat": _CAVEAT, "solver": solver_name()}
+        say_json(facts | {"claims": list(map(_as_json, entries))})
+        return exit_for(outcomes)
+    for paper, own in groupby(entries, lambda entry: entry.paper):
+        say(f"{paper.name}: {paper.citation}\n", "bold")
+        for entry in own:
+            claim = entry.claim
+            _say_finding(f"({claim.section}) {claim.statement}", entry.finding)
+            if entry.corrected and claim.correction:
+                _say_finding(f"(correction) {claim.correction[0]}", entry.corrected)
+            say("")
+    say(
+        f"{len(entries)} claims: {counts['proved']} proved, {counts['corrected']} refuted with a proved correction, "
+        f"{counts['open']} open.",
+        "bold",
+    )
+    say(_CAVEAT)
+    say(f"{monotonic() - start:.1f} s; {solver_name()}", "dim")
+    return exit_for(outcomes)
+
+
+def show_layout_proofs(as_json: bool) -> Exit:
+    from ..verify.fragments import prove_layouts
+
+    start = monotonic()
+    with progress() as report:
+        proofs = prove_layouts(report)
+    verdicts = Counter(proof.verdict for proof in proofs)
+    if as_json:
+        say_json({"verdict": _worst(verdicts), "solver": solver_name(), "layouts": list(map(asdict, proofs))})
+        return exit_for(verdicts)
+    names = [first + f" and {len(others)} more" * bool(others) for first, *others in (p.operands for p in proofs)]
+    for name, proof in zip(names, proofs):
+        say_outcome(proof.verdict, f"{name:{max(map(len, names))}}  {proof.message}")
+    operands = sum(len(proof.operands) for proof in proofs)
+    say(
+        f"{verdicts[Verdict.PROVED]} of the {len(proofs)} layouts of {operands} operands "
+        "cover their matrices exactly and equal their printed formulas.",
+        "bold",
+    )
+    say("Whether they are the hardware's is a matter of recordings: `warpproof layout` gives the evidence for each.")
+    say(f"{monotonic() - start:.1f} s; {solver_name()}", "dim")
+    return exit_for(verdicts)

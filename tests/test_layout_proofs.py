@@ -1,0 +1,121 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from warpproof.app.ledger import show_layout_proofs
+from warpproof.model import Layout
+from warpproof.model.layout_formulas import cuda_functions
+from warpproof.model.layout_lookup import find_layouts, list_layouts
+from warpproof.verify.fragments import LayoutTable, layout_proofs, prove_layout
+
+
+def table_and_cuda(name, operand):
+    instruction = find_layouts(name)
+    fragment = instruction.fragment(operand)
+    return LayoutTable.of(instruction, fragment), cuda_functions(fragment.layout, operand)
+
+
+def with_entry(table, axis, lane, i, value):
+    entries = table.entries[axis].copy()
+    entries[lane, i] = value
+    return replace(table, entries={**table.entries, axis: entries})
+
+
+def test_the_whole_table_is_proved(capsys):
+    assert show_layout_proofs(as_json=True) == 0
+    report = json.loads(capsys.readouterr().out)
+    messages = {name: proof["message"] for proof in report["layouts"] for name in proof["operands"]}
+    assert report["verdict"] == "proved" and {proof["verdict"] for proof in report["layouts"]} == {"proved"}
+    assert set(messages) == {f"{entry.name} {f.operand}" for entry in list_layouts() for f in entry.fragments}
+    assert messages["wmma.m16n16k16.s8 a"] == "16 x 16, each element once"
+    assert messages["wmma.m16n16k16.f16 a"] == "16 x 16, each element 2 times, 8 apart in one lane"
+    assert messages["wmma.m32n8k16.f16 b"] == "16 x 8, each element 4 times, 4 apart in one lane"
+    assert messages["mma.m8n8k4.row.col.f16 d"] == "4 matrices of 8 x 8, each element once"
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "message"),
+    [
+        (
+            "wmma.m16n16k16.s8",
+            {"lane_steps": "c4 c8 r1 r2 r2"},
+            "element 0 of lane 8 is [2, 0] and element 0 of lane 16 is [2, 0], but they should differ",
+        ),
+        (
+            "wmma.m16n16k16.s8",
+            {"slot_steps": "c1 c2 r16"},
+            "element 4 of lane 0 is [16, 0], outside the 16 x 16 matrix",
+        ),
+        ("mma.m16n8k32.s4", {"slot_steps": "c1 c2 c4"}, "no lane holds [8, 0]"),
+        ("mma.m16n8k32.s4", {"slot_steps": "c1 c2 c4 -"}, "no lane holds [8, 0]"),
+        (
+            "wmma.m16n16k16.f16",
+            {"slot_steps": "c1 r8 - c8"},
+            "element 0 of lane 0 is [0, 0] and element 4 of lane 0 is [0, 0], but they should differ",
+        ),
+    ],
+)
+def test_damaged_steps_are_refuted_with_the_element(name, steps, message):
+    instruction = find_layouts(name)
+    layout = replace(instruction.fragment("a").layout, **{key: tuple(text.split()) for key, text in steps.items()})
+    table = LayoutTable.of(instruction, replace(instruction.fragment("a"), layout=layout))
+    proof = prove_layout(table, table_and_cuda(name, "a")[1])
+    assert (proof.verdict, proof.message) == ("refuted", message)
+
+
+def test_one_wrong_entry_among_thousands_is_found():
+    table, cuda = table_and_cuda("mma.m16n8k256.b1", "a")
+    proof = prove_layout(with_entry(table, "col", 29, 101, 7), cuda)
+    assert proof.verdict == "refuted" and "element 101 of lane 29 is [15, 7]" in proof.message
+
+
+def test_a_second_copy_that_differs_is_found():
+    table, cuda = table_and_cuda("wmma.m16n16k16.f16", "b")
+    proof = prove_layout(with_entry(table, "row", 31, 15, 14), cuda)
+    assert proof.verdict == "refuted" and "element 15 of lane 31 is [14, 15]" in proof.message
+
+
+def test_two_exchanged_entries_still_cover_but_contradict_the_formula():
+    table, cuda = table_and_cuda("wmma.m16n16k16.s8", "a")
+    proof = prove_layout(with_entry(with_entry(table, "col", 5, 2, 7), "col", 5, 3, 6), cuda)
+    assert (proof.verdict, proof.message) == (
+        "refuted",
+        "element 2 of lane 5 is [1, 7], but the formula for col gives 6",
+    )
+
+
+@pytest.mark.parametrize(("name", "operand"), [("wmma.m32n8k16.f16", "b"), ("mma.m8n8k4.f16", "d")])
+def test_damage_to_any_formula_is_refuted(name, operand):
+    table, cuda = table_and_cuda(name, operand)
+    assert prove_layout(table, cuda).verdict == "proved"
+    lines = cuda.splitlines()
+    for at, line in enumerate(lines[1:], 1):
+        damaged = "\n".join([*lines[:at], line.replace("; }", " ^ 1; }"), *lines[at + 1 :]])
+        proof = prove_layout(table, damaged)
+        assert proof.verdict == "refuted" and f"the formula for {line.split('(')[0].split('_')[-1]} " in proof.message
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("lane >> 2", "lane / 4"),
+        ("lane >> 2", "warp >> 2"),
+        ("lane >> 2", "lane >>"),
+        ("a_col(", "a_row("),
+        ("int row, int col", "int col, int row"),
+    ],
+)
+def test_formulas_that_cannot_be_read_are_never_proved(old, new):
+    table, cuda = table_and_cuda("wmma.m16n16k16.s8", "a")
+    assert old in cuda and prove_layout(table, cuda.replace(old, new)).verdict == "undecided"
+
+
+def test_the_command_reports_a_damaged_row(monkeypatch, capsys):
+    instruction = find_layouts("mma.m8n8k16.s8")
+    a, b, *_ = instruction.fragments
+    damaged = replace(b, layout=Layout(8, ("r4", "r8", "c1", "c2", "c8"), ("r1", "r2")))
+    monkeypatch.setattr(layout_proofs, "list_layouts", lambda: [replace(instruction, fragments=(a, damaged))])
+    assert show_layout_proofs(as_json=False) == 1
+    output = capsys.readouterr().out
+    assert "refuted: mma.m8n8k16.s8 b  element 0 of lane 16 is [0, 8]" in output and "1 of the 2 layouts" in output

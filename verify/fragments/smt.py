@@ -1,0 +1,94 @@
+"""Small theorems in Z3: tables as terms, and the least counterexample to a statement."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checker.solver import solver_name
+from ..deadline import GaveUp
+
+SOLVER = solver_name()
+"""Asked for first, so that a missing Z3 gives one clear message."""
+z3: Any = import_module("z3")
+
+Term = Any
+WIDTH = 32
+"""Indices are C's `int`."""
+_TIMEOUT_MILLISECONDS = 60_000
+
+
+def indices(names: str) -> list[Term]:
+    return z3.BitVecs(names, WIDTH)
+
+
+def below(*pairs: tuple[Term, int]) -> Term:
+    """Each index lies in [0, its count)."""
+    return z3.And([z3.ULT(index, count) for index, count in pairs])
+
+
+def lookup(table: ArrayLike, *subscripts: Term) -> Term:
+    """table[subscripts], for entries that are not negative and axes whose lengths are powers of two.
+
+    Each bit of the result is a decision diagram over the bits of the subscripts. That is exact for any table, and
+    stays a few nodes for a layout's thousands of entries.
+    """
+    table = np.asarray(table)
+    if table.min() < 0 or table.size & table.size - 1:
+        raise ValueError("a table must have no negative entry, and a power of two of them along each axis")
+    tests = [
+        z3.Extract(bit, bit, subscript) == 1
+        for subscript, length in zip(reversed(subscripts), reversed(table.shape), strict=True)
+        for bit in range(length.bit_length() - 1)
+    ]
+
+    @cache
+    def diagram(bits: bytes) -> Term:
+        if len(bits) == 1:
+            return z3.BitVecVal(bits[0], 1)
+        low, high = bits[: len(bits) // 2], bits[len(bits) // 2 :]
+        return diagram(low) if low == high else z3.If(tests[len(low).bit_length() - 1], diagram(high), diagram(low))
+
+    used = max(1, int(table.max()).bit_length())
+    planes = [diagram((table >> bit & 1).astype(np.uint8).tobytes()) for bit in reversed(range(used))]
+    return z3.Concat(z3.BitVecVal(0, WIDTH - used), *planes)
+
+
+def _model(solver: Any, *facts: Term) -> Any:
+    solver.set(timeout=_TIMEOUT_MILLISECONDS)
+    solver.add(*facts)
+    answer = solver.check()
+    if answer == z3.unknown:
+        raise GaveUp(f"Z3 gave no answer: {solver.reason_unknown()}")
+    return solver.model() if answer == z3.sat else None
+
+
+def is_possible(*facts: Term) -> bool:
+    return _model(z3.Solver(), *facts) is not None
+
+
+def counterexample(assumption: Term, statement: Term, unknowns: Sequence[Term]) -> tuple[int, ...] | None:
+    """None if the statement follows from the assumption; else the least values of the unknowns, the first foremost.
+
+    The assumption must bound the unknowns from below.
+    """
+    if not is_possible(assumption):
+        raise GaveUp("the assumptions contradict each other")
+    if not is_possible(assumption, z3.Not(statement)):
+        return None
+    optimiser = z3.Optimize()
+    for unknown in unknowns:
+        optimiser.minimize(unknown)
+    model = _model(optimiser, assumption, z3.Not(statement))
+    return tuple(model.eval(unknown, model_completion=True).as_long() for unknown in unknowns)
+
+
+def are_same_polynomials(left: ArrayLike, right: ArrayLike) -> bool:
+    """Entry by entry. Z3 multiplies out and sorts the monomials, which decides it without a search."""
+    differences = (np.asarray(left, object) - np.asarray(right, object)).flat
+    return all(z3.simplify(difference, som=True, sort_sums=True).eq(z3.IntVal(0)) for difference in differences)
