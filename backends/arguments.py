@@ -22,17 +22,22 @@ def as_words(array: NDArray[Any]) -> Word:
     return np.ascontiguousarray(array).view(UNSIGNED[8 * array.itemsize])
 
 
+def _rounded(values: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Some versions of ml_dtypes round through float32. Doing so always makes a seed mean the same on every machine."""
+    return (values if issubclass(dtype.type, np.floating) else values.astype(np.float32)).astype(dtype)
+
+
 def random_input(argument: Input, generator: np.random.Generator) -> NDArray[Any]:
     """Uniform over what is assumed of it. A float input with no assumption is drawn from the normal distribution."""
     if argument.values:
         return generator.choice(np.array(argument.values, argument.dtype), argument.shape)
     if argument.real:
         share, (low, high) = generator.random(argument.shape), argument.real
-        return np.clip(low * (1 - share) + high * share, low, high).astype(argument.dtype)
+        return _rounded(np.clip(low * (1 - share) + high * share, low, high), argument.dtype)
     if not is_float(argument.dtype):
         return generator.integers(*argument.limits, argument.shape, argument.dtype, endpoint=True)
     if argument.range is None:
-        return generator.standard_normal(argument.shape).astype(argument.dtype)
+        return _rounded(generator.standard_normal(argument.shape), argument.dtype)
     return generator.integers(*argument.range, argument.shape, endpoint=True).astype(argument.dtype)
 
 

@@ -66,22 +66,15 @@ def parallel_forms(name, count):
 def scalar_forms(name):
     generator = random.Random(name)
 
-    def definition(kinds, saturate, secondary, merge, selectors, a, b, c):
-        x, y = (
-            wrap(word >> FIELDS[s][0], f"{kind}{FIELDS[s][1]}") for word, kind, s in zip((a, b), kinds[1:], selectors)
-        )
-        value = OPERATIONS[name](x, y)
-        value = clamp(value, f"{kinds[0]}{FIELDS[merge][1]}") if saturate else value
-        if secondary:
-            return OPERATIONS[f"v{secondary[1:]}"](value, wrap(c, f"{kinds[0]}32"))
-        return replaced(c, value, *FIELDS[merge])
+    def definition(kinds, selectors, accumulate, a, b, c):
+        fields = (FIELDS[selector] for selector in selectors)
+        x, y = (wrap(word >> start, f"{kind}{bits}") for word, kind, (start, bits) in zip((a, b), kinds[1:], fields))
+        return OPERATIONS[name](x, y) + c * bool(accumulate)
 
-    for (kinds, saturate), ending, selects in product(variants(name), ["", ".add", ".min", ".max", ".b", ".h"], [0, 1]):
+    for (kinds, _), accumulate, selects in product(variants(name), ["", ".add"], [False, True]):
         a, b = selectors = generator.choices(list(FIELDS), k=2) if selects else ("", "")
-        secondary, merge = ("", ending + generator.choice("01")) if len(ending) == 2 else (ending, "")
-        text = f"{mnemonic(name, '', kinds, saturate, secondary)} %d{merge}, %a{a}, %b{b}" + ", %c" * bool(ending)
-        if not (name.startswith("vshl") and (saturate or secondary in (".min", ".max"))):
-            yield Form(text, "u32 " * 4, partial(definition, kinds, saturate, secondary, merge, selectors))
+        text = f"{mnemonic(name, '', kinds, '', accumulate)} %d, %a{a}, %b{b}" + ", %c" * bool(accumulate)
+        yield Form(text, "u32 " * 4, partial(definition, kinds, selectors, accumulate))
 
 
 @on_each_backend

@@ -59,8 +59,8 @@ def test_constant_expressions(result, expression, value):
 @pytest.mark.parametrize(
     ("before", "body", "value"),
     [
-        (".global .align 8 .u16 g[2][2] = {{1}, {2, 3}};", "ld.global.u64 %x, [g];", 0x3_0002_0000_0001),
-        (".const .align 8 .s8 g[][4] = {{-1}, {1}};", "ld.const.u64 %x, [g];", 0x1_0000_00FF),
+        (".global .align 8 .u16 g[2][2] = {{1, 2}, {3}};", "ld.global.u64 %x, [g];", 0x3_0002_0001),
+        (".const .align 8 .s8 g[][4] = {{-1, 0, 0, 0}, {1}};", "ld.const.u64 %x, [g];", 0x1_0000_00FF),
         (".const .v2 .f32 g = {.5, -2.0};", "ld.const.u64 %x, [g];", 0xC0000000_3F000000 - (1 << 64)),
         (".global .f64 g = 1e0;", "ld.global.u64 %x, [g];", 0x3FF << 52),
         (".global .u8 g = 0xFF00(0x1234);", "ld.global.u8 %x, [g];", 0x12),
@@ -102,7 +102,7 @@ def test_which_space_a_generic_address_is_in(result, space):
     # The store and the load keep the assembler from answering by itself.
     body = f".{space} .u32 v; cvta.{space}.u64 %y, v; st.volatile.u64 [%d], %y; ld.volatile.u64 %y, [%d];"
     body += "".join(f"isspacep.{name} %p, %y; @%p add.u64 %x, %x, {1 << bit};" for bit, name in enumerate(tests))
-    assert result(body) == {"global": 1, "shared": 2, "local": 4, "const": 9}[space]
+    assert result(body) == {"global": 1, "shared": 2, "local": 4, "const": 8}[space]
 
 
 @on_each_backend
@@ -150,7 +150,10 @@ def test_a_thousand_variables_still_lie_apart(cuda_case):
         ("tex.1d.v4.s32.s32 {%r, %r, %r, %r}, [%x, {%s}];", "textures"),
         ("alloca.u64 %x, 8;", "(alloca)"),
         ("shfl.up.b32 %r, %r, 1, 0;", "without .sync"),
-        ("vshl.s32.s32.u32.sat.clamp %r, %r, %s;", "beyond 34 bits"),
+        ("vadd.s32.s32.u32.sat %r, %r, %s;", "what the manual says"),
+        ("vadd.u32.u32.u32 %r.h1, %r, %s, %s;", "what the manual says"),
+        ("vmad.s32.s32.s32 %r, -%r.h0, %s, %s;", "video multiply-add"),
+        (".global .u8 g[2][2] = {{1}, {2, 3}}; ld.u8 %r, [g];", "inner lists of g in full"),
         ("mov.u32 %r, %smid;", "%smid"),
     ],
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from ..execution.addresses import WINDOW_BITS, WINDOWS
 from ..execution.program import Step
 from ..ptx.syntax import TYPES, Group
@@ -85,7 +87,7 @@ def test_address(d: Decoder) -> Step:
     def meaning(w: Words, address: Word) -> Word:
         if space != "global":
             return within(w, address, space)
-        # The windows of constants and parameters lie within global memory.
-        return w.not_(w.or_(within(w, address, "shared"), within(w, address, "local")))
+        # The parameters' window lies within global memory.
+        return w.not_(reduce(w.or_, (within(w, address, name) for name in ("shared", "local", "const"))))
 
     return d.lanewise(PRED, [TYPES["u64"]], meaning)

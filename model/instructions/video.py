@@ -94,10 +94,9 @@ def in_parallel(d: Decoder) -> Step:
     )
 
 
-def _field(selector: str) -> tuple[int, int]:
-    """The first bit and the width."""
+def _extended(w: Words, word: Word, selector: str, signed: bool) -> Word:
     bits = {"b": 8, "h": 16, "": 32}[selector[:1]]
-    return bits * int(selector[1:] or 0), bits
+    return w.field(w.resize(word, 64), bits * int(selector[1:] or 0), bits, signed)
 
 
 def _shift(d: Decoder) -> Operation:
@@ -112,32 +111,18 @@ def _shift(d: Decoder) -> Operation:
 
 @instruction("vadd", "vsub", "vabsdiff", "vmin", "vmax", "vset", "vshl", "vshr")
 def on_one_part(d: Decoder) -> Step:
-    signed, a_signed, b_signed = d.name != "vset" and _is_signed(d), _is_signed(d), _is_signed(d)
+    if d.name != "vset":
+        _is_signed(d)
+    a_signed, b_signed = _is_signed(d), _is_signed(d)
     operation = _shift(d) if d.name in ("vshl", "vshr") else _operation(d, d.name)
-    saturate, secondary = d.name != "vset" and d.flag("sat"), d.option(("add", "min", "max"))
-    destination, first, second = d.operands(3, 4)[:3]
-    (destination, merge), (first, a_selector), (second, b_selector) = (
-        _selection(d, operand, "b[0-3]|h[01]") for operand in (destination, first, second)
-    )
-    third = d.operands(4 if secondary or merge else 3)[3:]
-    if d.name == "vshl" and (saturate or secondary in ("min", "max")):
-        d.refuse("the manual does not say how a shift beyond 34 bits is compared")
-    if secondary and merge:
-        d.malformed("cannot both merge and have a second operation")
+    if d.option(("sat", "min", "max")) or isinstance(d.operands(3, 4)[0], Selected):
+        d.refuse("with .sat, .min, .max or a merge, an H100 does not compute what the manual says")
+    destination, first, second, *addend = d.operands(4 if d.flag("add") else 3)
+    (first, a_selector), (second, b_selector) = (_selection(d, source, "b[0-3]|h[01]") for source in (first, second))
 
     def meaning(w: Words, a: Word, b: Word, *c: Word) -> Word:
-        a, b = (
-            w.field(w.resize(word, 64), *_field(selector), is_signed)
-            for word, selector, is_signed in ((a, a_selector, a_signed), (b, b_selector, b_signed))
-        )
-        value = operation(w, a, b)
-        if saturate:
-            value = _saturated(w, value, _field(merge)[1], signed)
-        if secondary:
-            value = _OPERATIONS[f"v{secondary}"](w, value, w.resize(c[0], 64, signed))
-        value = w.resize(value, 32)
-        return _merged(w, c[0], value, *_field(merge)) if merge else value
+        value = operation(w, _extended(w, a, a_selector, a_signed), _extended(w, b, b_selector, b_signed))
+        return reduce(w.add, c, w.resize(value, 32))
 
-    return d.compute(
-        [d.writer(destination, B32)], [d.reader(source, B32) for source in (first, second, *third)], meaning
-    )
+    readers = [d.reader(source, B32) for source in (first, second, *addend)]
+    return d.compute([d.writer(destination, B32)], readers, meaning)

@@ -151,6 +151,9 @@ class Declarations:
             if variable.space not in ("global", "const"):
                 raise InputError(f"{tokens.line}: a .{variable.space} variable cannot have initial values")
             shape[:1] = [self._initialise(variable, shape, 0)]
+        if any(index >= len(variable.initial) for index in variable.initial):
+            # The manual pads such a list with zeros, but the assembler packs the next one against it.
+            variable.initial = {0: Unsupported(f"{tokens.line}: write out the inner lists of {variable.name} in full")}
         variable.count = prod(shape) or None
         return variable
 
@@ -160,13 +163,13 @@ class Declarations:
         if not shape:
             variable.initial[start] = self._initial_value(variable.type)
             return 1
-        length, stride = 0, prod(shape[1:])
+        length = 0
 
         def item() -> None:
             nonlocal length
             if length == shape[0] > 0:
                 raise InputError(f"{tokens.line}: {variable.name} has more initial values than elements")
-            self._initialise(variable, shape[1:], start + length * stride)
+            self._initialise(variable, shape[1:], start + length * prod(shape[1:]))
             length += 1
 
         tokens.bracketed("{", "}", item)
