@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ..backends.backend import Emulator
 from ..backends.case import Case
 from ..backends.compiled import Provenance, compile_case
 from ..backends.files import Arrays, write_arrays
 from ..backends.running import choose_inputs, open_backend
 from ..kernels import find_case
+from ..model.errors import InputError
+from ..model.profile import Profile
 from ..verify.mismatch import claim_applies, describe_coverage, find_mismatch
 from .terminal import Exit, progress, say, say_json
+
+_CAVEATS_SHOWN = 5
 
 
 def describe_provenance(provenance: Provenance) -> str:
@@ -33,10 +39,59 @@ def _claim_on_this_input(case: Case, inputs: Arrays, outputs: Arrays) -> tuple[b
     return True, "The claim holds on this input. `warpproof prove` decides it for all."
 
 
+def _describe_secrets(names: list[str], is_emulated: bool) -> str:
+    if not names:
+        return ""
+    if not is_emulated:
+        return "Secrets were not tracked: only the emulator does that."
+    return f"On this input, no branch and no address depends on the secret bytes of {', '.join(names)}."
+
+
+def _say_caveats(caveats: tuple[str, ...]) -> None:
+    say("Not bit-exact: a GPU may give other bits.", "bold yellow")
+    for caveat in caveats[:_CAVEATS_SHOWN]:
+        say(f"  {caveat}")
+    if len(caveats) > _CAVEATS_SHOWN:
+        say(f"  ... and {len(caveats) - _CAVEATS_SHOWN} more, which --json lists")
+
+
+def _profile_as_json(profile: Profile) -> dict[str, Any]:
+    return {
+        "warp_instructions": profile.warp_instructions,
+        "thread_instructions": profile.thread_instructions,
+        "by_kind": profile.by_kind,
+        "by_mnemonic": profile.by_mnemonic,
+        "shared_lines": list(map(asdict, profile.shared_lines)),
+    }
+
+
+def _say_profile(profile: Profile) -> None:
+    say(f"{profile.warp_instructions:>12,}  warp instructions of PTX", "bold")
+    for kind, count in profile.by_kind.items():
+        say(f"{count:>12,}  {kind}")
+    if profile.shared_lines:
+        say(f"{'requests':>12}{'wavefronts':>12}{'conflicts':>12}  in shared memory", "bold")
+    for line in profile.shared_lines:
+        say(f"{line.requests:>12,}{line.wavefronts:>12,}{line.conflicts:>12,}  {line.place}")
+
+
 def run_case(
-    name: str, inputs_file: Path | None, out: Path | None, backend_name: str, arch: str | None, seed: int, as_json: bool
+    name: str,
+    inputs_file: Path | None,
+    out: Path | None,
+    backend_name: str,
+    arch: str | None,
+    seed: int,
+    profiled: bool,
+    as_json: bool,
 ) -> Exit:
     case, backend = find_case(name), open_backend(backend_name, arch)
+    profile, is_emulated = Profile() if profiled else None, isinstance(backend, Emulator)
+    if isinstance(backend, Emulator):
+        backend.watcher = profile
+    elif profiled:
+        raise InputError("--profile counts what the emulator runs: leave out --backend, or use ncu on the GPU")
+    secrets = [argument.name for argument in case.inputs if argument.secret]
     kernel = compile_case(case, backend.architecture)
     inputs, origin = choose_inputs(case, inputs_file, seed)
     with progress() as report:
@@ -55,6 +110,10 @@ def run_case(
                 "claim_holds": holds,
                 "message": remark,
                 "coverage": coverage or None,
+                "bit_exact": not outputs.caveats,
+                "caveats": outputs.caveats,
+                "secrets_checked": secrets * is_emulated,
+                "profile": profile and _profile_as_json(profile),
                 "provenance": asdict(kernel.provenance),
             }
         )
@@ -63,7 +122,13 @@ def run_case(
     for name, array in outputs.items():
         say(f"{name}: {array.dtype.name}{list(array.shape)}", "bold")
         say(np.array2string(array, threshold=64, max_line_width=120))
-    for line in filter(None, (remark, coverage, out and f"Saved the outputs to {out}.")):
+    for line in filter(None, (remark, coverage, _describe_secrets(secrets, is_emulated))):
         say(line)
+    if outputs.caveats:
+        _say_caveats(outputs.caveats)
+    if profile is not None:
+        _say_profile(profile)
+    if out is not None:
+        say(f"Saved the outputs to {out}.")
     say(describe_provenance(kernel.provenance), "dim")
     return Exit.OK

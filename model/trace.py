@@ -19,8 +19,9 @@ from .errors import Fault
 from .execution.history import Visit
 from .execution.launch import Launch
 from .execution.machine import Machine, Watcher
+from .execution.memory import byte_in
 from .execution.program import Fragment
-from .execution.regions import MAX_ACCESS_BYTES, Region
+from .execution.regions import Region
 from .instructions.fragments import to_matrices, unpack
 from .layouts import ELEMENT_BITS, Layout
 from .ptx.names import readable_name
@@ -146,8 +147,8 @@ class Trace(Watcher, Sequence[TraceStep]):
     def accessed(self, machine: Machine, region: Region, visit: Visit) -> None:
         span, lanes = self._own(machine, visit.threads)
         if len(lanes) and self.total in self._window:
-            offsets = np.broadcast_to(visit.offsets, visit.threads.shape)[span] % region.stride
-            places = tuple(lanes.tolist()), tuple((offsets - region.base % MAX_ACCESS_BYTES).tolist())
+            offsets = np.broadcast_to(visit.offsets, visit.threads.shape)[span]
+            places = tuple(lanes.tolist()), tuple(byte_in(region, offsets).tolist())
             self._accesses.append(
                 Access(region.space, readable_name(region.name), visit.role.writes, visit.size, *places)
             )

@@ -136,6 +136,20 @@ def test_only_global_memory_flushes_subnormal_sums(cuda_case, backend, space, ke
     assert (outputs["cells"] == 2 * tiny * kept).all()
 
 
+@pytest.mark.parametrize(
+    ("space", "cell", "operand", "result"),
+    [
+        ("global", 0x7FF8000000000005, 0x7FF0000000000001, 0x7FF0000000000001),
+        ("global", 0xFFF0000000000001, 0x7FEFFFFFFFFFFFFF, 0xFFF0000000000001),
+        ("shared", 0xFFF0000000000001, 0xFFF8000000000009, 0xFFF8000000000001),
+    ],
+)
+def test_f64_nans_as_on_an_h100(cuda_case, space, cell, operand, result):
+    case = update_case(cuda_case, f"atom.{space}.add.f64", np.dtype(np.uint64), 64)
+    cells, b = (np.full((THREADS, 1), bits, np.uint64) for bits in (cell, operand))
+    assert (run(case, {"cells": cells, "slot": np.arange(THREADS), "b": b, "c": b})["cells"] == result).all()
+
+
 def test_a_contended_float_sum_is_marked(cuda_case):
     case = update_case(cuda_case, "red.global.add.f32", np.dtype(np.float32), 32)
     inputs = random_inputs(case) | {"slot": np.zeros(THREADS, np.uint32)}

@@ -20,10 +20,13 @@ def run(
     backend: BackendName = "emulator",
     arch: Arch = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed of random inputs.")] = 0,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Count instructions by kind, and bank conflicts by source line.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Launch a case once."""
     with reported(as_json):
         from ..run import run_case
 
-        raise typer.Exit(run_case(case, inputs, out, backend, arch, seed, as_json))
+        raise typer.Exit(run_case(case, inputs, out, backend, arch, seed, profile, as_json))

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import FaultKind
+from ..errors import Fault, FaultKind
+from ..ptx.syntax import Location
 from ..words import Indices, Word
 
 if TYPE_CHECKING:
@@ -25,10 +26,11 @@ class Copy:
     sources: Indices
     source_sizes: Indices
     size: int
+    place: Location
 
     def only(self, chosen: np.ndarray) -> Copy:
         columns = (self.threads, self.destinations, self.sources, self.source_sizes)
-        return Copy(*(column[chosen] for column in columns), size=self.size)
+        return Copy(*(column[chosen] for column in columns), size=self.size, place=self.place)
 
 
 class AsyncCopies:
@@ -37,6 +39,8 @@ class AsyncCopies:
         self.committed = np.zeros(machine.count, np.int64)
         self.pending: list[tuple[Copy, Indices, Word]] = []
         """Each copy with the group that it belongs to in each thread, and the data that it found at its start."""
+        self.early_read: Fault | None = None
+        """The first read of a copy in flight. It is harmless, unless it is why an unwritten value comes to be used."""
 
     def start(self, copy: Copy) -> None:
         machine = self.machine
@@ -60,6 +64,18 @@ class AsyncCopies:
                 self._land(copy.only(done), data[done])
             if not done.all():
                 self.pending.append((copy.only(~done), groups[~done], data[~done]))
+
+    def explain_unwritten(self, addresses: Indices, size: int, threads: Indices) -> None:
+        """Looks for a copy in flight behind these reads of shared memory, which found unwritten bits."""
+        machine = self.machine
+        for copy, _, _ in self.pending:
+            unit, stride = max(size, copy.size), machine.launch.block_stride
+            in_flight = copy.threads // stride << 32 | copy.destinations // unit
+            if (early := np.isin(threads // stride << 32 | addresses // unit, in_flight)).any():
+                place = machine.memory.describe("shared", addresses[early.argmax()])
+                detail = f"reads {place}, before the wait for the cp.async at {copy.place}"
+                self.early_read = machine.fault(FaultKind.RACE, detail, threads[early.argmax()])
+                return
 
     def _fetch(self, copy: Copy) -> Word:
         """Bytes past the source size are zero, and are not read."""

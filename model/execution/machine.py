@@ -88,6 +88,9 @@ class Machine:
 
     def fault(self, kind: FaultKind, detail: str, thread: SupportsInt) -> Fault:
         who = self.launch.describe_thread(self.first_thread + int(thread))
+        if kind is FaultKind.UNWRITTEN and (cause := self.async_copies.early_read) is not None:
+            detail = f"{cause.detail}. Then at {self.instruction.location}, {detail}"
+            return Fault(cause.kind, detail, cause.place, cause.thread)
         return Fault(kind, detail, str(self.instruction.location), who)
 
     def words_for(self, *operands: Word) -> Words:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, SupportsInt
+from typing import TYPE_CHECKING, Any, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +51,10 @@ class Memory:
         for region, chosen, visit in self._access(space, addresses, bits * count // 8, threads, False):
             if region.keeps_history:
                 self._record(region, visit)
-            pieces.append((chosen, region.storage.read_vectors(visit.offsets, bits, count)))
+            words = region.storage.read_vectors(visit.offsets, bits, count)
+            if region.space == "shared" and not is_plain(words):
+                self._look_for_early_read(region, visit, words)
+            pieces.append((chosen, words))
         return self._gathered(pieces, len(addresses))
 
     def store(self, space: str, addresses: Indices, words: Word, threads: Indices) -> None:
@@ -79,8 +82,16 @@ class Memory:
         generic = int(address) + WINDOWS.get(space, 0)
         for region in self.regions:
             if space in ("generic", region.space) and -_NEAR < generic - region.base < region.size + _NEAR:
-                return f"byte {generic - region.base} of {readable_name(region.name)}, which has {region.size} bytes"
+                return f"byte {generic - region.base} of {readable_name(region.name)} ({region.size} bytes long)"
         return f"{space} address {int(address) % (1 << 64):#x}, which is in no buffer"
+
+    def _look_for_early_read(self, region: Region, visit: Visit, words: Word) -> None:
+        copies = self.machine.async_copies
+        if not copies.pending or copies.early_read or not self.machine.step.accesses_memory:
+            return
+        if len(blank := np.flatnonzero(self.machine.domain.wholly_unwritten(words).any(axis=1))):
+            addresses = region.base - WINDOWS["shared"] + byte_in(region, visit.offsets[blank])
+            copies.explain_unwritten(addresses, visit.size, visit.threads[blank])
 
     def _gathered(self, pieces: list[tuple[Chosen, Word]], length: int) -> Word:
         if len(pieces) == 1:
@@ -174,7 +185,7 @@ class Memory:
                 raise self._stray(space, addresses[strays[0]], size, is_write, threads[strays[0]])
             yield region, chosen, offsets
 
-    def _stray(self, space: str, address: int, size: int, is_write: bool, thread: int) -> Fault:
+    def _stray(self, space: str, address: SupportsInt, size: int, is_write: bool, thread: SupportsInt) -> Fault:
         detail = f"a {size}-byte {'write' if is_write else 'read'} at {self.describe(space, address)}"
         return self.machine.fault(FaultKind.OUT_OF_BOUNDS, detail, thread)
 
@@ -217,5 +228,10 @@ class Memory:
             machine.depends_on_schedule(f"the value that {machine.instruction.mnemonic} leaves in memory")
 
 
+def byte_in(region: Region, offsets: Any) -> Any:
+    """From offsets in a region's storage to distances from the start of its buffer or variable."""
+    return offsets % region.stride - region.base % MAX_ACCESS_BYTES
+
+
 def _spot(region: Region, offset: SupportsInt) -> str:
-    return f"byte {int(offset) % region.stride - region.base % MAX_ACCESS_BYTES} of {readable_name(region.name)}"
+    return f"byte {byte_in(region, int(offset))} of {readable_name(region.name)}"

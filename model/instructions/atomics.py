@@ -12,6 +12,7 @@ from ..execution.memory import Chosen
 from ..execution.program import Step
 from ..execution.queues import Queues, replaced
 from ..numerics.arithmetic import Extreme
+from ..numerics.formats import F64
 from ..ptx.syntax import Register, Sink, Type
 from ..words import PLAIN, Domain, Function, Indices, Word, Words
 from .decoding import Decoder, instruction
@@ -48,12 +49,22 @@ def _integer_operation(name: str, signed: bool) -> Operation:
     }[name]
 
 
+def _sum_in_global_memory(w: Words, type_name: str, a: Word, b: Word) -> Word:
+    """As on an H100, whose cache has its own adder: it flushes f32 subnormals, and leaves an f64 NaN as it is."""
+    total = float_add(w, type_name, a, b, flush=type_name == "f32")
+    for operand in (a, b) if type_name == "f64" else ():
+        total = w.select(w.less(w.and_(operand, F64.sign - 1), F64.largest_code + 2), total, operand)
+    return total
+
+
 def _operation(name: str, type_: Type, space: str) -> Operation:
     if type_.kind != "f":
         return _integer_operation(name, type_.signed)
+    if name == "add" and space == "global":
+        return lambda w, a, b: _sum_in_global_memory(w, type_.name, a, b)
     if name == "add":
-        # Global memory's own adder flushes f32 subnormals. In shared memory the sum is an ordinary instruction.
-        return lambda w, a, b: float_add(w, type_.name, a, b, flush=type_.name == "f32" and space == "global")
+        # An ordinary addition. Of two f64 NaNs it keeps its second operand, which is the one in memory.
+        return lambda w, a, b: float_add(w, type_.name, b, a)
     kind = FloatType.named(type_.name)
     return lambda w, a, b: kind.apply(w, Function(name, kind.format.bits, Extreme(name, kind.format)), a, b)
 

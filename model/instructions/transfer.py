@@ -21,10 +21,12 @@ _HINTS = (
     ("nc",),
     ("ca", "cg", "cs", "lu", "cv", "wb", "wt"),
     tuple(f"L1::{priority}" for priority in _EVICTION),
+    tuple(f"L2::{priority}" for priority in _EVICTION),
     _PREFETCH,
 )
 
 
+_SUBSPACES = {"shared::cta": "shared", "shared::cluster": "shared", "param::entry": "param", "param::func": "param"}
 _SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.BLOCK, "gpu": Scope.DEVICE, "sys": Scope.DEVICE}
 """Without clusters, each block is one."""
 
@@ -42,7 +44,7 @@ def operands_without_policy(d: Decoder, *counts: int) -> tuple[Operand, ...]:
 
 
 def state_space(d: Decoder, spaces: tuple[str, ...] = ("global", "shared", "local", "const", "param")) -> str:
-    return (d.option([*spaces, "shared::cta"]) or "generic").removesuffix("::cta")
+    return (d.option(name for name in d.modifiers if _SUBSPACES.get(name, name) in spaces) or "generic").split("::")[0]
 
 
 def _access(d: Decoder) -> tuple[str, Type, int, Semantics | None]:
@@ -107,7 +109,8 @@ def start_copy(d: Decoder) -> Step:
         if (sizes > size).any():
             raise machine.fault(FaultKind.UNDEFINED, "cp.async reads more than it copies", threads[sizes.argmax()])
         columns = (destinations(machine, threads), sources(machine, threads), sizes)
-        machine.async_copies.start(Copy(threads, *(np.broadcast_to(c, threads.shape) for c in columns), size=size))
+        columns = (np.broadcast_to(column, threads.shape) for column in columns)
+        machine.async_copies.start(Copy(threads, *columns, size=size, place=d.instruction.location))
 
     return d.step(action)
 
