@@ -210,7 +210,7 @@ class _Evaluation:
             case "sum", [a, *axis] if len(axis) < 2:
                 return self._apply(node, lambda x: rings.total(matmul, x, *map(self._constant, axis)), a)
             case "concatenate", [ast.List(elts=parts) | ast.Tuple(elts=parts), *axis] if len(axis) < 2:
-                return self._apply(node, lambda *xs: np.concatenate(xs, *map(self._constant, axis)), *parts)
+                return self._apply(node, lambda *xs: np.concatenate(xs, self._constant(*axis) if axis else 0), *parts)
         if name in _USAGES:
             raise self._refuse(node, f"has the wrong arguments: write {_USAGES[name]}")
         count, function = _RING_FUNCTIONS[name]

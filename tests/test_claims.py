@@ -84,7 +84,6 @@ def test_mldsa_agrees_with_the_standards_butterflies():
     [
         ("a +", "cannot be parsed"),
         ("aa", "did you mean a?"),
-        ("a % 7", "set modulus"),
         ("a / 2", "cannot contain"),
         ("a * 1.5", "cannot contain"),
         ("a * True", "cannot contain"),

@@ -1,4 +1,4 @@
-"""A theory's symbols computed on many inputs at once."""
+"""A theory's symbols as numbers: exactly on one input, or quickly on many."""
 
 from __future__ import annotations
 
@@ -15,43 +15,93 @@ Column = NDArray[Any]
 """One value for each of the inputs being tried."""
 
 
+class UnknownValueError(Exception):
+    """The form depends on a word that proofs do not model."""
+
+
+class Point:
+    """The values for one run's input buffers."""
+
+    def __init__(self, theory: Theory, inputs: Mapping[str, NDArray[Any]]) -> None:
+        elements = {name: array.ravel().astype(object) for name, array in inputs.items()}
+        values: dict[int, int] = {}
+        self._values = values
+        for symbol, definition in enumerate(theory.definitions):
+            try:
+                match definition:
+                    case Element(buffer, index):
+                        values[symbol] = int(elements[buffer][index])
+                    case Sum(form):
+                        values[symbol] = self.of(form)
+                    case Floor(form, divisor):
+                        values[symbol] = self.of(form) // divisor
+                    case Test(form):
+                        values[symbol] = int(self.of(form) >= 0)
+                    case Products(terms):
+                        values[symbol] = sum([c * values[x] * values[y] for c, x, y in terms])
+            except (KeyError, UnknownValueError):
+                continue
+
+    def of(self, form: Form) -> int:
+        try:
+            return form.constant + sum([c * self._values[s] for s, c in form.terms.items()])
+        except KeyError:
+            raise UnknownValueError from None
+
+
+def _wrapped(value: int) -> int:
+    return (value + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
 class Evaluator:
-    """Covers the given forms and what they are defined from. An opaque word counts as zero."""
+    """Covers the given forms and what they are defined from. An opaque word counts as zero.
+
+    Whatever fits 64 bits is computed modulo 2^64, since its terms need not fit.
+    """
 
     def __init__(self, theory: Theory, forms: Iterable[Form]) -> None:
-        forms = list(forms)
         self.theory = theory
         self.symbols = theory.cone(symbol for form in forms for symbol in form.terms)
         definitions = {symbol: theory.definitions[symbol] for symbol in self.symbols}
         self.inputs = {symbol: d for symbol, d in definitions.items() if isinstance(d, Element)}
-        self.is_exact = not any(isinstance(d, Opaque) for d in definitions.values())
-        forms += [d.form for d in definitions.values() if isinstance(d, Sum | Floor | Test)]
-        forms += map(Form.of, self.symbols)
-        self.dtype = np.int64 if max(map(self._magnitude, forms), default=0) < 1 << 62 else object
-
-    def _magnitude(self, form: Form) -> int:
-        low, high = self.theory.low, self.theory.high
-        return abs(form.constant) + sum(abs(c) * max(1, -low[s], high[s]) for s, c in form.terms.items())
+        self._is_wide = {s: max(-theory.low[s], theory.high[s]) >= 1 << 62 for s in self.symbols}
+        self.work = sum(
+            len(d.terms if isinstance(d, Products) else d.form.terms) * (30 if self._is_wide[s] else 1)
+            for s, d in definitions.items()
+            if not isinstance(d, Element | Opaque)
+        )
+        """Roughly the machine operations for one input."""
 
     def values(self, inputs: Mapping[int, Column], count: int) -> dict[int, Column]:
-        values = {symbol: np.asarray(column).astype(self.dtype) for symbol, column in inputs.items()}
+        values: dict[int, Column] = {}
         for symbol in self.symbols:
+            dtype = object if self._is_wide[symbol] else np.int64
             match self.theory.definitions[symbol]:
+                case Element():
+                    column = inputs[symbol]
                 case Sum(form):
-                    values[symbol] = self.of(form, values, count)
+                    column = self.of(form, values, count, fits=dtype is np.int64)
                 case Floor(form, divisor):
-                    values[symbol] = (self.of(form, values, count).astype(object) // divisor).astype(self.dtype)
+                    column = self.of(form, values, count)
+                    column = (column if divisor < 1 << 62 else column.astype(object)) // divisor
                 case Test(form):
-                    values[symbol] = (self.of(form, values, count) >= 0).astype(np.int64).astype(self.dtype)
+                    column = self.of(form, values, count) >= 0
                 case Products(terms):
-                    values[symbol] = sum((c * values[x] * values[y] for c, x, y in terms), np.zeros(count, self.dtype))
-                case Opaque():
-                    values[symbol] = np.zeros(count, self.dtype)
+                    column = np.zeros(count, dtype)
+                    for c, x, y in terms:
+                        column += values[x].astype(dtype, copy=False) * values[y].astype(dtype, copy=False) * c
+                case _:
+                    column = np.zeros(count, dtype)
+            values[symbol] = column.astype(dtype, copy=False)
         return values
 
-    def at(self, inputs: Mapping[str, NDArray[Any]]) -> dict[int, Column]:
-        """The values for one launch's input buffers."""
-        return self.values({s: inputs[e.buffer].ravel()[e.index, None] for s, e in self.inputs.items()}, 1)
-
-    def of(self, form: Form, values: Mapping[int, Column], count: int = 1) -> Column:
-        return sum((c * values[s] for s, c in form.terms.items()), np.full(count, form.constant, self.dtype))
+    def of(self, form: Form, values: Mapping[int, Column], count: int, fits: bool = False) -> Column:
+        low, high = self.theory.low, self.theory.high
+        fits = fits or abs(form.constant) + sum(abs(c) * max(-low[s], high[s]) for s, c in form.terms.items()) < 1 << 63
+        if not fits or any(self._is_wide[symbol] for symbol in form.terms):
+            parts = (c * values[s].astype(object) for s, c in form.terms.items())
+            return sum(parts, np.full(count, form.constant, object))
+        total = np.full(count, _wrapped(form.constant), np.int64)
+        for symbol, coefficient in form.terms.items():
+            total += values[symbol] * _wrapped(coefficient)
+        return total

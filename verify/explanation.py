@@ -1,15 +1,19 @@
-"""Says why an output is wrong, in terms of the user's source."""
+"""Says where an output first went wrong, or what kept it from being proved, in terms of the user's source."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from ..backends.files import Arrays
 from .analysis import Analysis, Target
 from .checker.polynomials import Monomial, Polynomial
-from .evaluation import Evaluator
+from .dataflow import Dataflow
+from .evaluation import Point, UnknownValueError
+from .floats import Condition
+from .forms import Form
 from .mismatch import Mismatch, element_name
-from .terms import Term
 from .theory import Element, Opaque
 from .wires import Narrowing
 
@@ -18,75 +22,113 @@ class Explainer:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.theory = analysis.theory
+        self.flow = Dataflow(analysis)
         self.shapes = {argument.name: argument.shape for argument in analysis.case.inputs}
 
-    def why(self, mismatch: Mismatch, witness: Arrays) -> str:
-        target = next(t for t in self.analysis.targets if (t.output, t.index) == (mismatch.output, mismatch.index))
-        residual = self.analysis.residual(target)
-        of_inputs = [m for m in residual if all(isinstance(self.theory.definitions[s], Element) for s in m)]
-        suspects = {symbol for monomial in residual for symbol in monomial}
-        for narrowing in self._narrowings(suspects if mismatch.expected is not None else set(target.value.terms)):
-            if lost := self._loss(narrowing, witness):
-                return lost
-        if of_inputs and mismatch.expected is not None:
-            return self._wrong_coefficient(target, residual, max(of_inputs, key=lambda m: (len(m), [-s for s in m])))
-        return f"It is computed at {place}." if (place := self.place(target.term)) else ""
+    def why(self, mismatch: Mismatch, witness: Arrays, broadest: Mismatch) -> str:
+        """`broadest` is from the input as it was found, before it was simplified."""
+        target = next(t for t in self.analysis.targets if t.output is mismatch.output and t.index == mismatch.index)
+        point, upstream = Point(self.theory, witness), self.flow.upstream(target.term)
+        for condition in self.analysis.lowering.floats.conditions:
+            with suppress(UnknownValueError):
+                if (
+                    condition.term in upstream
+                    and not condition.low <= (value := point.of(condition.form)) <= condition.high
+                ):
+                    name = self.flow.name(condition.term)
+                    return f"{self.flow.place(condition.term)}: {name} = {value} is beyond {_capacity(condition)}."
+        residual = self.analysis.residual(target) if mismatch.expected is not None else {}
+        for narrowing in self._narrowings(target, residual):
+            with suppress(UnknownValueError):
+                if point.of(narrowing.excess):
+                    name, value = self.flow.name(narrowing.source), point.of(self.flow.form(narrowing.source))
+                    return (
+                        f"{self.flow.place(narrowing.source)}: {name} = {value} does not fit {_container(narrowing)}."
+                    )
+        if of_inputs := [m for m in residual if all(isinstance(self.theory.definitions[s], Element) for s in m)]:
+            return self._misplaced(target) or self._wrong_term(target, residual, of_inputs, broadest)
+        return f"It is computed at {place}." if (place := self.flow.place(target.term)) else ""
 
-    def obstacle(self, target: Target, residual: Polynomial) -> str:
-        """What stands between a target and its proof."""
-        suspects = {symbol for monomial in residual for symbol in monomial} or set(target.value.terms)
-        for symbol in self.theory.cone(suspects):
+    def obstacle(self, subject: Target | Condition, residual: Polynomial) -> str:
+        """What stands between it and its proof."""
+        if isinstance(subject, Condition):
+            name, place = self.flow.name(subject.term), self.flow.place(subject.term)
+            return f"{place}: {name} was not shown to stay within {_capacity(subject)}"
+        start = f"{subject} was not shown {'equal to its claim' if residual else 'within its range'}"
+        for symbol in self.theory.cone(_suspects(subject, residual)):
             if isinstance(opaque := self.theory.definitions[symbol], Opaque):
-                return f"it depends on {opaque.description}, which proofs do not model"
-        for narrowing in islice(self._narrowings(suspects), 1):
-            return f"the value made at {self.place(narrowing.source)} may not fit {self._container(narrowing)}"
-        return f"its arithmetic, which ends at {self.place(target.term) or 'an input'}, did not simplify"
+                return f"{start}: it depends on {opaque.description}, which proofs do not model"
+        for narrowing in islice(self._narrowings(subject, residual), 1):
+            return f"{start}: the value made at {self.flow.place(narrowing.source)} may not fit {_container(narrowing)}"
+        return f"{start}: its arithmetic, which ends at {self.flow.place(subject.term) or 'an input'}, did not simplify"
 
-    def place(self, term: Term) -> str:
-        while term.origin is None and term.args:
-            term = term.args[0]
-        if term.origin is None:
-            return ""
-        return f"{term.origin.instruction.location}, {self.analysis.describe_thread(term.origin.thread)}"
+    def _narrowings(self, target: Target, residual: Polynomial) -> Iterator[Narrowing]:
+        wires, suspects = self.analysis.lowering.wires, _suspects(target, residual)
+        return (n for n in wires.narrowings if n.excess not in wires.kept_quotients and max(n.excess.terms) in suspects)
 
-    def _narrowings(self, suspects: set[int]) -> list[Narrowing]:
-        lowering = self.analysis.lowering.wires
-        return [
-            narrowing
-            for narrowing in lowering.narrowings
-            if narrowing.excess not in lowering.kept_quotients and max(narrowing.excess.terms) in suspects
-        ]
+    def _misplaced(self, target: Target) -> str:
+        expand = self.analysis.expander(target.modulus).expand
+        computed = expand(target.value)
+        for other in self.analysis.targets if any(computed) else []:
+            if other.output is target.output and expand(other.value - other.difference) == computed:
+                return (
+                    f"It holds what the claim has for {other}, computed at {self.flow.place(target.term) or 'no line'}."
+                )
+        return ""
 
-    def _loss(self, narrowing: Narrowing, witness: Arrays) -> str:
-        source = self.analysis.lowering.wires.forms[narrowing.source]
-        evaluator = Evaluator(self.theory, [source, narrowing.excess])
-        values = evaluator.at(witness)
-        if not evaluator.is_exact or not evaluator.of(narrowing.excess, values)[0]:
-            return ""
-        name = origin.register.name if (origin := narrowing.source.origin) else "the value"
-        value = evaluator.of(source, values)[0]
-        return f"{self.place(narrowing.source)}: {name} = {value} does not fit {self._container(narrowing)}."
-
-    def _container(self, narrowing: Narrowing) -> str:
-        size = "byte" if narrowing.bits == 8 else f"{narrowing.bits} bits"
-        container = f"the {'signed' if narrowing.signed else 'unsigned'} {size}"
-        if narrowing.reader is None:
-            return f"{container} of the output"
-        if not narrowing.operand:
-            return f"{container} that the next operation reads"
-        return f"{container} that the next product reads as {narrowing.operand}"
-
-    def _wrong_coefficient(self, target: Target, residual: Polynomial, monomial: Monomial) -> str:
-        expander = self.analysis.expanders[target.modulus]
-        claimed = expander.expand(target.value - target.difference).get(monomial, 0)
-        computed = claimed + residual[monomial]
-        modulo = f" modulo {target.modulus}" if target.modulus else ""
+    def _wrong_term(self, target: Target, residual: Polynomial, monomials: list[Monomial], broadest: Mismatch) -> str:
+        expand = self.analysis.expander(target.modulus).expand
+        claim = expand(target.value - target.difference)
+        monomial = max(monomials, key=lambda m: (m not in claim, len(m), [-s for s in m]))
+        if monomial not in claim and len(monomial) > 1:
+            term, factors = self.flow.birth(target.term, monomial, expand)
+            what = " by ".join(name + self._held(form, expand(form)) for name, form in factors)
+            if what:
+                return (
+                    f"{self.flow.place(term)}: {self.flow.name(term)} multiplies {what}. That brings in "
+                    f"{self._product(monomial)}, and the claim has no such term."
+                )
+        claimed = claim.get(monomial, 0)
+        computed, modulo = claimed + residual[monomial], f" modulo {target.modulus}" * bool(target.modulus)
         return (
             f"The kernel computes another polynomial: {self._product(monomial)} enters {target} with coefficient "
-            f"{computed % target.modulus if target.modulus else computed}{modulo}, where the claim has {claimed}."
+            f"{computed % target.modulus if target.modulus else computed}{modulo}, where the claim has {claimed}. "
+            + self._common_source(target, broadest)
         )
+
+    def _held(self, form: Form, polynomial: Polynomial) -> str:
+        is_input = len(form.terms) == 1 and isinstance(self.theory.definitions[max(form.terms)], Element)
+        return f" (which holds {self._product(max(polynomial))})" if is_input and polynomial else ""
+
+    def _common_source(self, target: Target, broadest: Mismatch) -> str:
+        wrong = set(broadest.wrong.tolist())
+        targets = [t for t in self.analysis.targets if t.output is broadest.output]
+        marked = [t.index in wrong for t in targets]
+        if 1 < sum(marked) < len(marked) and (terms := self.flow.feeding_exactly([t.term for t in targets], marked)):
+            first, last = (f"{self.flow.name(term)} at {self.flow.place(term)}" for term in (terms[0], terms[-1]))
+            path = first if first == last else f"the steps from {first} to {last}"
+            return f"The {sum(marked)} wrong elements, and no others, depend on {path}."
+        return f"It is computed at {place}." if (place := self.flow.place(target.term)) else ""
 
     def _product(self, monomial: Monomial) -> str:
         elements = (self.theory.definitions[symbol] for symbol in monomial)
         names = [element_name(e.buffer, self.shapes[e.buffer], e.index) for e in elements if isinstance(e, Element)]
         return " * ".join(names) or "the constant term"
+
+
+def _suspects(target: Target, residual: Polynomial) -> set[int]:
+    return {symbol for monomial in residual for symbol in monomial} or set(target.value.terms)
+
+
+def _capacity(condition: Condition) -> str:
+    return f"[{condition.low}, {condition.high}], where {condition.container} holds every integer"
+
+
+def _container(narrowing: Narrowing) -> str:
+    size = "byte" if narrowing.bits == 8 else f"{narrowing.bits} bits"
+    container = f"the {'signed' if narrowing.signed else 'unsigned'} {size}"
+    if narrowing.reader is None:
+        return f"{container} of the output"
+    if not narrowing.operand:
+        return f"{container} that the next operation reads"
+    return f"{container} that the next product reads as {narrowing.operand}"

@@ -7,32 +7,36 @@ from itertools import islice
 
 import numpy as np
 
-from . import search
 from .analysis import Analysis, Target
 from .checker import solver
 from .checker.obligations import Obligation, Problem
 from .checker.polynomials import Polynomial
-from .evaluation import Evaluator
 from .floats import Condition
 from .forms import Form
-from .theory import Bound, Element, Floor, Premises, RangeClaim, Test
+from .search import Assignment
+from .search.rare import Hunter
+from .theory import Bound, Element, Floor, Premises, RangeClaim, Sum, Test
 
 _CLIMBS = 4
-_CONE_SIZES = (12, 60, 400)
+_CONE_SIZES = (8, 24, 80, 400)
 """Z3 first gets only the nearest definitions, which is quick and often enough."""
 _QUERY_SECONDS = 4.0
 _FRUITLESS_QUERIES = 3
+_STEERED_SYMBOLS = 3
+_SAMPLED_HITS = 4
+
+Range = tuple[Form, int, int]
 
 
 class Goals:
     """`replay` gets each input that might break the claim, and raises if it does."""
 
     def __init__(
-        self, analysis: Analysis, generator: np.random.Generator, replay: Callable[[search.Assignment], None]
+        self, analysis: Analysis, generator: np.random.Generator, replay: Callable[[Assignment], None]
     ) -> None:
         self.analysis = analysis
         self.theory = analysis.theory
-        self.generator = generator
+        self.hunter = Hunter(analysis.theory, generator, analysis.deadline)
         self.replay = replay
         self.discharged: dict[Obligation, None] = {}
         self.polynomials_cancel = True
@@ -40,25 +44,34 @@ class Goals:
         self._patience = 0
 
     def first_open(self) -> tuple[Target | Condition, Polynomial] | None:
-        """A target that is neither shown nor broken, with its residual."""
-        analysis = self.analysis
-        ranges = [(c, c.form, c.low, c.high) for c in analysis.lowering.floats.conditions]
-        ranges = [*ranges, *((target, *limits) for target in analysis.targets for limits in target.ranges)]
-        ranges = [goal for goal in ranges if not self._claim_range(*goal[1:])]
+        """Something that is neither shown nor broken, with its residual."""
+        analysis, definitions = self.analysis, self.theory.definitions
+        ranges: list[tuple[Target | Condition, Range]] = [(c, c[:3]) for c in analysis.lowering.floats.conditions]
+        ranges += [(target, limits) for target in analysis.targets for limits in target.ranges]
+        ranges = [(subject, limits) for subject, limits in ranges if not self._claim_range(*limits)]
         residuals = self._residuals(analysis.targets)
-        steady = self._steady_symbols({s for _, residual in residuals for monomial in residual for s in monomial})
-        self._climb(self._escapes(symbol, value) for symbol, value in steady.items())
-        self._climb([(form, high), (-form, -low)] for _, form, low, high in ranges)
+        symbols = {symbol for _, residual in residuals for monomial in residual for symbol in monomial}
+        steady = self.hunter.steady(sorted(s for s in symbols if isinstance(definitions[s], Floor | Test)))
+        self._climb([self._escapes(symbol, value) for symbol, value in steady.items()])
+        self._climb([[(form, high), (-form, -low)] for _, (form, low, high) in ranges])
         self._patience = _FRUITLESS_QUERIES
         if fixed := {s: value for s, value in steady.items() if self._holds_within(Form.of(s), value, value)}:
             analysis.fix(fixed)
             residuals = self._residuals(target for target, _ in residuals)
         self.polynomials_cancel = not residuals
         self._patience = _FRUITLESS_QUERIES
-        unequal = [(t, residual) for t, residual in residuals if not self._vanishes(residual, t.modulus)]
+        residuals = [(t, residual) for t, residual in residuals if not self._vanishes(residual, t.modulus)]
         self._patience = _FRUITLESS_QUERIES
-        outside = [(subject, {}) for subject, *goal in ranges if not self._holds_within(*goal)]
-        return next(iter([*unequal, *outside]), None)
+        ranges = [(subject, limits) for subject, limits in ranges if not self._holds_within(*limits)]
+        if not (residuals or ranges):
+            return None
+        goals = [(t.difference, 0, 0, t.modulus) for t, _ in residuals] + [(*limits, None) for _, limits in ranges]
+        self._replay_all(islice(self.hunter.sample(goals), _SAMPLED_HITS))
+        return residuals[0] if residuals else (ranges[0][0], {})
+
+    def _replay_all(self, assignments: Iterable[Assignment]) -> None:
+        for assignment in assignments:
+            self.replay(assignment)
 
     def _residuals(self, targets: Iterable[Target]) -> list[tuple[Target, Polynomial]]:
         return [(target, residual) for target in targets if (residual := self.analysis.residual(target))]
@@ -68,16 +81,6 @@ class Goals:
         if within := low <= found.low and found.high <= high:
             self.theory.claims.append(RangeClaim(form, Bound(low, high, found.premises)))
         return within
-
-    def _steady_symbols(self, symbols: set[int]) -> dict[int, int]:
-        """The quotients and tests that random inputs never change: each is constant, or hides a rare case."""
-        suspects = sorted(symbol for symbol in symbols if isinstance(self.theory.definitions[symbol], Floor | Test))
-        evaluator = Evaluator(self.theory, map(Form.of, suspects))
-        inputs = search.population(evaluator, self.generator, corners=False)
-        if not inputs:
-            return {}
-        values = evaluator.values(inputs, len(next(iter(inputs.values()))))
-        return {symbol: int(values[symbol][0]) for symbol in suspects if (values[symbol] == values[symbol][0]).all()}
 
     def _escapes(self, symbol: int, value: int) -> list[tuple[Form, int]]:
         """Each (form, limit) such that form > limit gives the symbol another value."""
@@ -90,15 +93,17 @@ class Goals:
             (-definition.form, -value * definition.divisor),
         ]
 
-    def _climb(self, goals: Iterable[list[tuple[Form, int]]]) -> None:
-        """Lanes are much alike, so a few goals spread over the list stand for all."""
-        goals = list(goals)
-        for escapes in islice(goals, 0, None, 1 + len(goals) // _CLIMBS):
+    def _climb(self, goals: list[list[tuple[Form, int]]]) -> None:
+        """Lanes are much alike, so a few goals spread over the list stand for all, with the one of most overshoot."""
+        bound = self.analysis.normaliser.bound
+
+        def overshoot(escapes: list[tuple[Form, int]]) -> float:
+            return max((bound(form).high - limit) / (1 + bound(form).high - bound(form).low) for form, limit in escapes)
+
+        for escapes in [max(goals, key=overshoot), *goals[:: 1 + len(goals) // _CLIMBS]] if goals else []:
             for form, limit in escapes:
-                if self.analysis.normaliser.bound(form).high > limit and (
-                    found := search.push_beyond(self.theory, form, limit, self.generator, self.analysis.deadline)
-                ):
-                    self.replay(found)
+                if bound(form).high > limit:
+                    self._replay_all(self.hunter.climb(form, limit))
 
     def _holds_within(self, form: Form, low: int, high: int) -> bool:
         return self._ask(form.terms, lambda problem, known: problem.of_claim(RangeClaim(form, Bound(low, high, known))))
@@ -110,7 +115,7 @@ class Goals:
     def _ask(self, symbols: Iterable[int], build: Callable[[Problem, Premises], Obligation]) -> bool:
         if self._patience <= 0:
             return False
-        deadline, tried = self.analysis.deadline, None
+        deadline, tried, unreached = self.analysis.deadline, None, {}
         for size in _CONE_SIZES:
             deadline.check()
             if (premises := frozenset(self.theory.cone(symbols, size))) == tried:
@@ -126,8 +131,19 @@ class Goals:
             if answer != "sat":
                 self._patience = 0
                 break
-            named = ((self.theory.definitions[symbol], model.get(name)) for symbol, name in problem.names.items())
-            if is_new and (found := {d: value for d, value in named if isinstance(d, Element) and value is not None}):
-                self.replay(found)
+            if is_new:
+                unreached = {symbol: model[name] for symbol, name in problem.names.items() if name in model}
+                named = ((self.theory.definitions[symbol], value) for symbol, value in unreached.items())
+                if found := {d: value for d, value in named if isinstance(d, Element)}:
+                    self.replay(found)
+        self._steer_to(unreached)
         self._patience -= 1
         return False
+
+    def _steer_to(self, model: dict[int, int]) -> None:
+        """Z3 saw only the last steps. Looks for inputs that give the latest of its values their residues."""
+        sums = sorted((symbol for symbol in model if isinstance(self.theory.definitions[symbol], Sum)), reverse=True)
+        for modulus in {target.modulus for target in self.analysis.targets if target.modulus}:
+            for symbol in sums[:_STEERED_SYMBOLS]:
+                polynomial = self.analysis.expander(modulus).expand(Form.of(symbol))
+                self._replay_all(self.hunter.steer(polynomial, model[symbol], modulus))

@@ -20,6 +20,8 @@ class Integers:
         self.check_time = check_time
         self._floors: dict[tuple[Form, int], Form] = {}
         self._tests: dict[Form, Form] = {}
+        self._equalities: dict[Form, Form] = {}
+        """Bits that are set only where a form is zero."""
 
     def floor(self, form: Form, divisor: int) -> Form:
         if divisor == 1 or not form.terms:
@@ -41,7 +43,10 @@ class Integers:
         return self._tests[form]
 
     def is_zero(self, form: Form) -> Form:
-        return self.gate(self.test(form), self.test(-form))
+        bit = self.gate(self.test(form), self.test(-form))
+        if form.terms:
+            self._equalities[bit] = form
+        return bit
 
     def multiple(self, form: Form) -> Multiple:
         if not form.terms:
@@ -90,7 +95,14 @@ class Integers:
         return x * y.constant if x.terms else y * x.constant
 
     def choice(self, bit: Form, if_set: Form, if_clear: Form) -> Form:
-        return if_clear + self.gate(bit, if_set - if_clear)
+        if -bit + 1 in self._equalities:
+            bit, if_set, if_clear = -bit + 1, if_clear, if_set
+        change = if_set - if_clear
+        if zero := self._equalities.get(bit):
+            # Where the bit is set this form is zero, so any multiple of it may be left out.
+            symbol = max(zero.terms)
+            change -= zero * (change.terms.get(symbol, 0) // zero.terms[symbol])
+        return if_clear + self.gate(bit, change)
 
     def gate(self, bit: Form, value: Form) -> Form:
         """bit * value, multiplied out over the bit's symbols, so that bounds can go by cases on them."""

@@ -12,7 +12,6 @@ from .forms import Form
 from .integers import Integers, Multiple
 from .patterns import Wire, constant_word, whole_word
 from .terms import Term
-from .theory import Element
 from .wires import UnwrittenError, Wired, Wires
 
 _WIRING_OPS = {"and", "or", "xor", "shl", "shr", "sar", "extract", "zext", "sext", "concat"}
@@ -45,7 +44,9 @@ class Lowering:
             return Wired(constant_word(term.detail, term.bits), ())
         if term.op in _WIRING_OPS:
             operands = [wires.wired[arg] for arg in term.args]
-            if (wired := wires.rewire(term.op, term.bits, term.detail, operands)) is not None:
+            # One term stands for all unwritten words, so two of them must not cancel.
+            may_cancel = term.op == "xor" and not any(map(wires.is_written, operands))
+            if not may_cancel and (wired := wires.rewire(term.op, term.bits, term.detail, operands)) is not None:
                 return wired
         with suppress(UnwrittenError):
             if term.op in _LOW_BIT_OPS:
@@ -77,7 +78,7 @@ class Lowering:
         match term.op:
             case "input":
                 argument = self.inputs[term.detail[0]]
-                element = Form.of(integers.theory.assume(Element(*term.detail), *argument.limits))
+                element = integers.theory.element(argument, term.detail[1])
                 if format_ := format_of(argument.dtype):
                     return self.floats.carry(term, element, format_)
                 return element

@@ -95,10 +95,10 @@ def find_mismatch(case: Case, inputs: Run, outputs: Run, reference: Run | None =
                     expected = output.expected(values).ravel()
                     wrong = ((actual - expected) % output.modulus if output.modulus else actual - expected) != 0
                 if len(found := np.flatnonzero(wrong & meaningful)):
-                    return Mismatch(output, claimed[found], actual[found[0]], expected[found[0]])
+                    return Mismatch(output, claimed[found], actual.item(found[0]), expected.item(found[0]))
             low, high = output.range or (0, 0)
             if output.range and len(found := np.flatnonzero(meaningful & ~((actual >= low) & (actual <= high)))):
-                return Mismatch(output, claimed[found], actual[found[0]], None)
+                return Mismatch(output, claimed[found], actual.item(found[0]), None)
     return None
 
 

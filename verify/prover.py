@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,10 @@ from .analysis import Analysis
 from .checker import solver
 from .checker.obligations import Obligation, identity, obligations
 from .deadline import Deadline, GaveUp
-from .evaluation import Evaluator
+from .evaluation import Point, UnknownValueError
 from .explanation import Explainer
 from .goals import Goals
+from .headroom import headroom
 from .mismatch import Mismatch, claim_applies, describe_coverage, find_mismatch
 from .verdict import Result, StageProgress, Verdict
 
@@ -59,7 +61,21 @@ def prove(
         raise InputError(f"{case.label} has no claim to prove: give an output an expect, a range or both")
     if not timeout > 0:
         raise InputError(f"the timeout must be a positive number of seconds, not {timeout}")
-    return _Prover(case, arch, Deadline(timeout), Path(smt) if smt else None, progress or (lambda *_: None)).decide()
+    prover = _Prover(case, arch, Deadline(timeout), Path(smt) if smt else None, progress or (lambda *_: None))
+    with _collector_paused():
+        return prover.decide()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A proof builds millions of objects that all stay alive, and the collector would only walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Prover:
@@ -92,6 +108,8 @@ class _Prover:
             return self._refutation(broken)
         except (GaveUp, LimitError) as reason:
             return self._result(Verdict.UNDECIDED, str(reason))
+        except RecursionError:
+            return self._result(Verdict.UNDECIDED, "products or selects are nested too deeply to follow.")
 
     def _result(self, verdict: Verdict, message: str, **details: Any) -> Result:
         if verdict in (Verdict.REFUTED, Verdict.FAULT) and self.case.partial_launches:
@@ -125,9 +143,7 @@ class _Prover:
             )
             if (still_open := goals.first_open()) is None:
                 return self._certify(analysis, goals)
-            target, residual = still_open
-            what = "equal to its claim" if residual else "within its range"
-            reason = f"{target} was not shown {what}: {Explainer(analysis).obstacle(target, residual)}"
+            reason = Explainer(analysis).obstacle(*still_open)
             self._try(search.extremes(self.case))
         raise GaveUp(f"{reason}. No input was found that breaks it")
 
@@ -160,6 +176,7 @@ class _Prover:
             solver=solver.solver_name(),
             obligations=dict(counts),
             identity=("Z3" if identities else "exact integers") if has_expect else None,
+            headroom=headroom(analysis),
         )
 
     def _identities(self, analysis: Analysis) -> list[Obligation]:
@@ -173,13 +190,12 @@ class _Prover:
 
     def _compare_with_emulator(self, analysis: Analysis) -> None:
         """Guards the trusted step from words to integers: on a fresh input both must give the same outputs."""
-        evaluator = Evaluator(analysis.theory, (target.value for target in analysis.targets))
-        if evaluator.is_exact:
-            inputs = next(search.probes(self.case, self.generator))
-            self._try([inputs])
-            outputs, values = self.emulator.run(self.case, inputs, self.kernel), evaluator.at(inputs)
-            for target in analysis.targets:
-                if evaluator.of(target.value, values)[0] != int(outputs[target.output.name].flat[target.index]):
+        inputs = next(search.probes(self.case, self.generator))
+        self._try([inputs])
+        outputs, point = self.emulator.run(self.case, inputs, self.kernel), Point(analysis.theory, inputs)
+        for target in analysis.targets:
+            with suppress(UnknownValueError):
+                if point.of(target.value) != int(outputs[target.output.name].flat[target.index]):
                     raise GaveUp(f"the prover and the emulator disagree on {target}, which is a bug in warpproof")
 
     def _refutation(self, broken: _Broken) -> Result:
@@ -196,21 +212,22 @@ class _Prover:
         assert isinstance(mismatch, Mismatch) and claim_applies(self.case, witness)
         self.progress("looking for the cause", 0, 0)
         # The verdict stands without an explanation.
-        with suppress(GaveUp, DataDependenceError, Fault, InputError):
+        with suppress(GaveUp, DataDependenceError, Fault, InputError, RecursionError):
             deadline = Deadline(min(_EXPLANATION_SECONDS, self.deadline.remaining))
             why = Explainer(
                 self.analysis or Analysis(self.case, self.kernel, self.reference, deadline, _DEPTHS[0])
-            ).why(mismatch, witness)
+            ).why(mismatch, witness, broken.failure)
         return self._result(Verdict.REFUTED, f"{mismatch} {why}".strip(), witness=witness)
 
 
 def _statement(case: Case) -> str:
     claims = []
     for output in case.outputs:
+        name = output.name + (output.slice or "")
         if output.expect is not None:
             formula = output.expect if isinstance(output.expect, str) else getattr(output.expect, "__name__", "expect")
-            claims.append(f"{output.name} = {formula}" + f" modulo {output.modulus}" * bool(output.modulus))
+            claims.append(f"{name} = {formula}" + f" modulo {output.modulus}" * bool(output.modulus))
         if output.range is not None:
-            claims.append(f"{output.name} lies in {list(output.range)}")
+            claims.append(f"{name} lies in {list(output.range)}")
     premises = ", ".join(f"{case.claim_name(argument.name)} in {argument.assumption}" for argument in case.inputs)
     return " and ".join(claims) + f", for all {premises}" * bool(premises) + "."

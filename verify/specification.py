@@ -14,7 +14,6 @@ from ..backends.rings import Exact
 from ..model.errors import UnsupportedError
 from .forms import Form
 from .integers import Integers
-from .theory import Element
 
 _OPERATIONS = "+, -, *, @, and %, //, <<, >> and ** by a constant"
 
@@ -100,8 +99,7 @@ class Specification:
         self.integers = integers
         self.inputs = {}
         for argument in case.inputs:
-            elements = (Element(argument.name, index) for index in range(argument.size))
-            forms = (Form.of(integers.theory.assume(element, *argument.limits)) for element in elements)
+            forms = (integers.theory.element(argument, index) for index in range(argument.size))
             self.inputs[argument.name] = self.quantities(forms, argument.shape)
 
     def quantities(self, forms: Iterable[Form], shape: tuple[int, ...]) -> Exact:

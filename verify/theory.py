@@ -1,7 +1,7 @@
 """A kernel's arithmetic as integer symbols, and the claims that have been made about them.
 
-The input ranges are the only assumptions. Every other symbol is a total function of earlier ones, so the definitions
-cannot contradict each other. Nothing claimed here counts until the checker has had Z3 prove it.
+The inputs' ranges and sets are the only assumptions. Every other symbol is a total function of earlier ones, so
+the definitions cannot contradict each other. Nothing claimed here counts until the checker has had Z3 prove it.
 """
 
 from __future__ import annotations
@@ -11,8 +11,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..backends.declarations import Input
 from .forms import Form
 from .patterns import Mode, Pattern, Reading, Rewiring, Wiring
+
+MAX_SET = 64
+"""Of a larger set of values, a proof uses only the least and the greatest."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,8 @@ class Theory:
         self.definitions: list[Definition] = []
         self.low: list[int] = []
         self.high: list[int] = []
+        self.sets: dict[int, tuple[int, ...]] = {}
+        """The inputs that are assumed to have one of a few values. That counts as their definition."""
         self.claims: list[RangeClaim | TestClaim] = []
         self.rewirings: dict[Rewiring, Wiring | None] = {}
         self.readings: dict[tuple[Pattern, Mode], Reading] = {}
@@ -120,6 +126,12 @@ class Theory:
 
     def assume(self, definition: Element | Opaque, low: int, high: int) -> int:
         return self.symbols[definition] if definition in self.symbols else self._append(definition, low, high)
+
+    def element(self, argument: Input, index: int) -> Form:
+        symbol = self.assume(Element(argument.name, index), *argument.limits)
+        if argument.values and len(argument.values) <= MAX_SET:
+            self.sets[symbol] = argument.values
+        return Form.of(symbol)
 
     def define(self, definition: Sum | Floor | Test, bound: Bound) -> int:
         assert isinstance(definition, Sum | Test) or (isinstance(definition, Floor) and definition.divisor > 0)
@@ -138,6 +150,16 @@ class Theory:
             least, most = _product_bounds(coefficient, self.low[x], self.high[x], self.low[y], self.high[y])
             low, high = low + least, high + most
         return self._append(definition, low, high)
+
+    def interval(self, form: Form) -> tuple[int, int]:
+        lows, highs = self.low, self.high
+        low = high = form.constant
+        for symbol, coefficient in form.terms.items():
+            if coefficient > 0:
+                low, high = low + coefficient * lows[symbol], high + coefficient * highs[symbol]
+            else:
+                low, high = low + coefficient * highs[symbol], high + coefficient * lows[symbol]
+        return low, high
 
     def cone(self, symbols: Iterable[int], limit: int | None = None) -> list[int]:
         """These symbols and what they are defined from, in order. With a limit, only that many of the nearest."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
+from math import log2
 from typing import Any
 
 from ..backends.compiled import Provenance
@@ -22,6 +23,29 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
+class Headroom:
+    """Over all inputs, the elements of one operand of the products on one source line lie in [low, high]."""
+
+    place: str
+    operand: str
+    """"A", "B", or "D" for the accumulator."""
+    low: int
+    high: int
+    container: str
+    least: int
+    greatest: int
+    """With `least`, the range in which the container holds every integer."""
+
+    @property
+    def spare_bits(self) -> float:
+        """How many times the values could double and still fit. Below zero, they may wrap around."""
+        ratios = [
+            end / reached for end, reached in ((self.least, self.low), (self.greatest, self.high)) if end * reached > 0
+        ]
+        return log2(min(ratios, default=self.greatest))
+
+
+@dataclass(frozen=True)
 class Result:
     verdict: Verdict
     message: str
@@ -34,10 +58,17 @@ class Result:
     """For `proved`: how many of each kind the solver discharged, counting those equal up to renaming once."""
     identity: str | None = None
     """For `proved` with an `expect`: what compared the final polynomials, "Z3" or "exact integers"."""
+    headroom: list[Headroom] = field(default_factory=list)
+    """For `proved`."""
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.PROVED
 
     def as_json(self) -> dict[str, Any]:
         summary = {name: value for name, value in vars(self).items() if name != "witness"}
-        return summary | {"provenance": asdict(self.provenance), "seconds": round(self.seconds, 3)}
+        return summary | {
+            "provenance": asdict(self.provenance),
+            "seconds": round(self.seconds, 3),
+            "headroom": [asdict(row) | {"spare_bits": round(row.spare_bits, 2)} for row in self.headroom],
+            "input_independent_control": self.verdict is Verdict.PROVED or None,
+        }

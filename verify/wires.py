@@ -75,8 +75,11 @@ class Wires:
         assert masked is not None
         return masked
 
+    def is_written(self, wired: Wired) -> bool:
+        return all(source in self.forms or source in self.unmodelled for source in wired.sources)
+
     def check_written(self, wired: Wired) -> None:
-        if any(source not in self.forms and source not in self.unmodelled for source in wired.sources):
+        if not self.is_written(wired):
             raise UnwrittenError
 
     def value(self, term: Term, signed: bool) -> Form:

@@ -149,7 +149,8 @@ class Problem:
                 return f"(assert (= {self.name(symbol)} (ite (>= {self.form(form)} 0) 1 0)))"
             case Products(terms):
                 return f"(assert (= {self.name(symbol)} {_sum(0, [(c, self._product(x, y)) for c, x, y in terms])}))"
-        return ""
+        choices = [f"(= {self.name(symbol)} {_number(value)})" for value in self.theory.sets.get(symbol, ())]
+        return f"(assert (or false {' '.join(choices)}))" if choices else ""
 
     def obligation(self, goal: str, premises: Iterable[int], bounds_before: int | None = None) -> Obligation:
         theory = self.theory

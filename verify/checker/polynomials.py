@@ -14,7 +14,7 @@ import numpy as np
 
 from ..deadline import Deadline, GaveUp
 from ..forms import Form
-from ..theory import Products, Sum, Theory
+from ..theory import Element, Products, Sum, Theory
 
 Monomial = tuple[int, ...]
 """Symbols in rising order; () is the constant."""
@@ -75,15 +75,24 @@ class Expander:
         return self._factors[symbol]
 
     def _add_products(self, result: Polynomial, products: list[tuple[int, int, int]]) -> None:
+        definitions, composite = self.theory.definitions, []
+        for product in products:
+            coefficient, x, y = product
+            if type(definitions[x]) is Element is type(definitions[y]):
+                result[(x, y) if x < y else (y, x)] += coefficient
+            else:
+                composite.append(product)
+        self.work += len(products) - len(composite)
+        products = composite
         size = sum(len(self._factor(x)) * len(self._factor(y)) for _, x, y in products)
         self.work += size
-        # Entries are below the modulus, so each sum is an integer that float64 holds exactly.
-        if size >= _DENSE_FROM and self.modulus and len(products) * self.modulus**2 < 1 << 53:
+        if size >= _DENSE_FROM and self.modulus and self.modulus < 1 << 24:
             return self._add_densely(result, products, self.modulus)
         if size > _MAX_PRODUCTS:
             raise GaveUp(f"an output multiplies out to {size:,} terms, and the limit is {_MAX_PRODUCTS:,}")
         for coefficient, x, y in products:
-            self.deadline.check()
+            if size > _DENSE_FROM:
+                self.deadline.check()
             for left, a in self._factor(x).items():
                 for right, b in self._factor(y).items():
                     result[tuple(sorted(left + right))] += coefficient * a * b
@@ -105,10 +114,18 @@ class Expander:
         return matrix, np.flatnonzero(used)
 
     def _add_densely(self, result: Polynomial, products: list[tuple[int, int, int]], modulus: int) -> None:
+        """All entries are integers below 2^53, which float64 holds exactly."""
+
+        def reduced(values: np.ndarray) -> np.ndarray:
+            """Congruent, and below the modulus in magnitude. It is zero for every multiple."""
+            return values - np.rint(values * (1 / modulus)) * modulus
+
         coefficients, lefts, rights = map(list, zip(*products))
         (left, left_numbers), (right, right_numbers) = self._matrix(lefts), self._matrix(rights)
-        weights = np.array([coefficient % modulus for coefficient in coefficients], np.int64)
-        weighted = (left.astype(np.int64) * weights[:, None] % modulus).astype(np.float64)
-        table, monomials = (weighted.T @ right).astype(np.int64) % modulus, list(self._monomials)
+        weighted = reduced(left * np.array([c % modulus for c in coefficients], np.float64)[:, None])
+        table, step = np.zeros((len(left_numbers), len(right_numbers))), (1 << 52) // modulus**2
+        for first in range(0, len(products), step):
+            table = reduced(table + weighted[first : first + step].T @ right[first : first + step])
+        monomials = list(self._monomials)
         for i, j in zip(*np.nonzero(table)):
             result[tuple(sorted(monomials[left_numbers[i]] + monomials[right_numbers[j]]))] += int(table[i, j])

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from ..forms import Form
 from ..theory import Bound, Floor, Products, Sum, Test, Theory, mentioned
+from .small_sets import SmallSets
 
 _SHORT_SUM = 8
 _SUBSTITUTIONS = 24
@@ -39,20 +40,14 @@ class Bounds:
     def __init__(self, theory: Theory, depth: int) -> None:
         self.theory = theory
         self.depth = depth
+        self.interval = theory.interval
         self._ancestry: dict[tuple[int, int], frozenset[int]] = {}
+        self._small_sets = SmallSets(theory)
         self._known: dict[Form, Bound] = {}
 
-    def interval(self, form: Form) -> tuple[int, int]:
-        lows, highs = self.theory.low, self.theory.high
-        low = high = form.constant
-        for symbol, coefficient in form.terms.items():
-            if coefficient > 0:
-                low, high = low + coefficient * lows[symbol], high + coefficient * highs[symbol]
-            else:
-                low, high = low + coefficient * highs[symbol], high + coefficient * lows[symbol]
-        return low, high
-
     def of(self, form: Form) -> Bound:
+        if self.theory.sets and len(form.terms) > 1 and (exact := self._small_sets.bound(form)):
+            return exact
         if self._entangled(form) is None:
             return Bound(*self.interval(form))
         if form not in self._known:

@@ -11,7 +11,7 @@ from math import gcd
 
 from ..forms import Form
 from ..terms import Term
-from ..theory import NO_PREMISES, Answer, Bound, Floor, Premises, Sum, Test, Theory
+from ..theory import NO_PREMISES, Answer, Bound, Element, Floor, Premises, Sum, Test, Theory
 from . import wiring
 from .bounds import Bounds, above
 from .demand import demanded_bits
@@ -50,13 +50,18 @@ class Normaliser:
 
     def deserves_a_name(self, form: Form) -> bool:
         """A reduction has just happened, whose bounds would be costly to find again; or the form is getting long."""
-        if len(form.terms) > _LONGEST_FORM:
+        if len(form.terms) > (1 if self._is_plain_sum(form) else _LONGEST_FORM):
             return True
         (low, high, premises), (least, most) = self.bound(form), self.bounds.interval(form)
         if not premises or most - least < _NARROWEST_NAMED:
             return False
         # The steps of a division by multiplication narrow an interval by up to three times.
         return 4 * (most - least) >= (high - low) * (5 if self.bounds.has_cases(form) else 16)
+
+    def _is_plain_sum(self, form: Form) -> bool:
+        """Such as a butterfly's. It hides no multiple of a divisor, and no quotient."""
+        definitions = self.theory.definitions
+        return all(abs(c) == 1 and isinstance(definitions[s], Element | Sum) for s, c in form.terms.items())
 
     def demanded_bits(self, terms: list[Term], wanted: Iterable[Term]) -> dict[Term, int]:
         return demanded_bits(terms, wanted, in_full=self.bounds.depth > 0)

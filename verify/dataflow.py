@@ -1,0 +1,107 @@
+"""The terms of an analysis as a graph to walk: what feeds what, and where in the source each value was made."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from .analysis import Analysis
+from .checker.polynomials import Monomial, Polynomial
+from .forms import Form
+from .integers import Multiple
+from .terms import Term
+
+PRODUCT_OPS = ("dot", "float_dot")
+
+
+class Dataflow:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.wires = analysis.lowering.wires
+        self.floats = analysis.lowering.floats
+        self._sums = {t.args[0]: t for t in self.wires.wired if t.op == "add" and t.args[0].op == "dot"}
+        """An integer product reaches a register only once C is added."""
+
+    def form(self, term: Term) -> Form:
+        return self.floats.carried[term][0] if term in self.floats.carried else self.wires.forms.get(term, Form())
+
+    def register_term(self, term: Term) -> Term:
+        """The nearest term that a register held."""
+        term = self._sums.get(term, term)
+        while term.origin is None and term.args:
+            term = term.args[0]
+        return term
+
+    def place(self, term: Term) -> str:
+        if (origin := self.register_term(term).origin) is None:
+            return ""
+        return f"{origin.instruction.location}, {self.analysis.describe_thread(origin.thread)}"
+
+    def name(self, term: Term) -> str:
+        product = term.args[0] if term.op == "add" else term
+        if product.op in PRODUCT_OPS:
+            return f"D[{product.detail[0]}, {product.detail[1]}]"
+        return term.origin.register.name if term.origin else "the value"
+
+    def operands(self, term: Term) -> tuple[Sequence[Multiple | None], Sequence[Multiple | None]]:
+        """The row and the column of a product's element; empty if they carry no integers."""
+        row, column = term.args[:2]
+        if term.op == "dot":
+            return self.analysis.lowering.vectors[row], self.analysis.lowering.vectors[column]
+        product, vectors = term.detail[2], self.floats.vectors
+        return vectors.get((row, product.a), []), vectors.get((column, product.b), [])
+
+    def _feeders(self, term: Term) -> Iterable[Term]:
+        words = term.args
+        if term.op in PRODUCT_OPS:
+            pairs = zip(term.args[0].args, term.args[1].args)
+            live = (pair for pair in pairs if not any(word.op == "const" and not word.detail for word in pair))
+            words = (*(word for pair in live for word in pair), *term.args[2:])
+        return dict.fromkeys(source for word in words for source in self.wires.wired[word].sources)
+
+    def upstream(self, term: Term) -> set[Term]:
+        queue = list(self.wires.wired[term].sources)
+        found = set(queue)
+        for source in queue:
+            queue += (new := [feeder for feeder in self._feeders(source) if feeder not in found])
+            found.update(new)
+        return found
+
+    def feeding_exactly(self, outputs: list[Term], marked: list[bool]) -> list[Term]:
+        """The computed values on which all the marked outputs depend, and no others, in the order of execution."""
+        reached: dict[Term, int] = defaultdict(int)
+        for number, output in enumerate(outputs):
+            for source in self.wires.wired[output].sources:
+                reached[source] |= 1 << number
+        for term in reversed(self.wires.wired):
+            if term in reached:
+                for feeder in self._feeders(term):
+                    reached[feeder] |= reached[term]
+        wanted = sum(is_marked << number for number, is_marked in enumerate(marked))
+        return [term for term in self.wires.wired if reached.get(term) == wanted and term.origin and term.args]
+
+    def birth(
+        self, output: Term, monomial: Monomial, expand: Callable[[Form], Polynomial]
+    ) -> tuple[Term, list[tuple[str, Form]]]:
+        """The first value that has the monomial and, if it is a product, the two factors that make it."""
+        term, feeders = output, self.wires.wired[output].sources
+        while earlier := next((feeder for feeder in feeders if monomial in expand(self.form(feeder))), None):
+            term, feeders = earlier, self._feeders(earlier)
+        if term.op not in PRODUCT_OPS:
+            factors = list(self._feeders(term)) if term.op == "mul" else []
+            return term, [(self.name(factor), self.form(factor)) for factor in factors if len(factors) == 2]
+        for k, (x, y) in enumerate(zip(*self.operands(term))):
+            if x and y and x[1] is not None and y[1] is not None:
+                left, right = Form.of(x[1]), Form.of(y[1])
+                if _divides(monomial, expand(left), expand(right)):
+                    return term, [(f"A[{term.detail[0]}, {k}]", left), (f"B[{k}, {term.detail[1]}]", right)]
+        return term, []
+
+
+def _divides(monomial: Monomial, left: Polynomial, right: Polynomial) -> bool:
+    """Whether the monomial is the product of one from each."""
+    splits = (
+        [[s for i, s in enumerate(monomial) if mask >> i & 1 == side] for side in (0, 1)]
+        for mask in range(1 << len(monomial))
+    )
+    return any(tuple(first) in left and tuple(second) in right for first, second in splits)

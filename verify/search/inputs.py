@@ -1,0 +1,78 @@
+"""Whole inputs for a case: ordinary ones, ones built around a few chosen elements, and simpler versions of one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from ...backends.arguments import random_input
+from ...backends.case import Case
+from ...backends.declarations import Input
+from ...backends.fields import is_float
+from ...backends.files import Arrays
+from ..deadline import Deadline
+from ..evaluation import Column
+from ..theory import Element
+from .draws import Style, draw
+
+Assignment = Mapping[Element, int]
+_SHRINK_RUNS = 48
+
+
+def _typed(argument: Input, values: Column) -> Column:
+    return (values.astype(np.float64) if is_float(argument.dtype) else values).astype(argument.dtype)
+
+
+def _nearest(argument: Input, value: int) -> int | float:
+    """Of the values that the input may take."""
+    if argument.values:
+        return min(argument.values, key=lambda allowed: abs(allowed - value))
+    low, high = argument.real or argument.limits
+    return min(max(value, low), high)
+
+
+def _drawn(argument: Input, generator: np.random.Generator, style: Style) -> Column:
+    if argument.real or (argument.values and style is not Style.CORNERS):
+        return random_input(argument, generator)
+    return _typed(argument, draw(generator, *argument.limits, argument.size, style).reshape(argument.shape))
+
+
+def probes(case: Case, generator: np.random.Generator) -> Iterator[Arrays]:
+    """A few ordinary inputs, which catch a wrong index or coefficient at once."""
+    return ({argument.name: _drawn(argument, generator, style) for argument in case.inputs} for style in Style)
+
+
+def extremes(case: Case) -> Iterator[Arrays]:
+    """Every element at its greatest value, at its least, and nearest zero."""
+    for value in (1 << 1024, -1 << 1024, 0):
+        yield {a.name: _typed(a, np.full(a.shape, _nearest(a, value), object)) for a in case.inputs}
+
+
+def completions(case: Case, assignment: Assignment, generator: np.random.Generator) -> Iterator[Arrays]:
+    """Whole inputs that agree with the assignment."""
+    arguments = {argument.name: argument for argument in case.inputs}
+    for inputs in probes(case, generator):
+        for element, value in assignment.items():
+            inputs[element.buffer].flat[element.index] = _nearest(arguments[element.buffer], value)
+        yield inputs
+        if len(assignment) == sum(argument.size for argument in case.inputs):
+            return
+
+
+def shrink(case: Case, witness: Arrays, still_fails: Callable[[Arrays], bool], deadline: Deadline) -> Arrays:
+    """Sets ever smaller stretches of the inputs to their value nearest zero, for as long as the claim still fails."""
+    runs, stretches = _SHRINK_RUNS, [(argument, 0, argument.size) for argument in case.inputs]
+    for argument, start, stop in stretches:
+        if not runs or not deadline.remaining:
+            break
+        simpler = witness[argument.name].copy()
+        simpler.flat[start:stop] = _nearest(argument, 0)
+        if (simpler == witness[argument.name]).all():
+            continue
+        runs -= 1
+        if still_fails(witness | {argument.name: simpler}):
+            witness = witness | {argument.name: simpler}
+        elif stop - start > 1:
+            stretches += [(argument, start, (start + stop) // 2), (argument, (start + stop) // 2, stop)]
+    return witness
