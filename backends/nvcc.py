@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 from ..model.errors import MissingBackendError
 from .compilation import UNIT_NAME, Compilation, Request, without_folders
 
-_OPTIONS = ("--ptx", "--disable-warnings", "--frandom-seed=1")
+_OPTIONS = ("--ptx", "--disable-warnings", "--frandom-seed=1", "--expt-relaxed-constexpr", "--extended-lambda")
+"""The last two only admit more programs, and most projects that use templates build with them."""
 _FOLDER_HASH = re.compile(r"(?<=_)[0-9a-f]{8}(?=_10_sources_cu_)")
 """nvcc puts it, and a random number, in internal names. Without either, the PTX's hash is the same in every run."""
 _NEXT_BYTE = r"(?:,|\s+\.b8 )"

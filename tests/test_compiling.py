@@ -95,6 +95,11 @@ def test_a_users_header_comes_before_a_standard_one(cuda_case):
     assert run(case)["d"].tolist() == [1]
 
 
+def test_device_code_may_call_a_constexpr_host_function(cuda_case):
+    source = "constexpr int next(int n) { return n + 1; }\n" + STORE.replace("7", "next(*d)")
+    assert run(cuda_case(source, D, block=1, compiler="nvcc"))["d"].tolist() == [1]
+
+
 def test_a_whole_program_falls_back_to_nvcc(cuda_case):
     assert compile_case(cuda_case(STORE, D)).provenance.compiler.startswith("NVRTC")
     assert compile_case(cuda_case(PROGRAM, D)).provenance.compiler.startswith("nvcc")
