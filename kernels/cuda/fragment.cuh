@@ -15,6 +15,7 @@ struct alignas(8) Operand {
 };
 
 __device__ inline int lane_id() { return threadIdx.x % 32; }
+__device__ inline unsigned warp_index() { return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32; }
 
 // The layouts of wmma.mma.m16n16k16.s8. NVIDIA leaves them unspecified; warpproof's are recorded on hardware.
 __device__ constexpr int operand_row(int lane, int slot) { return lane / 4 + 8 * (slot / 4); }
@@ -55,6 +56,17 @@ __device__ inline Slots each(F f, const Arguments&... arguments) {
 #pragma unroll
   for (int slot = 0; slot < 8; slot++) result.r[slot] = f(arguments.r[slot]...);
   return result;
+}
+
+__device__ constexpr Slots slot_numbers() { return {{0, 1, 2, 3, 4, 5, 6, 7}}; }
+
+// Where this lane's elements lie in a matrix that is stored row by row.
+__device__ inline Slots accumulator_indices() {
+  return each([](int slot) { return 16 * accumulator_row(lane_id(), slot) + accumulator_column(lane_id(), slot); }, slot_numbers());
+}
+
+__device__ inline Slots right_operand_indices() {
+  return each([](int slot) { return 16 * operand_column(lane_id(), slot) + operand_row(lane_id(), slot); }, slot_numbers());
 }
 
 }  // namespace warpproof

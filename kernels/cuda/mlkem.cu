@@ -2,9 +2,8 @@
 // Blocks are one-dimensional and made of whole warps. In: [-8192, 8191]. Out: [0, 3328].
 #include "mlkem_ring.cuh"
 
+using namespace warpproof;
 using namespace warpproof::mlkem;
-
-__device__ inline unsigned warp_index() { return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32; }
 
 extern "C" __global__ void mlkem_ntt(const short (*f)[N], short (*f_hat)[N], unsigned count) {
   if (unsigned i = warp_index(); i < count) store(f_hat[i], ntt(load_columns(f[i])));

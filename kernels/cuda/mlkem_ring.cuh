@@ -17,13 +17,10 @@ struct Polynomial : Slots {};
 struct Columns : Slots {};
 
 __device__ inline Columns load_columns(const short* f) {
-  Columns columns;
-#pragma unroll
-  for (int slot = 0; slot < 8; slot++) columns.r[slot] = f[16 * operand_column(lane_id(), slot) + operand_row(lane_id(), slot)];
-  return columns;
+  return {each([=](int index) { return f[index]; }, right_operand_indices())};
 }
 
-__device__ inline int pair_index(int slot) { return (16 * accumulator_row(lane_id(), slot) + accumulator_column(lane_id(), slot)) / 2; }
+__device__ inline int pair_index(int slot) { return accumulator_indices().r[slot] / 2; }
 
 // f must be 4-byte aligned.
 __device__ inline Polynomial load(const short* f) {
@@ -45,22 +42,22 @@ __device__ inline void store(short* f, const Polynomial& p) {
 
 // Reduces a product with a table and multiplies it by the next table, element by element.
 // In: at most 16 * 1664 * 8192. After the reduction: 4993. Out: 1792.
-__device__ inline Slots twist(const Slots& sums, const AccumulatorTable& table) {
+__device__ inline Slots twist(const Slots& sums, const AccumulatorTable<short>& table) {
   return each(Field::multiply, each(Field::reduce, sums), table.load());
 }
 
 // FIPS 203, algorithm 9. In: [-8192, 8191]. Out: at most 2393 in magnitude.
 __device__ inline Polynomial ntt(const Columns& f) {
-  Slots twisted = twist(product(P1.load(), split(f)), P2);
-  return {each(Field::reduce, product(split(shuffle(twisted)), P3_TRANSPOSED.load()))};
+  Slots twisted = twist(product(P1.load(), split<Limbs>(f)), P2);
+  return {each(Field::reduce, product(split<Limbs>(shuffle(twisted)), P3_TRANSPOSED.load()))};
 }
 
 // FIPS 203, algorithm 10. In: [-8192, 8191]. Out: at most 2393 in magnitude.
 // The middle matrix is the right-hand factor of the last product, and a shuffled accumulator serves as B only as its
 // transpose. So the first product is taken transposed, Q1^T F^T, simply by swapping its operands.
 __device__ inline Polynomial intt(const Polynomial& f) {
-  Slots twisted = twist(product(Q1_TRANSPOSED.load(), split(shuffle(f))), Q2_TRANSPOSED);
-  return {each(Field::reduce, product(Q3.load(), split(shuffle(twisted))))};
+  Slots twisted = twist(product(Q1_TRANSPOSED.load(), split<Limbs>(shuffle(f))), Q2_TRANSPOSED);
+  return {each(Field::reduce, product(Q3.load(), split<Limbs>(shuffle(twisted))))};
 }
 
 // FIPS 203, algorithms 11 and 12. In: [-8192, 8191]. Out: at most 1759 in magnitude.

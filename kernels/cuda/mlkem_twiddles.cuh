@@ -6,6 +6,7 @@
 // which gives (ConvKyber, equation 5; ML-Cube, equations 1 and 2; o is the element-wise product)
 //   NTT(F) = ((P1 F) o P2) P3   and   INTT(F) = Q3 ((F Q1) o Q2).
 #pragma once
+#include "limbs.cuh"
 #include "montgomery.cuh"
 #include "tables.cuh"
 
@@ -13,21 +14,10 @@ namespace warpproof::mlkem {
 
 constexpr int Q = 3329, ZETA = 17;
 using Field = Montgomery16<Q>;
-
-__device__ constexpr int bit_reverse(int x, int bits) {
-  int reversed = 0;
-  for (int bit = 0; bit < bits; bit++) reversed = 2 * reversed + (x >> bit & 1);
-  return reversed;
-}
+using Limbs = TwoLimbs;
 
 // factor * zeta^exponent * R, centred. Zeta has order 256, so the exponent may be negative.
-__device__ constexpr int twiddle(int exponent, int factor = 1) {
-  int square = ZETA;
-  for (int bits = exponent & 255; bits; bits /= 2, square = square * square % Q)
-    if (bits % 2) factor = factor * square % Q;
-  return Field::scaled(factor);
-}
-
+__device__ constexpr int twiddle(int exponent, int factor = 1) { return Field::scaled(scaled_power(factor, ZETA, exponent & 255, Q)); }
 __device__ constexpr int g(int row) { return 2 * bit_reverse(row, 4) + 1; }
 
 // Even and odd coefficients never mix, so P3 and Q1 are zero where the parities differ.
@@ -44,12 +34,12 @@ __device__ constexpr int q3(int j0, int i0) { return twiddle(-8 * j0 * g(i0)); }
 __device__ constexpr int gamma(int row, int column) { return twiddle(2 * bit_reverse(8 * row + column / 2, 7) + 1); }
 
 // A table that meets a shuffled accumulator has the summed index k permuted by P, as that operand has.
-__device__ constexpr OperandTable P1{p1};
-__device__ constexpr AccumulatorTable P2{p2};
-__device__ constexpr OperandTable P3_TRANSPOSED{[](int i, int k) { return p3(shuffled_column(k), i); }};
-__device__ constexpr OperandTable Q1_TRANSPOSED{[](int j, int k) { return q1(shuffled_column(k), j); }};
-__device__ constexpr AccumulatorTable Q2_TRANSPOSED{[](int j, int i0) { return q2(i0, j); }};
-__device__ constexpr OperandTable Q3{[](int j0, int k) { return q3(j0, shuffled_column(k)); }};
-__device__ constexpr AccumulatorTable GAMMAS{gamma};
+__device__ constexpr OperandTable<Limbs> P1{p1};
+__device__ constexpr AccumulatorTable<short> P2{p2};
+__device__ constexpr OperandTable<Limbs> P3_TRANSPOSED{[](int i, int k) { return p3(shuffled_column(k), i); }};
+__device__ constexpr OperandTable<Limbs> Q1_TRANSPOSED{[](int j, int k) { return q1(shuffled_column(k), j); }};
+__device__ constexpr AccumulatorTable<short> Q2_TRANSPOSED{[](int j, int i0) { return q2(i0, j); }};
+__device__ constexpr OperandTable<Limbs> Q3{[](int j0, int k) { return q3(j0, shuffled_column(k)); }};
+__device__ constexpr AccumulatorTable<short> GAMMAS{gamma};
 
 }  // namespace warpproof::mlkem

@@ -1,10 +1,24 @@
-// Constant matrices, laid out by the compiler so that each lane fetches its share with one 16-byte load.
+// Constant matrices, laid out by the compiler so that each lane fetches its share with wide loads.
 #pragma once
-#include "limbs.cuh"
+#include "fragment.cuh"
 
 namespace warpproof {
 
-// A matrix as the limbs of an A operand, and so its transpose as a B operand. Entries lie in [-8192, 8191].
+__device__ constexpr int bit_reverse(int x, int bits) {
+  int reversed = 0;
+  for (int bit = 0; bit < bits; bit++) reversed = 2 * reversed + (x >> bit & 1);
+  return reversed;
+}
+
+// factor * base^exponent modulo q.
+__device__ constexpr int scaled_power(long long factor, long long base, int exponent, int q) {
+  for (; exponent; exponent /= 2, base = base * base % q)
+    if (exponent % 2) factor = factor * base % q;
+  return factor;
+}
+
+// A matrix as the limbs of an A operand, and so its transpose as a B operand. Its entries must fit the limbs.
+template <typename Limbs>
 struct OperandTable {
   Limbs lanes[32];
 
@@ -12,19 +26,19 @@ struct OperandTable {
   __device__ constexpr OperandTable(Entry entry) : lanes{} {
     for (int lane = 0; lane < 32; lane++)
       for (int slot = 0; slot < 8; slot++) {
-        int x = entry(operand_row(lane, slot), operand_column(lane, slot)), shift = 8 * (slot % 4);
-        lanes[lane].low.r[slot / 4] |= (low_limb(x) & 255u) << shift;
-        lanes[lane].high.r[slot / 4] |= (high_limb(x) & 255u) << shift;
+        int x = entry(operand_row(lane, slot), operand_column(lane, slot));
+        for (int i = 0; i < Limbs::COUNT; i++) lanes[lane].limb[i].r[slot / 4] |= (Limbs::of(x, i) & 255u) << 8 * (slot % 4);
       }
   }
 
   __device__ Limbs load() const { return lanes[lane_id()]; }
 };
 
-// A matrix of 16-bit entries in the accumulator layout, for element-wise products.
+// A matrix in the accumulator layout, for element-wise products.
+template <typename Integer>
 struct AccumulatorTable {
   struct alignas(16) Lane {
-    short r[8];
+    Integer r[8];
   } lanes[32];
 
   template <typename Entry>
@@ -36,7 +50,7 @@ struct AccumulatorTable {
 
   __device__ Slots load() const {
     Lane mine = lanes[lane_id()];
-    return each([](short x) { return x; }, mine);
+    return each([](Integer x) { return x; }, mine);
   }
 };
 
