@@ -108,10 +108,11 @@ def _phases(step: Step, visit: Visit) -> Indices:
     """A number for each access, equal for those that the banks try to serve together: at most 128 bytes."""
     warps, lanes = np.divmod(visit.threads, WARP_SIZE)
     if step.fragments:
-        # Each register is an 8 x 8 tile of `ldmatrix`, which is a phase. Single bytes are fetched one at a time.
-        pieces = len(lanes) // (WARP_SIZE * _warps(visit.threads))
-        piece = np.arange(len(lanes)) % pieces
-        return warps * pieces + piece // (2 if visit.size == 2 else 1)
+        # A register of 16-bit pieces is a tile of `ldmatrix`, and two that are neighbours in memory move as a vector.
+        layout, pieces = step.fragments[0].layout, len(lanes) // (WARP_SIZE * _warps(visit.threads))
+        together = 2 if visit.size == 2 or (layout.element_bits >= 32 and layout.slot_steps[:1] == ("c1",)) else 1
+        instructions = warps * pieces + np.arange(len(lanes)) % pieces // together
+        return instructions * WARP_SIZE + lanes // (BANKS * BANK_BYTES // (visit.size * together))
     if visit.size <= BANK_BYTES:
         return warps
     lanes_at_once = BANKS * BANK_BYTES // visit.size << (not visit.role.writes and _reads_in_pairs(visit)[warps])
