@@ -94,7 +94,8 @@ def _search(link: Link, keep: Keep, listed: int) -> _Answer:
         rows, columns, both = (_count(counts[kept]) for kept in (Keep.ROWS, Keep.COLUMNS, Keep.BOTH))
         message += f"; R's rows stay in order in {rows}, its columns in {columns}, both in {both}"
     notes = [f"  {spelled(s.slots)}   rows {_shown(s.rows)}   columns {_shown(s.columns)}" for s in shuffles]
-    return _Answer(result.verdict, f"{message}. The first gives {result.message}", result.shuffle, details, notes)
+    message += f". {'It' if result.count == 1 else 'The first'} gives {result.message}"
+    return _Answer(result.verdict, message, result.shuffle, details, notes)
 
 
 def _chain(link: Link, length: int, slots: list[int] | None, inner: list[int] | None) -> _Answer:
@@ -102,17 +103,16 @@ def _chain(link: Link, length: int, slots: list[int] | None, inner: list[int] | 
     chain = result.chain
     ones = result.witness and [np.argwhere(factor).tolist() for factor in result.witness]
     details = {"chain": {"factors": length, "order": chain.slots, "inner": chain.inner, "witness": ones}}
-    notes = [] if result else [f"order    {spelled(chain.slots)}", f"inner    {_shown(chain.inner)}"]
-    if result:
-        notes.append(f"This assumes that every running product fits {link.target.element_type}.")
-        if link.transposed:
-            notes.append("Take every product but the last transposed, by exchanging its operands.")
-        if link.transposed and length > 3:
-            other, order = chain.middle.link.target.operand.upper(), spelled(chain.middle.slots)
-            notes.append(f"Between two transposed products, R is operand {other}, with the order {order}.")
-    return _Answer(
-        result.verdict, result.message, check_shuffle(link, chain.slots).shuffle if result else None, details, notes
-    )
+    if not result:
+        notes = [f"order    {spelled(chain.slots)}", f"inner    {_shown(chain.inner)}"]
+        return _Answer(result.verdict, result.message, None, details, notes)
+    notes = [f"This assumes that every running product fits {link.target.element_type}."]
+    if link.transposed:
+        notes.append("Take every product but the last transposed, by exchanging its operands.")
+    if link.transposed and length > 3:
+        other, order = chain.middle.link.target.operand.upper(), spelled(chain.middle.slots)
+        notes.append(f"Between two transposed products, R is operand {other}, with the order {order}.")
+    return _Answer(result.verdict, result.message, check_shuffle(link, chain.slots).shuffle, details, notes)
 
 
 def _answer(link: Link, request: Request) -> _Answer:

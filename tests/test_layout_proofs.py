@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from warpproof.app.ledger import show_layout_proofs
@@ -8,6 +9,7 @@ from warpproof.model import Layout
 from warpproof.model.layout_formulas import cuda_functions
 from warpproof.model.layout_lookup import find_layouts, list_layouts
 from warpproof.verify.fragments import LayoutTable, layout_proofs, prove_layout
+from warpproof.verify.fragments.smt import WIDTH, lookup, z3
 
 
 def table_and_cuda(name, operand):
@@ -20,6 +22,13 @@ def with_entry(table, axis, lane, i, value):
     entries = table.entries[axis].copy()
     entries[lane, i] = value
     return replace(table, entries={**table.entries, axis: entries})
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (8, 4)])
+def test_a_table_as_a_term_has_the_tables_entries(shape):
+    table = np.random.default_rng(0).integers(1000, size=shape)
+    for at in np.ndindex(shape):
+        assert z3.simplify(lookup(table, *(z3.BitVecVal(index, WIDTH) for index in at))).as_long() == table[at]
 
 
 def test_the_whole_table_is_proved(capsys):

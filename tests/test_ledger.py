@@ -150,10 +150,7 @@ def one_twiddle_wrong(t, f):
         partial(limbs.limb_sums_fit_a_byte, 7),
         partial(limbs.three_signed_bytes, limbs.CENTRED, (-63, 63)),
         partial(limbs.two_limb_product, lambda x1, x0, y1, y0: (x1 + x0) * (y1 + y0)),
-        partial(limbs.lazy_sums_fit, 13, 32),
-        partial(limbs.sums_fit, 17, 22, 22, 22, 22),
         partial(limbs.halves_fit, 22, 29),
-        partial(limbs.reduction_stays_within, 1),
         partial(accumulators.f16_run_ends_at, 2047),
         partial(accumulators.sum_has_bits, 768, 2047, 20),
         partial(accumulators.sums_are_exact, 1026, 128, 128),
@@ -169,8 +166,10 @@ def test_checks_that_the_ledger_sees_pass_can_fail(check):
     assert check().verdict == "refuted"
 
 
-def test_a_sum_at_the_limit_is_neither_proved_nor_refuted_without_an_example():
-    assert accumulators.sums_are_exact(1024, 128, 128).verdict == "undecided"
+def test_a_bound_that_is_too_weak_proves_nothing_and_refutes_nothing():
+    findings = [accumulators.sums_are_exact(1024, 128, 128), limbs.lazy_sums_fit(13, 32)]
+    findings += [limbs.sums_fit(17, 22, 22, 22, 22), limbs.reduction_stays_within(1)]
+    assert {finding.verdict for finding in findings} == {"undecided"}
 
 
 def test_the_least_coefficient_without_three_limbs_by_enumeration(entries):

@@ -6,7 +6,7 @@ import pytest
 
 from warpproof.model import WMMA_INT8, InputError, column_order
 from warpproof.model.layout_lookup import list_layouts
-from warpproof.verify.fragments import Keep, check_shuffle, connect, find_shuffles
+from warpproof.verify.fragments import Keep, check_shuffle, connect, find_shuffles, shuffles
 
 INT8 = "wmma.m16n16k16.s8"
 REG_SHUF = (0, 1, 4, 5, 2, 3, 6, 7)
@@ -135,6 +135,13 @@ def test_a_refuted_shuffle_names_the_elements():
     outer_pairs = (6, 7, 2, 3, 4, 5, 0, 1)
     assert check_shuffle(connect(INT8), outer_pairs).shuffle.rows == (*range(8, 16), *range(8))
     assert "row 8 of R takes the place of row 0" in check_shuffle(connect(INT8), outer_pairs, keep="rows").message
+
+
+@pytest.mark.parametrize(("operand", "keep"), [("b", "neither"), ("a", "columns")])
+def test_the_count_has_a_proof_of_its_own(monkeypatch, operand, keep):
+    monkeypatch.setattr(shuffles, "_obstacle", lambda link, keep: None)
+    result = find_shuffles(connect(INT8, operand=operand), keep)
+    assert (result.verdict, result.count) == ("undecided", 0)
 
 
 def test_shuffles_too_many_to_list_are_counted():

@@ -52,6 +52,11 @@ def judged(method: Method, flaw: str | None, covered: str) -> Finding:
     return Finding(Verdict.REFUTED, method, flaw) if flaw else Finding(Verdict.PROVED, method, covered)
 
 
+def bounded(is_enough: bool, bound: str) -> Finding:
+    """For an upper bound that no input need reach, and that can therefore refute nothing."""
+    return Finding(Verdict.PROVED if is_enough else Verdict.UNDECIDED, Method.ARITHMETIC, bound)
+
+
 def by_z3(
     assumption: Term, statement: Term, unknowns: Sequence[Term], covered: str, flaw: str | Callable[..., str]
 ) -> Finding:

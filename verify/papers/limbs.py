@@ -14,7 +14,7 @@ from ...model.words import Indices
 from ..deadline import GaveUp
 from ..fragments.smt import Term, are_same_polynomials, is_possible, z3
 from ..verdict import Verdict
-from .claims import Finding, Method, by_z3, judged
+from .claims import Finding, Method, bounded, by_z3, judged
 
 Q = MLDSA.modulus
 CENTRED = (-(Q // 2), Q // 2)
@@ -56,7 +56,7 @@ def two_limb_product(middle: Callable[[Term, Term, Term, Term], Term]) -> Findin
 def lazy_sums_fit(largest_coefficient: int, bits: int) -> Finding:
     most = _TERMS * largest_coefficient * (MLKEM.modulus - 1) ** 2
     detail = f"16 * {largest_coefficient} * 3328 * 3328 = {most:,}"
-    return judged(Method.ARITHMETIC, None if most < 1 << bits - 1 else detail, detail)
+    return bounded(most < 1 << bits - 1, detail)
 
 
 def _sum_sizes() -> list[int]:
@@ -68,7 +68,7 @@ def sums_fit(*bits: int) -> Finding:
     sizes = "; ".join(f"|{name}| <= {size:,}" for name, size in zip("ABCDE", _sum_sizes()))
     detail = f"for centred coefficients, {sizes}"
     fit = all(size < 1 << width - 1 for size, width in zip(_sum_sizes(), bits, strict=True))
-    return judged(Method.ARITHMETIC, None if fit else detail, detail)
+    return bounded(fit, detail)
 
 
 @cache
@@ -137,10 +137,6 @@ def halves_fit(hi_bits: int, lo_bits: int) -> Finding:
 
 
 def reduction_stays_within(multiple: int) -> Finding:
-    """A signed Montgomery reduction of x is (x - m q) / 2^32, for the 32-bit m that makes the division exact."""
-    hi, lo, m1, m2, r1, r2 = z3.Ints("hi lo m1 m2 r1 r2")
-    facts = [_between(hi, -(1 << 22), 1 << 22), _between(lo, -(1 << 30), 1 << 30)]
-    for x, m, reduced in ((hi * (1 << 28), m1, r1), (lo, m2, r2)):
-        facts += [_between(m, -(1 << 31), (1 << 31) - 1), reduced * (1 << 32) == x - m * Q]
-    statement = _between(r1 + r2, 1 - multiple * Q, multiple * Q - 1)
-    return by_z3(z3.And(facts), statement, (), "every hi of 22 bits and lo of 30", "some hi and lo leave it")
+    """A signed Montgomery reduction of x is (x - m q) / 2^32, with |m| at most 2^31."""
+    most = sum((x + (Q << 31)) >> 32 for x in (1 << 22 << 28, 1 << 30))
+    return bounded(most < multiple * Q, f"for every hi of 22 bits and lo of 30, at most q + {most - Q:,} in magnitude")
