@@ -9,6 +9,12 @@ from ..ptx.syntax import Register
 from .program import Flow, Step, Strength
 
 
+def _orders_finely(step: Step) -> bool:
+    if step.flow is Flow.WARP_BARRIER:
+        return step.instruction.operands[0] not in (-1, 0xFFFFFFFF)
+    return bool((step.semantics and step.semantics.releases) or (step.barrier and step.barrier.count))
+
+
 class Dataflow:
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
@@ -30,9 +36,8 @@ class Dataflow:
             if step.flow is Flow.BRANCH and self.polls and not self.polls.isdisjoint(steps[step.target : position])
         }
         """The positions of the branches that go back to a poll."""
-        self.needs_clocks = any(
-            (step.semantics and step.semantics.releases) or (step.barrier and step.barrier.count) for step in steps
-        )
+        self.has_fine_ordering = any(map(_orders_finely, steps))
+        """Whether threads synchronise in groups other than whole blocks and whole warps."""
 
     def _feeding(self, registers: Iterable[Register]) -> set[Step]:
         """The steps whose results may reach these registers without passing through memory."""

@@ -168,7 +168,7 @@ class History:
     """The accesses to each granule of a region that later ones must follow. A granule is the smallest access."""
 
     def __init__(self, size: int, granule: int, is_logged: bool) -> None:
-        """Summaries are enough for barriers. With `is_logged`, single accesses are kept for vector clocks to judge."""
+        """Summaries are enough for whole blocks and warps. With `is_logged`, single accesses are kept as well."""
         self.size = size
         self.granule = granule
         self.is_logged = is_logged

@@ -194,7 +194,7 @@ class Memory:
     ) -> Findings:
         machine, dataflow = self.machine, self.machine.dataflow
         if region.history is None:
-            region.history = History(region.copies * region.stride, visit.size, dataflow.needs_clocks)
+            region.history = History(region.copies * region.stride, visit.size, dataflow.has_fine_ordering)
         sees_earlier = visit.role.writes and machine.step in dataflow.observers
         findings = region.history.record(visit, machine.ordering, unchanged, sees_earlier)
         if (race := findings.race) is not None:
