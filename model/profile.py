@@ -89,7 +89,8 @@ class Profile(Watcher):
 
     def accessed(self, machine: Machine, region: Region, visit: Visit) -> None:
         # A wait for `cp.async` touches memory only in the emulator; the copy was counted at its start.
-        if region.space != "shared" or not (step := machine.step).accesses_memory:
+        step = machine.step
+        if region.space != "shared" or not step.accesses_memory or "mbarrier" in step.instruction.mnemonic:
             return
         location = step.instruction.location
         place = str(location.source[0] if location.source else location.ptx)

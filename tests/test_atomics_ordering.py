@@ -98,6 +98,11 @@ def test_a_lock_that_is_never_freed_is_a_deadlock(cuda_case):
     assert fault.kind is FaultKind.DEADLOCK and fault.place.startswith("kernel.cu:4")
 
 
+def test_a_wait_that_times_out_is_no_deadlock(cuda_case):
+    source = "__global__ void wait(volatile int* d) { while (!d[0] && clock64() < 500); d[1] = 1; }"
+    assert run(cuda_case(source, ints("d", 2), block=1))["d"].tolist() == [0, 1]
+
+
 RELAY = """
 __global__ void relay(int* flags, int* d) {
     int me = gridDim.x - 1 - blockIdx.x, ready = 0;

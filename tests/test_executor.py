@@ -95,7 +95,7 @@ def test_three_dimensions(cuda_case):
     source = """__global__ void where(int (*d)[3][2][5][3][4][7]) {
         int lane, *mine = d[blockIdx.z][blockIdx.y][blockIdx.x][threadIdx.z][threadIdx.y][threadIdx.x];
         asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-        int all[] = {lane, int(gridDim.x), int(gridDim.y), int(gridDim.z), int(blockDim.x), int(blockDim.y), int(blockDim.z)};
+        unsigned all[] = {unsigned(lane), gridDim.x, gridDim.y, gridDim.z, blockDim.x, blockDim.y, blockDim.z};
         for (int j = 0; j < 7; j++) mine[j] = all[j];
     }"""
     d = run(cuda_case(source, ints(Output, "d", 4, 3, 2, 5, 3, 4, 7), grid=(2, 3, 4), block=(4, 3, 5)))["d"]

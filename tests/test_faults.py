@@ -39,7 +39,8 @@ class Twins(NamedTuple):
     grid: int = 1
 
 
-OUT_OF_BOUNDS, MISALIGNED, RACE, UNWRITTEN = (FaultKind[n] for n in ["OUT_OF_BOUNDS", "MISALIGNED", "RACE", "UNWRITTEN"])
+OUT_OF_BOUNDS, MISALIGNED = FaultKind.OUT_OF_BOUNDS, FaultKind.MISALIGNED
+RACE, UNWRITTEN = FaultKind.RACE, FaultKind.UNWRITTEN
 SYNC = "__syncthreads();"
 # fmt: off
 TWINS = {
@@ -87,7 +88,8 @@ TWINS = {
         RACE, ["if (blockIdx.x == 0) d[i] = 1;", "if (blockIdx.x == 999) d[64 + i] = d[$];"], ("i", "128"), 1,
         "block 999 warp 0 lane 0", "which block 0 warp 0 lane 0 wrote at kernel.cu:6", grid=1000),
     "two values": Twins(
-        RACE, ["if (i == 3) cells[0] = a[7];", "__syncwarp();", "if (i == 40) cells[0] = a[$];", SYNC, "d[i] = *cells;"],
+        RACE, ["if (i == 3) cells[0] = a[7];", "__syncwarp();", "if (i == 40) cells[0] = a[$];", SYNC,
+               "d[i] = *cells;"],
         ("8", "7"), 2, "warp 1 lane 8", "which warp 0 lane 3 wrote"),
     "a word and its byte": Twins(
         RACE, ["d[i] = 1;", "((volatile char*)d)[$] = 2;"], ("i", "4 * i + 1"), 1, "warp 0 lane 1", "byte 1 of d"),
@@ -100,7 +102,8 @@ TWINS = {
     "cp.async wait without a barrier": Twins(
         RACE, [COPY, SYNC, WAIT, "$", "d[i] = cells[63 - i];"], ("", SYNC), 4, "warp 0 lane 0", "byte 252 of cells"),
     "write under a cp.async": Twins(
-        RACE, [COPY, "$", "cells[i] = 1;", WAIT, "d[i] = cells[i];"], ("", WAIT), 3, "warp 0 lane 0", "byte 0 of cells"),
+        RACE, [COPY, "$", "cells[i] = 1;", WAIT, "d[i] = cells[i];"], ("", WAIT), 3, "warp 0 lane 0",
+        "byte 0 of cells"),
     "unwritten output": Twins(
         UNWRITTEN, ["if (i < $) cells[i] = i;", SYNC, "d[i] = cells[63 - i] + 1;"], ("60", "64"), 2, "warp 0 lane 0",
         "byte 0 of d"),

@@ -54,7 +54,7 @@ class AsyncCopies:
         self.committed[threads] += 1
 
     def wait(self, threads: Indices, groups_left: int) -> None:
-        """Completes all but the newest `groups_left` committed groups."""
+        """Completes all but the newest `groups_left` committed groups; with -1, also what is not yet committed."""
         limit = np.zeros_like(self.committed)
         limit[threads] = self.committed[threads] - groups_left
         pending, self.pending = self.pending, []

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ..ptx.syntax import Register
+from ..ptx.syntax import Register, Special
 from .program import Flow, Step, Strength
+from .special_registers import TIMERS
 
 
 def _orders_finely(step: Step) -> bool:
     if step.flow is Flow.WARP_BARRIER:
         return step.instruction.operands[0] not in (-1, 0xFFFFFFFF)
-    return bool((step.semantics and step.semantics.releases) or (step.barrier and step.barrier.count))
+    if step.semantics is not None:
+        return step.semantics.releases or step.semantics.orders
+    return step.barrier is not None and step.barrier.count is not None
 
 
 class Dataflow:
@@ -36,6 +39,9 @@ class Dataflow:
             if step.flow is Flow.BRANCH and self.polls and not self.polls.isdisjoint(steps[step.target : position])
         }
         """The positions of the branches that go back to a poll."""
+        operands = (operand for step in steps for operand in step.instruction.operands)
+        self.reads_time = any(isinstance(operand, Special) and operand.name in TIMERS for operand in operands)
+        """If so, a loop in which nothing else changes may still time out."""
         self.has_fine_ordering = any(map(_orders_finely, steps))
         """Whether threads synchronise in groups other than whole blocks and whole warps."""
 

@@ -18,6 +18,7 @@ from .dataflow import Dataflow
 from .history import Visit
 from .launch import Launch
 from .memory import Memory
+from .memory_barriers import MemoryBarriers
 from .ordering import Ordering
 from .program import Program, Step
 from .regions import Region, chunk_regions
@@ -69,6 +70,7 @@ class Machine:
         self.ordering = Ordering(self.first_thread, self.count, launch.block_stride)
         self.memory = Memory(self, lasting_regions + chunk_regions(program, launch, domain, self.count))
         self.async_copies = AsyncCopies(self)
+        self.memory_barriers = MemoryBarriers(self)
         self._special = cache(self._special_value)
 
     @property

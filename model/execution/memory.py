@@ -87,7 +87,7 @@ class Memory:
 
     def _look_for_early_read(self, region: Region, visit: Visit, words: Word) -> None:
         copies = self.machine.async_copies
-        if not copies.pending or copies.early_read or not self.machine.step.accesses_memory:
+        if not copies.pending or copies.early_read or not self.machine.step.writes:
             return
         if len(blank := np.flatnonzero(self.machine.domain.wholly_unwritten(words).any(axis=1))):
             addresses = region.base - WINDOWS["shared"] + byte_in(region, visit.offsets[blank])

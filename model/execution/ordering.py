@@ -50,7 +50,8 @@ def _updated(array: Word, threads: Indices, value: Any) -> Word:
     return array
 
 
-def _by_group(threads: Indices, groups: Indices) -> Iterator[Indices]:
+def by_group(threads: Indices, groups: Indices) -> Iterator[Indices]:
+    """The threads of each group, in their given order."""
     order = np.argsort(groups, kind="stable")
     yield from np.split(threads[order], np.flatnonzero(np.diff(groups[order])) + 1)
 
@@ -98,11 +99,18 @@ class Ordering:
         self._meet(threads, threads // self.block_stride)
         learnt: dict[int, list[Knowledge]] = defaultdict(list)
         for moment, arrived in arrivals:
-            for group in _by_group(arrived, arrived // self.block_stride):
-                learnt[group[0] // self.block_stride].append(self._knowledge(moment, group))
+            for group in by_group(arrived, arrived // self.block_stride):
+                learnt[group[0] // self.block_stride].append(self.knowledge(moment, group))
+        blocks = by_group(threads, threads // self.block_stride)
+        self.learn((group, Knowledge(learnt[group[0] // self.block_stride])) for group in blocks)
+
+    def learn(self, lessons: Iterable[tuple[Indices, Knowledge]]) -> None:
+        """Each group of threads comes after all that the clock beside it lists."""
         clocks = self._fresh_clocks()
-        for group in _by_group(threads, threads // self.block_stride):
-            clocks[group] = joined([clocks.item(group[0]), *learnt[group[0] // self.block_stride]])
+        for threads, lesson in lessons:
+            before = clocks[threads].tolist()
+            after = {clock: joined([clock, lesson]) for clock in set(before)}
+            clocks[threads] = [after[clock] for clock in before]
 
     def release(self, threads: Indices, scope: Scope, now: int) -> None:
         """The first half of a fence: later strong writes publish what these threads have done and know."""
@@ -136,7 +144,7 @@ class Ordering:
         for thread in threads:
             if moment := releases.fences.pop(thread, None):
                 by_time.setdefault(moment.time, (moment, []))[1].append(thread)
-        fenced = [self._knowledge(moment, np.array(group)) for moment, group in by_time.values()]
+        fenced = [self.knowledge(moment, np.array(group)) for moment, group in by_time.values()]
         if pooled := joined([*fenced, *map(releases.clocks.get, threads)]):
             releases.clocks.update(dict.fromkeys(threads, pooled))
         return pooled
@@ -148,7 +156,7 @@ class Ordering:
         """
         self.acquire(threads)
         clocks = None if self.clocks is None else self._fresh_clocks()
-        for group in _by_group(threads, groups):
+        for group in by_group(threads, groups):
             if clocks is not None:
                 clocks[group] = joined(clocks[group].tolist())
             for scope in self._releases:
@@ -158,7 +166,7 @@ class Ordering:
         self.clocks = np.full(len(self.block_time), None) if self.clocks is None else self.clocks.copy()
         return self.clocks
 
-    def _knowledge(self, moment: Moment, threads: Indices) -> Knowledge:
+    def knowledge(self, moment: Moment, threads: Indices) -> Knowledge:
         """All that these threads had done, or came after, at that moment."""
         numbers = threads + self.first_thread
         keys = [subjects(numbers, self.block_stride).ravel()]
@@ -196,7 +204,7 @@ class Ordering:
             return ordered
         open_ = np.flatnonzero(~ordered)
         askers, whose = np.unique(threads[open_], return_inverse=True)
-        for group in _by_group(open_, np.array(list(map(id, self.clocks[askers].tolist())))[whose]):
+        for group in by_group(open_, np.array(list(map(id, self.clocks[askers].tolist())))[whose]):
             if clock := self.clocks.item(threads[group[0]]):
                 ordered[group] = (clock.times(subjects(others[group], self.block_stride)) > times[group]).any(axis=0)
         return ordered

@@ -53,6 +53,8 @@ class Semantics:
     scope: Scope = Scope.DEVICE
     acquires: bool = False
     releases: bool = False
+    orders: bool = False
+    """Whether it orders threads by means of its own, as an mbarrier does."""
     operation: str = "store"
     commutes: bool = False
     """Whether several writes of this operation leave the same bits in any order."""

@@ -78,7 +78,7 @@ class Scheduler:
         state = {**machine.registers, **self.spinning, **{~at: threads for at, threads in self.waiting.items()}}
         self._last_round = machine.memory.changes, state
         self._idle_rounds = self._idle_rounds + 1 if changes == machine.memory.changes else 0
-        is_stuck = self._idle_rounds and state.keys() == before.keys()
+        is_stuck = self._idle_rounds and not machine.dataflow.reads_time and state.keys() == before.keys()
         is_stuck = is_stuck and all(_is_same(state[key], before[key]) for key in state)
         if self.may_starve and (is_stuck or self._idle_rounds > _PATIENCE):
             raise Starved

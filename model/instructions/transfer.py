@@ -26,7 +26,7 @@ _HINTS = (
 )
 
 
-_SUBSPACES = {"shared::cta": "shared", "shared::cluster": "shared", "param::entry": "param", "param::func": "param"}
+_SUBSPACES = {"shared::cta": "shared", "param::entry": "param", "param::func": "param"}
 _SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.BLOCK, "gpu": Scope.DEVICE, "sys": Scope.DEVICE}
 """Without clusters, each block is one."""
 

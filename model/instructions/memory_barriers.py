@@ -1,0 +1,79 @@
+"""The `mbarrier` instructions, without the transaction counts that only bulk copies use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..execution.machine import Machine
+from ..execution.program import Reader, Semantics, Step, Strength
+from ..ptx.syntax import TYPES, Operand
+from ..words import Indices
+from .decoding import PRED, U32, Decoder, instruction
+from .transfer import state_space
+
+
+def _step(
+    d: Decoder, address: Operand, number: Reader, act: Callable[[Machine, str, Indices, Indices, Indices], None]
+) -> Step:
+    """`act` gets the state space, and each thread's address and count or phase."""
+    d.require(80)
+    d.option(("cta", "cluster"))
+    space, addresses = d.address(address, state_space(d, ("shared",)))
+
+    def action(machine: Machine, threads: Indices) -> None:
+        numbers = machine.known(number(machine, threads), threads, "the operand of an mbarrier").astype(np.int64)
+        act(machine, space, *np.broadcast_arrays(addresses(machine, threads), numbers, threads))
+
+    d.choice(["b64"])
+    return Step(d.instruction, action=action, semantics=Semantics(Strength.WEAK, orders=True))
+
+
+@instruction("mbarrier.init", "mbarrier.inval")
+def set_up_memory_barrier(d: Decoder) -> Step:
+    if d.name.endswith("inval"):
+        address, unused = d.operands(1)[0], d.reader(0, U32)
+        return _step(d, address, unused, lambda m, s, at, _, t: m.memory_barriers.invalidate(s, at, t))
+    address, count = d.operands(2)
+    return _step(d, address, d.reader(count, U32), lambda m, *given: m.memory_barriers.initialise(*given))
+
+
+@instruction("mbarrier.arrive", "mbarrier.arrive_drop")
+def arrive_at_memory_barrier(d: Decoder) -> Step:
+    d.flag("noComplete")
+    d.flag("release")
+    token, address, count, *_ = *d.operands(2, 3), 1
+    write, drops = d.writer(token, TYPES["b64"]), d.name.endswith("drop")
+
+    def arrive(machine: Machine, space: str, addresses: Indices, counts: Indices, threads: Indices) -> None:
+        write(machine, threads, machine.memory_barriers.arrive(space, addresses, counts, threads, drops))
+
+    return _step(d, address, d.reader(count, U32), arrive)
+
+
+@instruction("cp.async.mbarrier.arrive")
+def arrive_after_copies(d: Decoder) -> Step:
+    """The copies land at once. Without `.noinc` the barrier expects one more arrival first, so the two cancel."""
+
+    def arrive(machine: Machine, space: str, addresses: Indices, counts: Indices, threads: Indices) -> None:
+        machine.async_copies.wait(threads, -1)
+        machine.memory_barriers.arrive(space, addresses, counts, threads)
+
+    return _step(d, d.operands(1)[0], d.reader(int(d.flag("noinc")), U32), arrive)
+
+
+@instruction("mbarrier.test_wait", "mbarrier.try_wait")
+def poll(d: Decoder) -> Step:
+    """In a loop that waits for it, the answer ends up the same in any order of threads. A proof does not assume so."""
+    d.flag("acquire")
+    d.require(90 if d.name.endswith("try_wait") else 80)
+    is_over, address, phase, *_time_limit = d.operands(3, 4)
+    write = d.writer(is_over, PRED)
+
+    def test(machine: Machine, space: str, addresses: Indices, phases: Indices, threads: Indices) -> None:
+        if machine.step not in machine.dataflow.polls or not machine.domain.follows_one_schedule:
+            machine.depends_on_schedule(f"the answer of {d.name}")
+        write(machine, threads, machine.memory_barriers.test(space, addresses, phases, threads))
+
+    return _step(d, address, d.reader(phase, TYPES["b32" if d.flag("parity") else "b64"]), test)
