@@ -3,6 +3,7 @@
 import re
 import subprocess
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 from lane_forms import on_each_backend, opened
@@ -10,6 +11,7 @@ from lane_forms import on_each_backend, opened
 from warpproof.backends import Output, compile_case, run
 from warpproof.model import Fault, UnsupportedError
 from warpproof.model.architectures import ARCHITECTURES
+from warpproof.model.instructions.decoding import _FAMILIES
 
 D = Output("d", "int64", (1,))
 
@@ -160,6 +162,13 @@ def test_a_thousand_variables_still_lie_apart(cuda_case):
 def test_refusal_by_name(cuda_case, statement, name):
     with pytest.raises(UnsupportedError, match=rf"kernel.ptx:7: .*{re.escape(name)}"):
         run(cuda_case(module(statement), D))
+
+
+def test_the_manual_lists_exactly_the_instructions_that_are_modelled():
+    text = (Path(__file__).parent.parent / "docs" / "instructions.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\|.*?\|(.*?)\|", text.split("##")[1])
+    listed = set(re.findall(r"`(\w[\w.]*)`", " ".join(rows)))
+    assert listed == {re.sub(r"(call|mov)\..*", r"\1", name) for name in _FAMILIES}
 
 
 NEWER = [
