@@ -2,17 +2,20 @@
 
 import numpy as np
 import pytest
-from recordings.floats import generate
 
-from warpproof.backends import Input, Output, compile_case, load_case, run
-from warpproof.model import ARCHITECTURES, Fault, FaultKind, UnsupportedError
+from warpproof.backends import Input, Output, compile_case, run
+from warpproof.model import ARCHITECTURES, SM_90, Fault, FaultKind, UnsupportedError
 from warpproof.model.instructions import decode
 from warpproof.model.instructions.float_arithmetic import float_add
+from warpproof.model.layout_lookup import find_layouts
 from warpproof.model.numerics import FORMATS, Rounding, find_product
 from warpproof.model.ptx import parse
 from warpproof.model.unwritten import TrackedWords, lifted, parts
 from warpproof.model.words import PLAIN
 from warpproof.verify import prove
+from warpproof.verify.conformance.generated.forms import expand
+from warpproof.verify.conformance.generated.lanes import lane_trial
+from warpproof.verify.conformance.generated.matrices import product_trial
 from warpproof.verify.terms import SymbolicWords
 
 F16, F32 = FORMATS["f16"], FORMATS["f32"]
@@ -71,14 +74,12 @@ def test_an_architecture_refuses_what_it_lacks(line, lacking, first):
 def test_the_architecture_chooses_the_accumulation(tmp_path):
     """1 + 2^-24 + 2^-25 + 2^-25 keeps its small terms on Hopper, and loses the last two on Ampere."""
     mnemonic = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
-    _, (_, a, b, _) = generate.matrix_form(mnemonic)
+    a, b, _, _ = (fragment.layout for fragment in find_layouts(mnemonic).fragments)
     left, right = np.zeros(a.shape, np.float16), np.zeros(b.shape, np.float16)
     left[:, :4], right[:4] = [1, 2**-12, 2**-13, 2**-13], [[1], [2**-12], [2**-12], [2**-12]]
     inputs = {name: m[None, at.rows, at.columns].view(np.uint32) for name, m, at in (("a", left, a), ("b", right, b))}
     inputs["c"] = np.zeros((1, 32, 4), np.uint32)
-    case = generate.matrix_case(tmp_path, mnemonic, 1)
-    source = case.with_name("kernel.ptx")
-    source.write_text(source.read_text().replace("sm_90", "sm_80"))
+    case = product_trial(mnemonic, 0, 1).write_kernel(tmp_path, ARCHITECTURES["sm_80"])
     for arch, expected in (("sm_80", 1.0), ("sm_90", 1 + 2**-23)):
         assert set(run(case, inputs, arch=arch)["d"].view(np.float32).flat) == {expected}
 
@@ -122,15 +123,14 @@ def test_cuda_arithmetic_is_compiled_without_a_caveat(cuda_case):
 )
 def test_an_approximate_instruction_runs(tmp_path, opcode, function):
     a = np.linspace(0.1, 3, 32, dtype=np.float32)
-    case = generate.scalar_case(tmp_path, [generate.Variant(f"{opcode}.approx.f32", "f32", ("f32",))], 32)
-    d = run(case, dict.fromkeys("abc", a.view(np.uint32).astype(np.uint64)))["d"][0]
+    case = lane_trial(opcode, [*expand(f"{opcode}.approx.f32 >f32, <f32")], 0, 1).write_kernel(tmp_path, SM_90)
+    d = run(case, {"x": a[None].view(np.uint32).astype(np.uint64)})["d"][-1]
     np.testing.assert_allclose(d.astype(np.uint32).view(np.float32), function(a), rtol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "dtype"), [("f16x2", np.float16), ("f32", np.float32), ("f64", np.float64)])
-def test_float_add(name, dtype):
+@pytest.mark.parametrize(("name", "dtype", "word"), [("f16x2", "f2", "u4"), ("f32", "f4", "u4"), ("f64", "f8", "u8")])
+def test_float_add(name, dtype, word):
     a, b = np.random.default_rng(0).standard_normal((2, 64)).astype(dtype)
-    word = f"u{generate.width(name) // 8}"
     np.testing.assert_array_equal(float_add(PLAIN, name, a.view(word), b.view(word)).view(dtype), a + b)
 
 
@@ -145,11 +145,11 @@ def test_an_unwritten_element_spoils_its_row_or_column_only():
 
 
 def test_an_unwritten_fragment_faults_at_the_output(tmp_path):
-    case = generate.matrix_case(tmp_path, "mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32", 1)
-    source = case.with_name("kernel.ptx")
-    source.write_text(source.read_text().replace("ld.global.b32 %r8, [%a+0];", ""))
+    case = product_trial("mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32", 0, 1).write_kernel(tmp_path, SM_90)
+    (source,) = case.sources
+    source.write_text(source.read_text().replace("ld.global.b32 %a_0, [%address+0];", ""))
     with pytest.raises(Fault) as raised:
-        run(load_case(case))
+        run(case)
     assert raised.value.kind is FaultKind.UNWRITTEN
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -116,3 +117,11 @@ def test_evidence_depends_on_the_architecture():
 def test_bad_input_gets_one_message(arguments, message):
     result = layout(*arguments)
     assert result.exit_code == 2 and message in result.stderr and not result.stdout
+
+
+def test_the_examples_in_the_manual_are_true():
+    page = (Path(__file__).parents[1] / "docs" / "layouts.md").read_text()
+    examples = re.findall(r"```console\n\$ warpproof layout (.*?)\n(.*?)```", page, re.DOTALL)
+    assert examples and [layout(*arguments.split()).stdout for arguments, _ in examples] == [out for _, out in examples]
+    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(code, {})

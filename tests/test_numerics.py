@@ -7,8 +7,8 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 import pytest
-from recordings.floats.generate import DTYPES, scalar_operands
 
+from warpproof.model import Evidence
 from warpproof.model.numerics import (
     ACCUMULATIONS,
     FORMATS,
@@ -21,6 +21,7 @@ from warpproof.model.numerics import (
     Rounding,
 )
 from warpproof.model.ptx.syntax import TYPES
+from warpproof.verify.conformance.generated.values import DTYPES, integers, scalar_floats
 
 F16, F32 = FORMATS["f16"], FORMATS["f32"]
 MODES = ("rn", "rz", "rm", "rp")
@@ -37,7 +38,7 @@ def values(words, name):
 
 
 def finite_operands(name, count=400):
-    operands = scalar_operands(np.random.default_rng(1), name, count).astype(f"u{FORMATS[name].bits // 8}")
+    operands = scalar_floats(np.random.default_rng(1), name, count).astype(f"u{FORMATS[name].bits // 8}")
     return np.ascontiguousarray(operands[:, np.isfinite(values(operands, name)).all(axis=0)])
 
 
@@ -117,11 +118,11 @@ def test_only_rounding_down_makes_cancellation_negative(name):
 def test_conversions_with_integers(name, integer):
     type_, floats = TYPES[integer], finite_operands(name, 100).ravel()
     unsigned, dtype = f"u{type_.bits // 8}", f"{'i' if type_.signed else 'u'}{type_.bits // 8}"
-    integers = scalar_operands(np.random.default_rng(2), integer, 100).astype(unsigned).ravel()
+    sources = integers(np.random.default_rng(2), type_.bits, (300,)).astype(unsigned)
     low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     for mode in MODES:
-        ours = values(IntegerToFloat(type_, FORMATS[name], Rounding(mode))(integers), name)
-        assert ours.tolist() == [rounded(Fraction(x), name, mode) for x in integers.view(dtype).tolist()]
+        ours = values(IntegerToFloat(type_, FORMATS[name], Rounding(mode))(sources), name)
+        assert ours.tolist() == [rounded(Fraction(x), name, mode) for x in sources.view(dtype).tolist()]
         ours = FloatToInteger(FORMATS[name], type_, Rounding(mode))(floats).view(dtype)
         assert ours.tolist() == [min(max(TO_INTEGER[mode](x), low), high) for x in values(floats, name).tolist()]
 
@@ -136,9 +137,21 @@ def dot_products(capability, name, a, b, c, result):
 GPUS = {"v100": 70, "a100": 80, "ada": 89, "h100": 90, "b200": 100}
 
 
-@pytest.mark.parametrize(
-    ("gpu", "name"), [(gpu, name) for gpu, capability in GPUS.items() for name in ACCUMULATIONS[capability]]
-)
+RECORDED_SETS = [(gpu, name) for gpu, capability in GPUS.items() for name in ACCUMULATIONS[capability]]
+
+
+def test_no_outside_set_is_left_out(shared):
+    files = (shared / "vectors" / "numerics").glob("*.npz")
+    assert {tuple(file.stem.split("-")) for file in files} == set(RECORDED_SETS)
+
+
+def test_evidence_is_claimed_only_where_there_are_recordings():
+    for capability, table in ACCUMULATIONS.items():
+        outside = Evidence.OUTSIDE_SOURCE if capability in GPUS.values() else Evidence.DOCUMENTED
+        assert {entry.evidence for entry in table.values()} == {Evidence.RECORDED if capability == 90 else outside}
+
+
+@pytest.mark.parametrize(("gpu", "name"), RECORDED_SETS)
 def test_dot_products_recorded_by_khattak_and_mikaitis(shared, gpu, name):
     with np.load(shared / "vectors" / "numerics" / f"{gpu}-{name}.npz") as recorded:
         for result in ["f32", "f16"] if "d_f16" in recorded else ["f32"]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..execution.program import Step
@@ -58,8 +58,8 @@ def take_flush(d: Decoder, format_: Format) -> bool:
     return format_ in (F32, F16) and d.flag("ftz")
 
 
-def _elementwise(d: Decoder, kind: FloatType, count: int, compute: Callable[..., Word]) -> Step:
-    function = Function(d.name, kind.format.bits, compute)
+def _elementwise(d: Decoder, kind: FloatType, count: int, compute: Arithmetic | SignChange | Extreme) -> Step:
+    function = Function(compute.operation, kind.format.bits, compute)
     return d.lanewise(kind.type, [kind.type] * count, lambda w, *operands: kind.apply(w, function, *operands))
 
 

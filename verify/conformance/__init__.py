@@ -1,6 +1,7 @@
-"""Checks a back end against known answers and hardware recordings."""
+"""Checks a back end against known answers and hardware recordings, and a device against the emulator."""
 
+from .campaign import Campaign
 from .report import Check, Report, Status
 from .suite import conform
 
-__all__ = ["Check", "Report", "Status", "conform"]
+__all__ = ["Campaign", "Check", "Report", "Status", "conform"]

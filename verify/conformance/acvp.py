@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import gzip
 import json
-import zlib
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ...backends.files import explained
 from ...model.errors import InputError
 from ...schemes.kpke import Ring
 from ...schemes.mlkem import PARAMETER_SETS, InvalidInputError, MlKem
+from .archives import read_bytes
 from .report import Check, Status
 
 Test = dict[str, Any]
@@ -22,11 +20,10 @@ Test = dict[str, Any]
 
 def read_vector_set(path: Path) -> dict[str, Any] | None:
     """None if the file is JSON of another kind."""
-    with explained("read", path), (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-        try:
-            document = json.load(file)
-        except (ValueError, EOFError, zlib.error, RecursionError) as error:
-            raise InputError(f"{path} is not valid JSON: {error}") from None
+    try:
+        document = json.loads(read_bytes(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
     # The ACVP server wraps a vector set in a list, after a version entry.
     entries = document if isinstance(document, list) else [document]
     return next((entry for entry in entries if isinstance(entry, dict) and "testGroups" in entry), None)

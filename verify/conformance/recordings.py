@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ...backends.arguments import as_words, checked_arrays
-from ...backends.backend import Backend
+from ...backends.backend import Backend, Emulator
 from ...backends.case_file import load_case
 from ...backends.compiled import compile_case
-from ...backends.files import Arrays, read_arrays
+from ...backends.files import Arrays, read_arrays, read_text
 from ...backends.running import choose_inputs
 from ...kernels.catalogue import BUILTIN_CASES
 from ...model.errors import Fault, InputError, UnsupportedError
 from .. import search
 from ..mismatch import element_name, find_mismatch
+from .generated.differences import describe_difference, generated_target, read_legend
 from .report import Check, Status
 
 
@@ -31,8 +33,17 @@ def first_difference(actual: Arrays, recorded: Arrays) -> str | None:
     return None
 
 
-def check_recording(file: Path, source: str, backend: Backend) -> Check:
-    name, recording = str(file.parent), file.with_name("recorded.npz")
+def _difference(ptx: str, inputs: Arrays, actual: Arrays, recorded: Arrays) -> str | None:
+    plain = first_difference(actual, recorded)
+    if plain and (legend := read_legend(ptx)):
+        # A generated case that has since been edited may no longer fit its legend.
+        with suppress(InputError, LookupError, ValueError):
+            return describe_difference(legend, inputs, actual, recorded, "recorded")
+    return plain
+
+
+def check_recording(file: Path, source: str, backend: Backend, name: str | None = None) -> Check:
+    name, recording = name or str(file.parent), file.with_name("recorded.npz")
     if not recording.is_file():
         return Check(source, name, Status.SKIPPED, "there is no recorded.npz to compare with")
     case = load_case(file)
@@ -41,8 +52,19 @@ def check_recording(file: Path, source: str, backend: Backend) -> Check:
     recorded = checked_arrays(case.outputs, read_arrays(recording), str(recording))
     if not recorded:
         return Check(source, name, Status.SKIPPED, "the case has no output to compare")
+    ptx = read_text(text) if (text := case.beside("kernel.ptx")) else ""
+    if (target := generated_target(ptx)) not in (None, backend.architecture.name):
+        return Check(source, name, Status.SKIPPED, f"the recording is of {target}: pass --arch {target}")
     try:
-        return Check.of(source, name, first_difference(backend.run(case, choose_inputs(case)[0]), recorded))
+        inputs, kernel = choose_inputs(case)[0], compile_case(case, backend.architecture)
+        actual = backend.run(case, inputs, kernel)
+        # Where only chosen blocks ran, what they did not store means nothing.
+        for output, stored in actual.stored.items():
+            actual[output] = np.where(stored, actual[output], recorded[output])
+        difference = _difference(ptx, inputs, actual, recorded)
+        if difference and isinstance(backend, Emulator) and kernel.caveats:
+            difference += f". The kernel is not bit-exact: {kernel.caveats[0]}"
+        return Check.of(source, name, difference)
     except UnsupportedError as error:
         return Check(source, name, Status.SKIPPED, str(error))
     except Fault as fault:

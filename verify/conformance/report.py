@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -28,11 +29,17 @@ class Check:
         return Check(source, name, Status.FAILED if difference else Status.PASSED, difference or "")
 
 
+Job = tuple[str, Callable[[], Iterable[Check] | Check]]
+"""What to show as progress, and the work."""
+
+
 @dataclass
 class Report:
     backend: str
     method: str
     checks: list[Check] = field(default_factory=list)
+    campaign: dict[str, Any] | None = None
+    """If one ran: the device, the versions, the seed, the counts of what was compared and the measured layouts."""
 
     def count(self, status: Status) -> int:
         return sum(check.count for check in self.checks if check.status is status)
@@ -59,4 +66,5 @@ class Report:
             "method": self.method,
             "failures": [asdict(check) for check in self.checks if check.status is Status.FAILED],
             "skips": [asdict(check) for check in self.checks if check.status is Status.SKIPPED],
+            **({"campaign": self.campaign} if self.campaign else {}),
         }

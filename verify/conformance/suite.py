@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import gzip
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from ...backends.backend import Backend
-from ...backends.files import explained, read_text
+from ...backends.backend import Backend, Emulator
+from ...backends.files import read_text
 from ...backends.running import open_backend
 from ...kernels.catalogue import BUILTIN_CASES
 from ...model.errors import InputError
@@ -16,12 +16,14 @@ from ...schemes.kpke import Ring
 from ...schemes.mlkem import DEFAULT_METHOD, open_ring
 from ..verdict import StageProgress
 from . import acvp
+from .archives import ARCHIVE_SUFFIX, read_bytes, unpacked
+from .campaign import Campaign, start_campaign
 from .known_answers import ACCUMULATED_DIGESTS, check_known_answer
 from .recordings import check_builtin_claim, check_recording
-from .report import Check, Report, Status
+from .report import Check, Job, Report, Status
 
-Job = tuple[str, Callable[[], Iterable[Check] | Check]]
-_KINDS = "a case with recorded.npz, or ACVP JSON"
+HARDWARE_RECORDING = Path(__file__).with_name("h100.tar.xz")
+_KINDS = f"a case with recorded.npz, a {ARCHIVE_SUFFIX} archive of them, or ACVP JSON"
 _VECTOR_SET_NAMES = ("internalProjection", "prompt", "expectedResults")
 
 
@@ -31,28 +33,48 @@ def conform(
     backend: str | Backend = "emulator",
     arch: str | None = None,
     method: str = DEFAULT_METHOD,
+    campaign: Campaign | None = None,
     progress: StageProgress | None = None,
 ) -> Report:
-    """Checks files, and folders recursively; with no path, the built-in suite. Raises `InputError` if nothing ran."""
+    """Checks files, and folders recursively, or runs a campaign. Raises `InputError` if nothing ran.
+
+    With neither it runs the built-in suite, and on a device a campaign of the default size as well.
+    """
     paths = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     backend = open_backend(backend, arch)
     ring = open_ring(backend, method)
-    jobs = list(_found_jobs(paths, backend, ring) if paths else _builtin_jobs(backend, ring))
+    is_device, is_builtin = backend.name != Emulator.name, not paths and campaign is None
+    if campaign is not None and not is_device:
+        raise InputError("a campaign compares a device with the emulator: add --backend gpu")
+    campaign = Campaign() if is_builtin and is_device else campaign
     report = Report(backend.description, method)
-    for done, (name, job) in enumerate(jobs):
-        if progress is not None:
-            progress(name, done, len(jobs))
-        checks = job()
-        report.checks += [checks] if isinstance(checks, Check) else checks
+    with ExitStack() as stack:
+        jobs = list(_builtin_jobs(backend, ring, stack) if is_builtin else _found_jobs(paths, backend, ring, stack))
+        run = stack.enter_context(start_campaign(campaign, backend)) if campaign else None
+        jobs += run.jobs() if run else []
+        for done, (name, job) in enumerate(jobs):
+            if progress is not None:
+                progress(name, done, len(jobs))
+            checks = job()
+            report.checks += [checks] if isinstance(checks, Check) else checks
+        report.campaign = run.summary() if run else None
     if not report.passed + report.failed:
         reason = f"Skipped {report.checks[0].name}: {report.checks[0].detail}" if report.checks else f"Give {_KINDS}."
         raise InputError(f"nothing to check in {', '.join(map(str, paths))}. {reason}")
     return report
 
 
-def _builtin_jobs(backend: Backend, ring: Ring) -> Iterator[Job]:
+def _builtin_jobs(backend: Backend, ring: Ring, stack: ExitStack) -> Iterator[Job]:
     yield from ((name, partial(check_builtin_claim, name, backend)) for name in BUILTIN_CASES)
     yield from ((name, partial(check_known_answer, name, ring)) for name in ACCUMULATED_DIGESTS)
+    yield from _archived_jobs(HARDWARE_RECORDING, "built-in H100 recordings", backend, stack)
+
+
+def _archived_jobs(archive: Path, source: str, backend: Backend, stack: ExitStack) -> Iterator[Job]:
+    """The archive stays unpacked until `stack` closes."""
+    for file in _files_under(stack.enter_context(unpacked(archive))):
+        if file.name == "case.toml":
+            yield file.parent.name, partial(check_recording, file, source, backend, file.parent.name)
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -61,13 +83,16 @@ def _files_under(folder: Path) -> list[Path]:
     return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
 
 
-def _found_jobs(paths: list[Path], backend: Backend, ring: Ring) -> Iterator[Job]:
+def _found_jobs(paths: list[Path], backend: Backend, ring: Ring, stack: ExitStack) -> Iterator[Job]:
     seen: set[Path] = set()
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist")
         is_named = not path.is_dir()
         for file in [path] if is_named else _files_under(path):
+            if is_named and file.name.endswith(ARCHIVE_SUFFIX):
+                yield from _archived_jobs(file, str(file), backend, stack)
+                continue
             if file.name.endswith((".json", ".json.gz")):
                 file = acvp.questions_file(file)
                 job = partial(_check_json, file, ring, is_named or file.name.startswith(_VECTOR_SET_NAMES))
@@ -104,6 +129,5 @@ def _not_implemented(file: Path) -> Check:
         lines = read_text(file).splitlines()
         what, count = (lines or [""])[0].strip("# ") or "its scheme", sum(line.startswith("count") for line in lines)
     else:
-        with explained("read", file), gzip.open(file) as vectors:
-            what, count = "Apple AMX", sum(1 for _ in vectors)
+        what, count = "Apple AMX", len(read_bytes(file).splitlines())
     return Check(str(file), file.name, Status.SKIPPED, f"{what} is not implemented", count)

@@ -1,0 +1,169 @@
+"""A campaign: generated cases, run on a device and on the emulator and compared bit for bit."""
+
+from __future__ import annotations
+
+import platform
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import metadata
+from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ...backends.backend import Backend, Emulator
+from ...backends.files import Arrays, explained
+from ...model.errors import Fault, InputError, MissingBackendError, UnsupportedError
+from .archives import ARCHIVE_SUFFIX, pack
+from .generated.differences import describe_difference
+from .generated.lanes import lane_trials
+from .generated.matrices import matrix_trials
+from .generated.measurement import measure_layout, wmma_loads
+from .generated.programs import program_trial
+from .generated.trial import Kind, Trial
+from .report import Check, Job, Status
+
+MAX_RESULTS, MAX_PROGRAMS = 10**9, 10**6
+_RESULTS_PER_LANE_WARP = 12_500
+"""So a million Tensor Core results come with 2,560 sets of operands for each lane instruction."""
+_MAX_LANE_WARPS = 1024
+_SOURCES = {
+    Kind.INTEGER_PRODUCT: "generated integer products",
+    Kind.FLOAT_PRODUCT: "generated floating-point products",
+    Kind.MOVE: "generated fragment loads and stores",
+    Kind.LANE: "generated lane instructions",
+    Kind.PROGRAM: "generated programs",
+}
+_LAYOUTS = "measured WMMA layouts"
+
+
+@dataclass(frozen=True)
+class Campaign:
+    seed: int = 0
+    results: int = 1_000_000
+    """The least number of Tensor Core results. Each instruction gets at least one warp; 0 leaves them all out."""
+    programs: int = 100
+    record: Path | None = None
+    """A new folder or a .tar.xz file, for the cases and the device's outputs."""
+
+    def __post_init__(self) -> None:
+        for name, most in (("seed", 2**64 - 1), ("results", MAX_RESULTS), ("programs", MAX_PROGRAMS)):
+            if not 0 <= getattr(self, name) <= most:
+                raise InputError(f"{name} must be from 0 to {most:,}, not {getattr(self, name)}")
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+class CampaignRun:
+    def __init__(self, campaign: Campaign, device: Backend, scratch: Path, recordings: Path | None) -> None:
+        self.campaign, self.device, self.scratch, self.recordings = campaign, device, scratch, recordings
+        self.emulator = Emulator(device.architecture)
+        self.compared = Counter[Kind]()
+        self.layouts: dict[str, Any] = {}
+        self.stopped_by: str | None = None
+
+    def jobs(self) -> Iterator[Job]:
+        campaign, architecture = self.campaign, self.device.architecture
+        stages: dict[str, list[Callable[[], Trial]]] = {}
+        if campaign.results:
+            warps = min(_MAX_LANE_WARPS, ceil(campaign.results / _RESULTS_PER_LANE_WARP))
+            stages["Tensor Core instructions"] = matrix_trials(architecture, campaign.seed, campaign.results)
+            stages["lane instructions"] = lane_trials(architecture, campaign.seed, max(2, warps))
+        numbers = range(campaign.programs)
+        stages["random programs"] = [partial(program_trial, architecture, campaign.seed, n) for n in numbers]
+        for load in wmma_loads(architecture):
+            yield "measuring layouts", partial(self._on_device, _LAYOUTS, load, partial(self._measure, load))
+        for stage, makers in stages.items():
+            yield from ((stage, partial(self._try, make)) for make in makers)
+
+    def _on_device(self, source: str, name: str, work: Callable[[], Check]) -> Check:
+        """After a fault a GPU accepts nothing more from this process, so the rest is skipped."""
+        if self.stopped_by is not None:
+            return Check(source, name, Status.SKIPPED, f"the device stopped at {self.stopped_by}")
+        try:
+            return work()
+        except Fault as fault:
+            self.stopped_by = name
+            return Check.of(source, name, str(fault))
+
+    def _run(self, trial: Trial) -> Arrays:
+        return self.device.run(trial.write_kernel(self.scratch, self.device.architecture), trial.inputs)
+
+    def _measure(self, load: str) -> Check:
+        measurement = measure_layout(load, self._run)
+        self.layouts[load] = measurement.as_json()
+        return Check.of(_LAYOUTS, load, measurement.difference)
+
+    def _try(self, make: Callable[[], Trial]) -> Check:
+        trial = make()
+        return self._on_device(_SOURCES[trial.kind], trial.name, partial(self._compare, trial))
+
+    def _compare(self, trial: Trial) -> Check:
+        source, folder = _SOURCES[trial.kind], self.recordings / trial.name if self.recordings else self.scratch
+        case = trial.write_kernel(folder, self.device.architecture)
+        try:
+            recorded = self.device.run(case, trial.inputs)
+        except MissingBackendError:
+            raise
+        except InputError as refusal:
+            return Check.of(source, trial.name, str(refusal))
+        if self.recordings:
+            trial.write_recording(folder, recorded, f"{self.device.description} with seed {self.campaign.seed}")
+        try:
+            emulated = self.emulator.run(case, trial.inputs)
+        except UnsupportedError as error:
+            return Check(source, trial.name, Status.SKIPPED, str(error))
+        except Fault as fault:
+            return Check.of(source, trial.name, f"the emulator finds a fault in a defined kernel: {fault}")
+        self.compared[trial.kind] += trial.results
+        difference = describe_difference(dict(trial.legend), trial.inputs, emulated, recorded, "on the device")
+        if difference and self._agrees_unoptimised(trial, emulated):
+            difference += ". With its optimiser off the device agrees with the emulator, so suspect the assembler"
+        return Check.of(source, trial.name, difference)
+
+    def _agrees_unoptimised(self, trial: Trial, emulated: Arrays) -> bool:
+        try:
+            outputs = self._run(replace(trial, is_optimised=False))
+        except InputError:
+            return False
+        return all(np.array_equal(outputs[name], array) for name, array in emulated.items())
+
+    def summary(self) -> dict[str, Any]:
+        versions = {"warpproof": _version("warpproof"), "python": platform.python_version(), "numpy": np.__version__}
+        return {
+            "device": self.device.description,
+            "architecture": self.device.architecture.name,
+            "versions": versions | {"cuda-bindings": _version("cuda-bindings")},
+            "seed": self.campaign.seed,
+            "results": self.campaign.results,
+            "programs": self.campaign.programs,
+            "compared": {kind.value: self.compared[kind] for kind in Kind},
+            "layouts": self.layouts,
+        }
+
+
+@contextmanager
+def start_campaign(campaign: Campaign, device: Backend) -> Iterator[CampaignRun]:
+    """An archive is written on leaving. A place that cannot be written is refused at once."""
+    record = campaign.record
+    is_archive = record is not None and record.name.endswith(ARCHIVE_SUFFIX)
+    if record is not None:
+        with explained("write", record):
+            if record.exists() and (not record.is_dir() or is_archive or any(record.iterdir())):
+                raise InputError(f"{record} exists already: record into a new folder or {ARCHIVE_SUFFIX} file")
+            (record.parent if is_archive else record).mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory() as name:
+        recordings = Path(name, "recordings") if is_archive else record
+        yield CampaignRun(campaign, device, Path(name), recordings)
+        if is_archive and record and recordings:
+            pack(recordings, record)
