@@ -8,9 +8,18 @@ from typing import Any
 
 from ..backends.files import write_arrays
 from ..kernels import find_case
-from ..verify import Result, Verdict, prove
+from ..model.errors import InputError
+from ..verify import Headroom, Result, Span, Verdict, prove
+from .ledger import show_layout_proofs, show_papers
 from .run import describe_provenance
 from .terminal import Exit, progress, say, say_json, say_outcome
+
+_SURVEYS = {"layouts": show_layout_proofs, "papers": show_papers}
+_HEADROOM_ROWS = 12
+
+
+def _is_case(path: Path) -> bool:
+    return path.is_file() or (path / "case.toml").is_file()
 
 
 def describe_evidence(result: Result) -> str:
@@ -25,6 +34,10 @@ def describe_evidence(result: Result) -> str:
 def prove_cases(
     names: list[str], witness: Path | None, smt: Path | None, timeout: float, arch: str | None, as_json: bool
 ) -> Exit:
+    if surveys := [name for name in names if name in _SURVEYS and not _is_case(Path(name))]:
+        if len(names) > 1 or witness or smt or arch:
+            raise InputError(f"prove {surveys[0]} takes no other case, and no option but --json")
+        return _SURVEYS[surveys[0]](as_json)
     cases, summaries = [find_case(name) for name in names], []
     for number, (name, case) in enumerate(zip(names, cases), 1):
         own_witness, own_smt = witness, smt
@@ -49,6 +62,23 @@ def prove_cases(
     return {Verdict.PROVED: Exit.OK, Verdict.UNDECIDED: Exit.UNDECIDED}.get(worst, Exit.WRONG)
 
 
+def _show_headroom(rows: list[Headroom]) -> None:
+    def cell(span: Span) -> str:
+        spare = f"+{span.spare_bits:.1f}" if span.spare_bits >= 0 else "may wrap"
+        return f"[{span.low}, {span.high}] {span.container} {spare}"
+
+    tightest = sorted(rows, key=lambda row: row.d.spare_bits)[:_HEADROOM_ROWS]
+    table = [["A", "B", "accumulator", "product at"]]
+    table += [[*map(cell, (row.a, row.b, row.d)), row.place] for row in rows if row in tightest]
+    widths = [max(map(len, column)) for column in zip(*table)]
+    if rows:
+        say("Ranges over all inputs, each with its type and its bits to spare:")
+        for line in table:
+            say("  " + "   ".join(text.ljust(width) for text, width in zip(line, widths)).rstrip())
+    if len(rows) > len(tightest):
+        say(f"  and {len(rows) - len(tightest)} with more room in the accumulator; --json lists them all")
+
+
 def _show(name: str, result: Result, witness: Path | None, arch: str | None) -> None:
     say_outcome(result.verdict, result.message)
     if witness is not None:
@@ -59,5 +89,6 @@ def _show(name: str, result: Result, witness: Path | None, arch: str | None) -> 
     elif result.witness is not None:
         say("To keep this input, add --witness witness.npz")
     elif result:
-        say(describe_evidence(result))
+        say(f"{describe_evidence(result)} No branch or address depends on the inputs.")
+        _show_headroom(result.headroom)
     say(f"{result.seconds:.1f} s; {describe_provenance(result.provenance)}", "dim")

@@ -2,6 +2,6 @@
 
 from .conformance import Report, conform
 from .prover import prove
-from .verdict import Result, Verdict
+from .verdict import Headroom, Result, Span, Verdict
 
-__all__ = ["Report", "Result", "Verdict", "conform", "prove"]
+__all__ = ["Headroom", "Report", "Result", "Span", "Verdict", "conform", "prove"]

@@ -117,7 +117,7 @@ class Analysis:
             stages.append(Stage(program, launch, self._observer(len(self._launches))))
             self._launches.append(launch)
         outcome = execute_sequence(stages, self.words)
-        if caveats := kernel.caveats:
+        if caveats := (*kernel.caveats, *outcome.caveats):
             raise GaveUp(f"a GPU may not compute what the emulator does ({caveats[0].rstrip('.')})")
         return outcome
 

@@ -1,44 +1,53 @@
-"""How far the operands and accumulators of each Tensor Core product stay from their limits."""
+"""How far the operands and the accumulator of each Tensor Core product stay from their limits."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
+from ..model.ptx.syntax import Instruction
 from .analysis import Analysis
 from .dataflow import PRODUCT_OPS, Dataflow
 from .forms import Form
-from .verdict import Headroom
+from .terms import Term
+from .verdict import Headroom, Span
 
-_INT32 = (-(1 << 31), (1 << 31) - 1)
+
+def _containers(term: Term) -> list[tuple[str, int, int]]:
+    if term.op == "float_dot":
+        formats = term.detail[2].a, term.detail[2].b, term.detail[2].d
+        return [(f.name, -2 << f.fraction_bits, 2 << f.fraction_bits) for f in formats]
+    bytes_ = [("s8", -128, 127) if vector.detail else ("u8", 0, 255) for vector in term.args]
+    return [*bytes_, ("s32", -1 << 31, (1 << 31) - 1)]
 
 
 def headroom(analysis: Analysis) -> list[Headroom]:
-    """One entry per source line and operand. Each range follows from bounds that the proof has established."""
-    flow, theory = Dataflow(analysis), analysis.theory
-    rows: dict[tuple[str, str, str], Headroom] = {}
-    seen = set()
+    """In the order of execution. Each range follows from bounds that the proof has established."""
+    flow = Dataflow(analysis)
+    elements: dict[int, list[Term]] = defaultdict(list)
+    instructions: dict[int, Instruction] = {}
+    for term in flow.wires.wired:
+        if term.op in PRODUCT_OPS and flow.form(term).terms and (origin := flow.register_term(term).origin):
+            instructions[id(origin.instruction)] = origin.instruction
+            elements[id(origin.instruction)].append(term)
 
-    def note(place: str, operand: str, container: str, limits: tuple[int, int], form: Form) -> None:
-        low, high = theory.interval(form)
-        row = rows.setdefault((place, operand, container), Headroom(place, operand, low, high, container, *limits))
-        if low < row.low or high > row.high:
-            rows[place, operand, container] = replace(row, low=min(low, row.low), high=max(high, row.high))
+    def factors(terms: list[Term], side: int) -> Iterable[Form]:
+        vectors = {term.args[side]: flow.operands(term)[side] for term in terms}
+        multiples = {multiple for vector in vectors.values() for multiple in vector if multiple}
+        return (Form(c) if symbol is None else Form.of(symbol) * c for c, symbol in multiples)
 
-    for term in (term for term in flow.wires.wired if term.op in PRODUCT_OPS):
-        held = flow.register_term(term)
-        if not flow.form(term).terms or held.origin is None:
-            continue
-        place = str(held.origin.instruction.location)
-        if term.op == "dot":
-            kinds = [("s8", (-128, 127)) if vector.detail else ("u8", (0, 255)) for vector in term.args]
-            kinds.append(("s32", _INT32))
-        else:
-            formats = term.detail[2].a, term.detail[2].b, term.detail[2].d
-            kinds = [(f.name, (-2 << f.fraction_bits, 2 << f.fraction_bits)) for f in formats]
-        for operand, vector, elements, kind in zip("AB", term.args, flow.operands(term), kinds):
-            if (place, operand, vector) not in seen:
-                seen.add((place, operand, vector))
-                for coefficient, symbol in filter(None, elements):
-                    note(place, operand, *kind, Form(coefficient) if symbol is None else Form.of(symbol) * coefficient)
-        note(place, "D", *kinds[2], flow.form(held if held.op == "add" else term))
-    return list(rows.values())
+    def sums(terms: list[Term]) -> Iterable[Form]:
+        held = map(flow.register_term, terms)
+        return (flow.form(total if total.op == "add" else term) for term, total in zip(terms, held))
+
+    rows: Counter[tuple[str, Span, Span, Span]] = Counter()
+    for key, terms in elements.items():
+        bounds = (
+            [*map(analysis.theory.interval, forms)] for forms in (factors(terms, 0), factors(terms, 1), sums(terms))
+        )
+        a, b, d = (
+            Span(min(low for low, _ in found), max(high for _, high in found), *container)
+            for found, container in zip(bounds, _containers(terms[0]))
+        )
+        rows[str(instructions[key].location), a, b, d] += 1
+    return [Headroom(*row, count) for row, count in rows.items()]

@@ -42,7 +42,7 @@ class Lowering:
         wires = self.wires
         if term.op == "const":
             return Wired(constant_word(term.detail, term.bits), ())
-        if term.op in _WIRING_OPS:
+        if term.op in _WIRING_OPS or (term.op == "add" and all(arg.op in _WIRING_OPS | {"add"} for arg in term.args)):
             operands = [wires.wired[arg] for arg in term.args]
             # One term stands for all unwritten words, so two of them must not cancel.
             may_cancel = term.op == "xor" and not any(map(wires.is_written, operands))

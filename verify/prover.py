@@ -68,7 +68,7 @@ def prove(
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A proof builds millions of objects that all stay alive, and the collector would only walk them again and again."""
+    """A proof builds millions of objects that all stay alive, and the collector would only keep walking them."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -141,8 +141,13 @@ class SymbolicWords(Domain):
 
     def _shift(self, op: str, plain: Callable[[Word, Word], Word], a: Word, amount: Word | int) -> Word:
         bits, amount = self.width(a), self.like(a, amount)
-        if not is_plain(amount) or is_plain(a):
-            return self.apply(Function(f"{op} by an unknown amount", bits, plain), a, amount)
+        if not is_plain(amount):
+            # A barrel shifter: one stage for each bit of the amount, and one for all amounts from the width up.
+            for stage in range(bits.bit_length() - 1):
+                a = self.select(self.resize(self.shr(amount, stage), 1), self._shift(op, plain, a, 1 << stage), a)
+            return self.select(self.less(amount, bits), a, self._shift(op, plain, a, bits))
+        if is_plain(a):
+            return plain(a, amount)
 
         def shifted(term: Term, distance: int) -> Term:
             distance = min(int(distance), bits)

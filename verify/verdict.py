@@ -23,12 +23,9 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Headroom:
-    """Over all inputs, the elements of one operand of the products on one source line lie in [low, high]."""
+class Span:
+    """Over all inputs, the elements of one matrix lie in [low, high]."""
 
-    place: str
-    operand: str
-    """"A", "B", or "D" for the accumulator."""
     low: int
     high: int
     container: str
@@ -43,6 +40,24 @@ class Headroom:
             end / reached for end, reached in ((self.least, self.low), (self.greatest, self.high)) if end * reached > 0
         ]
         return log2(min(ratios, default=self.greatest))
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """Of a Tensor Core instruction: its two operands, and its accumulator afterwards."""
+
+    place: str
+    a: Span
+    b: Span
+    d: Span
+    instructions: int
+    """How many on this line have these same ranges."""
+
+    def as_json(self) -> dict[str, Any]:
+        spans = {"a": self.a, "b": self.b, "d": self.d}
+        return vars(self) | {
+            name: asdict(span) | {"spare_bits": round(span.spare_bits, 2)} for name, span in spans.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,6 @@ class Result:
         return summary | {
             "provenance": asdict(self.provenance),
             "seconds": round(self.seconds, 3),
-            "headroom": [asdict(row) | {"spare_bits": round(row.spare_bits, 2)} for row in self.headroom],
+            "headroom": [row.as_json() for row in self.headroom],
             "input_independent_control": self.verdict is Verdict.PROVED or None,
         }

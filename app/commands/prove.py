@@ -11,7 +11,7 @@ from .options import CASE_HELP, Arch, AsJson, reported
 
 
 def prove(
-    cases: Annotated[list[str], typer.Argument(metavar="CASE...", help=CASE_HELP)],
+    cases: Annotated[list[str], typer.Argument(metavar="CASE...", help=f"{CASE_HELP} Or, alone: layouts, or papers.")],
     witness: Annotated[Path | None, typer.Option(metavar="F.npz", help="Save a counterexample here.")] = None,
     smt: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the obligations here as SMT-LIB.")] = None,
     timeout: Annotated[float, typer.Option(metavar="S", help="Seconds per case before 'undecided'.")] = 300,

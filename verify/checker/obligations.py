@@ -79,7 +79,7 @@ def _concatenation(lowest_first: list[str]) -> str:
 def _rewiring(rewiring: Rewiring, result: Wiring) -> Obligation:
     op, bits, distance, operands = rewiring
     words, width = [_bit_vector(*operand) for operand in operands], len(operands[0][0].bits)
-    if op in ("and", "or", "xor"):
+    if op in ("and", "or", "xor", "add"):
         word = f"(bv{op} {words[0]} {words[1]})"
     elif op in ("shl", "shr", "sar"):
         word = f"(bv{ {'shl': 'shl', 'shr': 'lshr', 'sar': 'ashr'}[op] } {words[0]} (_ bv{distance} {width}))"

@@ -31,6 +31,9 @@ def rewire(rewiring: Rewiring) -> Wiring | None:
     first = operands[0]
     if op in ("and", "or", "xor"):
         bits = [_logic(op, x, y) for x, y in zip(*operands)]
+    elif op == "add":
+        # Without a carry, as when fields are packed.
+        bits = [x if y == 0 else y if x == 0 else None for x, y in zip(*operands)]
     elif op == "concat":
         bits = [bit for operand in operands for bit in operand]
     elif op == "shl":
