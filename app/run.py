@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.backend import Emulator
+from ..backends.backend import Backend, Emulator
 from ..backends.case import Case
 from ..backends.compiled import Provenance, compile_case
 from ..backends.files import Arrays, write_arrays
-from ..backends.running import choose_inputs, open_backend
+from ..backends.running import choose_inputs, open_backend, run
 from ..kernels import find_case
 from ..model.errors import InputError
 from ..model.profile import Profile
@@ -29,12 +29,13 @@ def describe_provenance(provenance: Provenance) -> str:
     )
 
 
-def _claim_on_this_input(case: Case, inputs: Arrays, outputs: Arrays) -> tuple[bool | None, str]:
+def _claim_on_this_input(case: Case, backend: Backend, inputs: Arrays, outputs: Arrays) -> tuple[bool | None, str]:
     if not any(output.has_claim for output in case.outputs):
         return None, ""
     if not claim_applies(case, inputs):
         return None, "The claim says nothing of this input, which is outside what the case assumes."
-    if mismatch := find_mismatch(case, inputs, outputs):
+    reference = case.reference and run(case.reference_case, inputs, backend=backend)
+    if mismatch := find_mismatch(case, inputs, outputs, reference):
         return False, f"The claim fails on this input: {mismatch}"
     return True, "The claim holds on this input. `warpproof prove` decides it for all."
 
@@ -96,9 +97,11 @@ def run_case(
     inputs, origin = choose_inputs(case, inputs_file, seed)
     with progress() as report:
         outputs = backend.run(case, inputs, kernel, lambda done, total: report("running blocks", done, total))
+    if isinstance(backend, Emulator):
+        backend.watcher = None  # The profile is of the kernel alone, without its reference.
     if out is not None:
         write_arrays(out, outputs)
-    holds, remark = _claim_on_this_input(case, inputs, outputs)
+    holds, remark = _claim_on_this_input(case, backend, inputs, outputs)
     coverage = describe_coverage(case, outputs.stored)
     if as_json:
         say_json(

@@ -154,3 +154,19 @@ def test_run_says_how_much_it_covered(tmp_path):
     command = [sys.executable, "-m", "warpproof.app", "run", str(tmp_path), "--json"]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert report["claim_holds"] and "1 of the 8 elements of d" in report["coverage"]
+
+
+@pytest.mark.parametrize(("part", "verdict"), [("[:3]", "proved"), ("[1:]", "refuted")])
+def test_a_slice_is_all_that_is_claimed(cuda_case, part, verdict):
+    arguments = ints(Input, "a", range=SMALL), ints(Output, "d", slice=part, expect=f"a{part}")
+    result = prove(cuda_case(mapping("x + threadIdx.x / 3"), *arguments, block=4))
+    assert result.verdict == verdict and ("d[:3] = " if result else "d[3] is") in result.message
+
+
+@pytest.mark.parametrize(
+    ("expression", "expect", "verdict"),
+    [("x >> 3", "a // 8", "proved"), ("x / 8", "a // 8", "refuted"), ("(x + 700) % 7", "a % 7", "proved")],
+)
+def test_a_formula_may_divide(cuda_case, expression, expect, verdict):
+    arguments = ints(Input, "a", range=SMALL), ints(Output, "d", expect=expect)
+    assert prove(cuda_case(mapping(expression), *arguments, block=4)).verdict == verdict

@@ -115,3 +115,21 @@ def test_a_function_cannot_change_the_inputs_or_name_others():
     assert values["a"].tolist() == [1, 2]
     with pytest.raises(InputError, match="expect takes b, which is not an input"):
         Output("d", "int32", (2,), expect=lambda b: b).expected(values)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a % 3", [[1, 2, 0], [1, 2, 0]]),
+        ("-a // 4", [[-1, -1, -1], [-1, -2, -2]]),
+        ("(a << 2) - (a >> 1)", [[4, 7, 11], [14, 18, 21]]),
+        ("a[1, ::-1] * 2**3", [48, 40, 32]),
+        ("reshape(transpose(a), -1)", [1, 4, 2, 5, 3, 6]),
+        ("sum(a, axis=0)", [5, 7, 9]),
+        ("concatenate([a[0], a[1, :1]])", [1, 2, 3, 4]),
+        ("polymul(a[0], a[1])", [4, 13, 28, 27, 18]),
+        ("polymul(a[0], a[1], x**3 - x - 1)", [31, 58, 46]),
+    ],
+)
+def test_rearrangements_and_division(text, expected):
+    assert evaluate(text, a=[[1, 2, 3], [4, 5, 6]]) == expected

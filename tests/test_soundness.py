@@ -1,0 +1,170 @@
+"""What stands between a false claim and `proved`."""
+
+import re
+
+import cvc5
+import pytest
+
+from warpproof.backends import Input, Output, Reference
+from warpproof.model import InputError
+from warpproof.verify import Verdict, prove, prover
+from warpproof.verify.checker import solver
+from warpproof.verify.checker.obligations import Kind, Obligation
+from warpproof.verify.forms import Form
+from warpproof.verify.normaliser import Normaliser
+from warpproof.verify.theory import Answer, Bound
+
+KERNEL = "__global__ void {}(const int* xs, const int* ys, int* d) {{ int x = *xs, y = *ys; *d = {}; }}"
+
+
+def scalar_case(cuda_case, body, plain=None, limits=(0, 100), **claim):
+    source = KERNEL.format("fast", body) + KERNEL.format("plain", plain or 0)
+    claim |= {"expect": "reference(d)"} if plain else {}
+    arguments = Input("x", "int32", [1], limits), Input("y", "int32", [1], limits), Output("d", "int32", [1], **claim)
+    return cuda_case(source, *arguments, block=1, kernel="fast", reference=plain and Reference("plain"))
+
+
+def narrower(right):
+    return lambda self, form: right(self, form)._replace(high=min(99, right(self, form).high))
+
+
+# The method to break, how, and a false claim that the broken normaliser takes for true.
+PLANTED = {
+    "a bound that is too tight": ("bound", narrower, {"body": "x", "range": (0, 99)}),
+    "a bound that nothing meets": (
+        "bound",
+        lambda _: lambda self, form: Bound(5, 4),
+        {"body": "x", "range": (0, 99)},
+    ),
+    "a quotient taken for zero": (
+        "floor",
+        lambda right: lambda self, form, divisor: Answer(Form(0)) if divisor == 64 else right(self, form, divisor),
+        {"body": "x >> 6", "plain": "0"},
+    ),
+    "a comparison taken for granted": (
+        "test",
+        lambda _: lambda self, form: Answer(Form(1)),
+        {"body": "max(x, y)", "plain": "y"},
+    ),
+    "xor wired as or": (
+        "rewire",
+        lambda right: lambda _, asked: right(asked._replace(op="or") if asked.op == "xor" else asked),
+        {"body": "x ^ 1", "plain": "x | 1"},
+    ),
+    "a sign bit read as a plain bit": (
+        "read",
+        lambda right: lambda _, word, mode: right(word, "unsigned" if mode == "signed" else mode),
+        {"body": "x", "limits": (-1, 100), "range": (0, 2**32)},
+    ),
+}
+
+
+@pytest.fixture
+def blind(monkeypatch):
+    """Takes the emulator away from the prover, so that only the checker can stop a false proof."""
+    monkeypatch.setattr(prover._Prover, "_try", lambda *_: None)
+    monkeypatch.setattr(prover._Prover, "_compare_with_emulator", lambda *_: None)
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_the_claims_used_as_bait_are_false(cuda_case, name):
+    assert prove(scalar_case(cuda_case, **PLANTED[name][2])).verdict is Verdict.REFUTED
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_the_checker_catches_a_fault_planted_in_the_normaliser(cuda_case, monkeypatch, blind, name):
+    method, spoil, bait = PLANTED[name]
+    monkeypatch.setattr(Normaliser, method, spoil(getattr(Normaliser, method)))
+    result = prove(scalar_case(cuda_case, **bait))
+    assert result.verdict is Verdict.UNDECIDED and "Z3 did not confirm" in result.message
+
+    monkeypatch.setattr(solver, "first_unproved", lambda *_: None)
+    assert prove(scalar_case(cuda_case, **bait)).verdict is Verdict.PROVED, "the fault fools nobody"
+
+
+def test_demanding_too_few_bits_proves_nothing_false(cuda_case, monkeypatch, blind):
+    right = Normaliser.demanded_bits
+    monkeypatch.setattr(Normaliser, "demanded_bits", lambda *args: dict.fromkeys(right(*args), 4))
+    assert prove(scalar_case(cuda_case, "(x & 15) * y", "(x & 31) * y")).verdict is Verdict.UNDECIDED
+
+
+def test_bits_wrongly_said_to_be_disjoint_prove_nothing_false(cuda_case, monkeypatch, blind):
+    monkeypatch.setattr(Normaliser, "possible_bits", lambda *_: 0)
+    assert prove(scalar_case(cuda_case, "x | y", "x + y")).verdict is Verdict.UNDECIDED
+
+
+def test_words_and_integers_that_disagree_stop_a_proof(cuda_case, monkeypatch):
+    monkeypatch.setattr(prover.Point, "of", lambda *_: -1)
+    result = prove(scalar_case(cuda_case, "x + y", range=(0, 200)))
+    assert result.verdict is Verdict.UNDECIDED and "the prover and the emulator disagree" in result.message
+
+
+def cvc5_answers(file):
+    engine = cvc5.Solver(cvc5.TermManager())
+    engine.setOption("incremental", "true")
+    parser = cvc5.InputParser(engine)
+    parser.setFileInput(cvc5.InputLanguage.SMT_LIB_2_6, str(file))
+    answers = []
+    while not (command := parser.nextCommand()).isNull():
+        answers += command.invoke(engine, parser.getSymbolManager()).split()
+    return answers
+
+
+@pytest.mark.parametrize("name", ["chain", "mlkem-basemul", "mlkem-ntt"])
+def test_cvc5_rechecks_the_exported_proof(tmp_path, name):
+    result = prove(name, smt=tmp_path)
+    assert result.verdict is Verdict.PROVED and result.identity == "Z3"
+    for kind in Kind:
+        assert cvc5_answers(tmp_path / f"{kind}.smt2") == ["unsat"] * result.obligations.get(kind, 0), kind
+
+
+def test_cvc5_rejects_a_false_step_and_a_false_identity(cuda_case, monkeypatch, blind, tmp_path):
+    prove("mlkem-basemul", smt=tmp_path / "true")
+    identity = tmp_path / "true" / "identity.smt2"
+    assert cvc5_answers(identity) == ["unsat"]
+    altered, changes = re.subn(r"\(mod \(\+ ", "(mod (+ 1 ", identity.read_text(), count=1)
+    identity.write_text(altered)
+    assert changes and cvc5_answers(identity) == ["sat"]
+
+    monkeypatch.setattr(Normaliser, "bound", narrower(Normaliser.bound))
+    prove(scalar_case(cuda_case, "x", range=(0, 99)), smt=tmp_path / "false")
+    assert "sat" in cvc5_answers(tmp_path / "false" / "arithmetic.smt2")
+
+
+def test_a_solver_error_is_not_taken_for_unsat():
+    broken = Obligation(Kind.ARITHMETIC, "(assert false)(assert (undeclared 1))")
+    assert solver.first_unproved([broken], prover.Deadline(10), lambda *_: None)[0] == broken
+
+
+def test_a_timeout_is_undecided():
+    result = prove("mlkem-ntt", timeout=0.05)
+    assert result.verdict is Verdict.UNDECIDED and "time" in result.message
+
+
+def test_an_output_that_is_never_stored_is_not_proved(cuda_case):
+    case = cuda_case("__global__ void f(int* d) { d[0] = 0; }", Output("d", "int32", [2], range=(0, 0)), block=1)
+    result = prove(case)
+    assert result.verdict is Verdict.UNDECIDED and "never stores d[1]" in result.message
+
+
+@pytest.mark.parametrize("assumption", [{"range": (1, 0)}, {"values": []}, {"range": (300, 400)}])
+def test_an_assumption_that_nothing_meets_is_refused(assumption):
+    with pytest.raises(InputError):
+        Input("x", "int8", [1], **assumption)
+
+
+def test_a_case_without_a_claim_is_refused(cuda_case):
+    with pytest.raises(InputError, match="no claim"):
+        prove(scalar_case(cuda_case, "x"))
+
+
+@pytest.mark.parametrize(
+    "body", ["xs[x & 0] + ys[(x + 200) / 301 * y]", "x; if (x == y) atomicAdd(d, 0)"], ids=["address", "branch"]
+)
+def test_control_that_depends_on_the_inputs_is_undecided_with_its_line(cuda_case, body):
+    result = prove(scalar_case(cuda_case, body, range=(0, 200)))
+    assert result.verdict is Verdict.UNDECIDED and re.search(r"kernel\.cu:1.*depends on", result.message)
+
+
+def test_an_approximate_instruction_is_not_proved(cuda_case):
+    assert prove(scalar_case(cuda_case, "x + int(__expf(*ys * 0 + blockIdx.x))", expect="x + 1")).verdict == "undecided"
