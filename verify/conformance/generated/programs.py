@@ -240,6 +240,7 @@ class _Program:
         self.emit(f"mma.sync.aligned.m8n8k16.row.col.s32.{self.random.choice('us')}8.s8.s32 {operands}")
 
     def _condition(self, same_in_block: bool) -> str:
+        """Always a fresh register: ptxas takes a predicate that decided a branch for constant in a later loop."""
         condition = self.fresh("pred")
         if same_in_block:
             self.emit("mad.lo.u32 %common, %common, 1664525, 1013904223", f"setp.lt.s32 {condition}, %common, 0")
@@ -249,6 +250,9 @@ class _Program:
             self.emit(f"and.b32 %index, {self.register()}, {1 << self.random.randrange(8)}")
             self.emit(f"setp.ne.xor.u32 {condition}, %index, 0, {self.register(1)}")
         return condition
+
+    def leave(self, instruction: str) -> None:
+        self.emit(f"@{self._condition(False)} {instruction}")
 
     def branch(self, scope: _Scope) -> None:
         same_in_block = scope.whole_block and self.random.random() < 0.3
@@ -291,10 +295,12 @@ class _Program:
         self.emit(*(f"mad.lo.u64 %q{i + 1}, %q{i}, {self.random.getrandbits(63) | 1:#x}, {i + 1}" for i in range(3)))
         self.emit(*(f"mov.b64 {{%r{2 * i}, %r{2 * i + 1}}}, %q{i}" for i in range(4)))
         self.emit("mov.b64 {%h0, %h1, %h2, %h3}, %q2", *(f"setp.lt.s32 %p{i}, %r{i}, %r{i + 4}" for i in range(4)))
-        for guard in (f"@{self.register(1)} ", ""):
+        for is_early in (True, False):
             self.statements(_Scope(depth, False, None, in_function=True), self.random.randint(1, 4))
             self.emit(f"mad.wide.u32 %q0, {self.register()}, {self.register()}, {self.register(64)}")
-            self.emit("st.param.b64 [result], %q0", *[f"{guard}ret"] * bool(guard))
+            self.emit("st.param.b64 [result], %q0")
+            if is_early:
+                self.leave("ret")
         self.functions += [f".func (.param .b64 result) {name}(.param .b32 thread, .param .b64 word)"]
         self.functions += braced([*self.lines, "ret"])
         self.lines = outer
@@ -381,7 +387,7 @@ def program_trial(architecture: Architecture, seed: int, number: int) -> Trial:
     program = _Program(name, architecture)
     program.prologue()
     program.statements(_Scope(), program.random.randint(15, 35))
-    program.emit(f"@{program.register(1)} bra DONE")
+    program.leave("bra DONE")
     program.statements(_Scope(1, False, None), 4)
     program.emit("DONE:")
     words = program.epilogue()
