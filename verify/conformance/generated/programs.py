@@ -36,7 +36,8 @@ _BLOCKS = ((32,), (64,), (96,), (128,), (7,), (33,), (50,), (100,), (8, 8), (5, 
 _COMPARISONS = [form for form in INTEGER_FORMS if form.opcode == "setp"]
 # These give one NaN whatever the assembler does with their operands, and an explicit rounding is never fused.
 _FLOAT_PATTERN = re.compile(r"(add|mul|fma)\.r[nzmp]\.(f32|f16x2) ")
-_MISASSEMBLED, _MISASSEMBLED_WITH_GUARD = re.compile(r"(abs|neg)\.s16"), re.compile(r"set\.\S+16 |\S+\.cc\.")
+_MISASSEMBLED = re.compile(r"(abs|neg)\.s16|.*\bsubc?\.cc")
+_MISASSEMBLED_WITH_GUARD = re.compile(r"set\.\S+16 |\S+\.cc\.")
 _MISASSEMBLED_IN_LOOP = re.compile(r"(mul|mad)\.hi\.[us]32")
 _FORMS = [form for form in INTEGER_FORMS if not _MISASSEMBLED.match(form.text)]
 _FORMS += [form for form in FLOAT_FORMS if _FLOAT_PATTERN.match(form.text)]
@@ -113,7 +114,8 @@ class _Program:
             target = unused[bits].pop()
             # ptxas can overlook a write to the second target of a pair, so that one is always folded.
             is_second = "|" in form.text and next(positions) == 1
-            if not is_second and (bits == 1 or self.random.random() < 0.25):
+            # It stores a float result's low bytes as if it had to convert the number, so an integer sum hides that too.
+            if not is_second and kind not in ("f32", "f16x2") and (bits == 1 or self.random.random() < 0.25):
                 return target
             operation, type_ = ("xor", "pred") if bits == 1 else ("add", f"u{bits}")
             folds.append(
