@@ -104,7 +104,7 @@ class _Program:
             self.emit(f"or.b{bits} {masked}, {masked}, 2")
         return masked
 
-    def apply(self, form: Form, guard: str = "", members: str = "") -> None:
+    def apply(self, scope: _Scope, form: Form, guard: str = "", members: str = "") -> None:
         """A result is often folded into its register, since overwriting would soon leave only zeros and ones."""
         folds, unused = [], {bits: self.random.sample(names, len(names)) for bits, names in _REGISTERS.items()}
         positions = count()
@@ -112,7 +112,13 @@ class _Program:
         def result(kind: str) -> str:
             bits = kind_bits(kind)
             target = unused[bits].pop()
-            # ptxas can overlook a write to the second target of a pair, so that one is always folded.
+            if bits == 1 and (guard or scope.depth):
+                # ptxas moves a use of a predicate past a write that only some threads make, so those go to a word.
+                truth, word, total = self.fresh("pred"), self.fresh("b32"), target.replace("p", "r")
+                folds.extend([f"selp.b32 {word}, 1, 0, {truth}", f"add.u32 {total}, {total}, {word}"])
+                next(positions)
+                return truth
+            # It can overlook a write to the second target of a pair, so that one is always folded.
             is_second = "|" in form.text and next(positions) == 1
             # It stores a float result's low bytes as if it had to convert the number, so an integer sum hides that too.
             if not is_second and kind not in ("f32", "f16x2") and (bits == 1 or self.random.random() < 0.25):
@@ -132,10 +138,10 @@ class _Program:
         if form.opcode in ("bfe", "bfi"):
             # A position or a length that turns out to be a constant above 31 is misassembled.
             form = replace(form, text=form.text.replace("<amount", "<position"))
-        self.apply(form, "" if _MISASSEMBLED_WITH_GUARD.match(form.text) else self.guard())
+        self.apply(scope, form, "" if _MISASSEMBLED_WITH_GUARD.match(form.text) else self.guard())
 
-    def comparison(self, _: _Scope) -> None:
-        self.apply(self.random.choice(_COMPARISONS))
+    def comparison(self, scope: _Scope) -> None:
+        self.apply(scope, self.random.choice(_COMPARISONS))
 
     def access(self, verb: str, space: str, base: str, size: int = _SLOT_BYTES) -> None:
         """A scalar or a vector, at a place in base[0:size] that depends on the data."""
@@ -172,8 +178,8 @@ class _Program:
         self.emit(f"{self.guard()}cp.async.ca.shared.global {target}, [%address], {size}, {filled}")
         self.emit(*self.random.choice([["cp.async.wait_all"], ["cp.async.commit_group", "cp.async.wait_group 0"]]))
 
-    def own_atomic(self, _: _Scope) -> None:
-        self.apply(self.random.choice(INTEGER_ATOMIC_FORMS), self.guard())
+    def own_atomic(self, scope: _Scope) -> None:
+        self.apply(scope, self.random.choice(INTEGER_ATOMIC_FORMS), self.guard())
 
     def _update(self, space: str, operation: str, address: str) -> None:
         head = f"red.{space}.{operation} " if self.random.random() < 0.5 else f"atom.{space}.{operation} %index, "
@@ -231,10 +237,10 @@ class _Program:
             self._choose_member(members)
             self.emit(f"shfl.sync.idx.b32 {self.register()}, {self.register()}, %peer, 31, {members}")
         elif roll < 0.6 and scope.whole_block and self.threads % WARP_SIZE == 0:
-            self.apply(self.random.choice(SHUFFLE_FORMS), members=members)
+            self.apply(scope, self.random.choice(SHUFFLE_FORMS), members=members)
         else:
             forms = [form for form in COLLECTIVE_FORMS if form.capability <= self.capability]
-            self.apply(self.random.choice(forms), members=members)
+            self.apply(scope, self.random.choice(forms), members=members)
 
     def matrix_product(self, _: _Scope) -> None:
         d, c = (", ".join(self.random.sample(_REGISTERS[32], 2)) for _ in "dc")
