@@ -15,6 +15,7 @@ from . import (
     integer,
     matrix,
     matrix_transfer,
+    memory_barriers,
     transfer,
     video,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "integer",
     "matrix",
     "matrix_transfer",
+    "memory_barriers",
     "transfer",
     "video",
 ]

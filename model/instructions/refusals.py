@@ -18,7 +18,7 @@ _FAMILIES = [
         r"(cp|cp\.reduce)\.async\.bulk|st\.bulk|.*tensormap",
         "bulk and tensor copies (TMA) are not modelled." + _OLDER_TARGET,
     ),
-    (r".*mbarrier", "barriers in memory (mbarrier) are not modelled. Use bar.sync and cp.async.wait_group."),
+    (r"mbarrier.*_tx", "transaction counts serve bulk copies, which are not modelled. Use cp.async."),
     (
         r"barrier\.cluster|mapa|getctarank|clusterlaunchcontrol|.*shared::cluster",
         "clusters of blocks are not modelled.",
