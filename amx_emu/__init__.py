@@ -1,1 +1,1 @@
-"""The place for Apple AMX and Intel AMX. Neither is emulated yet, so this package exports nothing."""
+"""Matrix units of CPUs. `apple` is Apple's AMX."""

@@ -15,7 +15,7 @@ from ...model.errors import InputError
 from ...schemes.kpke import Ring
 from ...schemes.mlkem import DEFAULT_METHOD, open_ring
 from ..verdict import StageProgress
-from . import acvp
+from . import acvp, amx_vectors
 from .archives import ARCHIVE_SUFFIX, read_bytes, unpacked
 from .campaign import Campaign, start_campaign
 from .known_answers import ACCUMULATED_DIGESTS, check_known_answer
@@ -98,7 +98,11 @@ def _found_jobs(paths: list[Path], backend: Backend, ring: Ring, stack: ExitStac
                 job = partial(_check_json, file, ring, is_named or file.name.startswith(_VECTOR_SET_NAMES))
             elif file.name == "case.toml" or (is_named and file.suffix == ".toml"):
                 job = partial(check_recording, file, str(path), backend)
-            elif file.name.endswith((".rsp", ".jsonl.gz")):
+            elif file.name.endswith(".jsonl.gz"):
+                if backend.name != Emulator.name:
+                    raise InputError(f"{file} has vectors of Apple AMX, which only the emulator runs")
+                job = partial(amx_vectors.check_vectors, file)
+            elif file.name.endswith(".rsp"):
                 job = partial(_not_implemented, file)
             elif is_named:
                 raise InputError(f"{file} is not something that can be checked: give {_KINDS}")
