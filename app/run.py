@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.apple_amx import load_kernel
 from ..backends.backend import Backend, Emulator
 from ..backends.case import Case
-from ..backends.compiled import Provenance, compile_case
+from ..backends.compiled import Provenance
 from ..backends.files import Arrays, write_arrays
 from ..backends.running import choose_inputs, open_backend, run
 from ..kernels import find_case
@@ -24,9 +25,7 @@ _CAVEATS_SHOWN = 5
 
 def describe_provenance(provenance: Provenance) -> str:
     compiler = " ".join([provenance.compiler, *provenance.options])
-    return (
-        f"kernel {provenance.kernel} on {provenance.architecture}, PTX sha256 {provenance.ptx_sha256[:16]}; {compiler}"
-    )
+    return f"kernel {provenance.kernel} on {provenance.architecture}, sha256 {provenance.code_sha256[:16]}; {compiler}"
 
 
 def _claim_on_this_input(case: Case, backend: Backend, inputs: Arrays, outputs: Arrays) -> tuple[bool | None, str]:
@@ -92,8 +91,11 @@ def run_case(
         backend.watcher = profile
     elif profiled:
         raise InputError("--profile counts what the emulator runs: leave out --backend, or use ncu on the GPU")
+    if profiled and case.is_amx:
+        raise InputError(f"--profile is for CUDA and PTX. To count the instructions of AMX: warpproof amx {name}")
     secrets = [argument.name for argument in case.inputs if argument.secret]
-    kernel = compile_case(case, backend.architecture)
+    kernel = load_kernel(case, backend.architecture)
+    description = f"emulator ({kernel.provenance.architecture})" if is_emulated else backend.description
     inputs, origin = choose_inputs(case, inputs_file, seed)
     with progress() as report:
         outputs = backend.run(case, inputs, kernel, lambda done, total: report("running blocks", done, total))
@@ -106,7 +108,7 @@ def run_case(
     if as_json:
         say_json(
             {
-                "backend": backend.description,
+                "backend": description,
                 "inputs": origin,
                 "outputs": {name: {"dtype": a.dtype.name, "shape": a.shape} for name, a in outputs.items()},
                 "out": out and str(out),
@@ -121,7 +123,7 @@ def run_case(
             }
         )
         return Exit.OK
-    say(f"Ran on {backend.description} with {origin}.")
+    say(f"Ran on {description} with {origin}.")
     for name, array in outputs.items():
         say(f"{name}: {array.dtype.name}{list(array.shape)}", "bold")
         say(np.array2string(array, threshold=64, max_line_width=120))

@@ -63,7 +63,7 @@ def make_launches(case: Case, inputs: Mapping[str, Word]) -> list[launch.Launch]
     """`inputs` holds plain or symbolic words."""
     buffers = {
         a.name: launch.Buffer(
-            a.name, _starting_words(a, inputs), isinstance(a, Output), isinstance(a, Scratch), secret_bytes(a)
+            a.name, starting_words(a, inputs), isinstance(a, Output), isinstance(a, Scratch), secret_bytes(a)
         )
         for a in case.arguments
         if isinstance(a, Buffer)
@@ -90,7 +90,7 @@ def make_launch(case: Case, inputs: Mapping[str, Word]) -> launch.Launch:
     return first
 
 
-def _starting_words(buffer: Buffer, inputs: Mapping[str, Word]) -> Word:
+def starting_words(buffer: Buffer, inputs: Mapping[str, Word]) -> Word:
     if isinstance(buffer, Input | InPlace):
         return inputs[buffer.name]
     if isinstance(buffer, Table | Output) and buffer.data is not None:

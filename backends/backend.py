@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..amx_emu.apple import Machine
 from ..model.architectures import SM_90, Architecture
+from ..model.errors import InputError
 from ..model.execution.launch import Launch
 from ..model.execution.machine import Watcher
 from ..model.executor import Outcome, Stage, execute_sequence
+from ..model.words import Word
+from .apple_amx import AmxKernel, Kernel, load_kernel
 from .arguments import as_words, checked_arrays, make_launches
 from .case import Case
-from .compiled import CompiledKernel, compile_case
+from .compiled import CompiledKernel
 
 Progress = Callable[[int, int], None]
 """Gets the units of work done and their total."""
@@ -44,17 +48,23 @@ class Backend(ABC):
     def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
         """Runs them in order. A back end that always runs the whole grid leaves `written` empty."""
 
+    def run_amx(self, kernel: AmxKernel, inputs: Mapping[str, Word], instances: int = 1) -> Machine:
+        raise InputError(f"the back end {self.name} cannot run Apple AMX: leave out --backend to use the emulator")
+
     def run(
         self,
         case: Case,
         inputs: Mapping[str, ArrayLike],
-        kernel: CompiledKernel | None = None,
+        kernel: Kernel | None = None,
         progress: Progress | None = None,
     ) -> Outputs:
         """Runs the case once. Pass `kernel` to compile it only once for many runs."""
-        kernel = kernel or compile_case(case, self.architecture)
-        arrays = checked_arrays(case.inputs, inputs, "the input")
-        launches = make_launches(case, {name: as_words(array) for name, array in arrays.items()})
+        kernel = kernel or load_kernel(case, self.architecture)
+        words = {name: as_words(array) for name, array in checked_arrays(case.inputs, inputs, "the input").items()}
+        if isinstance(kernel, AmxKernel):
+            machine = self.run_amx(kernel, words)
+            return Outputs({o.name: machine.buffer(o.name, o.dtype).reshape(o.shape) for o in case.outputs}, {})
+        launches = make_launches(case, words)
         outcome = self.launch(kernel, launches, progress)
         outputs = {output.name: outcome.outputs[output.name].view(output.dtype) for output in case.outputs}
         is_partial = any(launch.chosen_blocks for launch in launches)
@@ -68,6 +78,9 @@ class Emulator(Backend):
         self.architecture = architecture
         self.watcher = watcher
         self.description = f"emulator ({architecture.name})"
+
+    def run_amx(self, kernel: AmxKernel, inputs: Mapping[str, Word], instances: int = 1) -> Machine:
+        return kernel.run(inputs, instances)
 
     def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
         stages = [Stage(*pair) for pair in zip(kernel.programs, launches)]

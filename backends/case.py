@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..amx_emu.apple.assembly import GENERATED_AMX, Program
 from ..model.errors import InputError
 from .claims import old_name, reference_name
 from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
@@ -63,7 +64,7 @@ class Case:
     """The fields that a `Launch` also has describe the one launch, or are the defaults of `launches`."""
 
     source: Any
-    """A path, or a sequence of paths that are compiled as one translation unit."""
+    """A path, or a sequence of paths that are compiled as one translation unit, or a `Program` for Apple's AMX."""
     arguments: Sequence[Declaration]
     kernel: str | None = None
     grid: Sequence[int] | int = 1
@@ -80,10 +81,12 @@ class Case:
     reference: Reference | None = None
 
     def __post_init__(self) -> None:
-        sources = tuple(map(Path, self.source if isinstance(self.source, list | tuple) else [self.source]))
-        self.source, self.include = sources[0] if len(sources) == 1 else sources, tuple(map(Path, self.include))
-        if not sources or (len(sources) > 1 and any(source.suffix.lower() == ".ptx" for source in sources)):
-            raise InputError("source must be one PTX file, or one or more CUDA files")
+        self.include = tuple(map(Path, self.include))
+        if not isinstance(self.source, Program):
+            sources = tuple(map(Path, self.source if isinstance(self.source, list | tuple) else [self.source]))
+            self.source = sources[0] if len(sources) == 1 else sources
+            if not sources or (len(sources) > 1 and any(s.suffix.lower() in (".ptx", ".amx") for s in sources)):
+                raise InputError("source must be one PTX or AMX file, or one or more CUDA files")
         if self.compiler not in (None, *COMPILERS):
             raise InputError(f'compiler must be "nvrtc" or "nvcc", not {self.compiler!r}')
         self.grid, self.block = (whole_numbers(key, getattr(self, key), range(1, 4), 1) for key in ("grid", "block"))
@@ -98,7 +101,13 @@ class Case:
 
     @property
     def sources(self) -> tuple[Path, ...]:
+        if isinstance(self.source, Program):
+            return (Path(GENERATED_AMX),)
         return self.source if isinstance(self.source, tuple) else (self.source,)
+
+    @property
+    def is_amx(self) -> bool:
+        return self.sources[0].suffix.lower() == ".amx"
 
     @property
     def inputs(self) -> list[Input]:

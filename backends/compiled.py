@@ -31,7 +31,7 @@ class Provenance:
     architecture: str
     compiler: str
     options: tuple[str, ...]
-    ptx_sha256: str
+    code_sha256: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,8 @@ class CompiledKernel:
 
 
 def compile_case(case: Case, architecture: Architecture = SM_90) -> CompiledKernel:
+    if case.is_amx:
+        raise InputError(f"{case.label} is an AMX program, and this needs CUDA or PTX")
     calls, source = case.calls, case.sources[-1]
     # Reading each source gives a missing or binary file a better message than a compiler would.
     texts = [read_text(path) for path in case.sources]

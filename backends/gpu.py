@@ -77,7 +77,7 @@ class Gpu(Backend):
         if kernel.module.has_global_variables:
             cleanup.callback(self._driver.cuModuleUnload, module := self._load(kernel))
             return module
-        if (key := kernel.provenance.ptx_sha256) not in self._modules:
+        if (key := kernel.provenance.code_sha256) not in self._modules:
             self._modules[key] = self._load(kernel)
         return self._modules[key]
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ..backends.case import Case
 from ..backends.case_file import load_case
 from ..backends.claims import suggestion
 from ..model.errors import InputError
+from .ntru_amx import PRODUCTS as AMX_PRODUCTS
 
 CUDA_FOLDER = Path(__file__).with_name("cuda")
 """The device headers. List it under `include` to build on them."""
@@ -20,7 +22,10 @@ def find_case(case: Case | Path | str) -> Case:
         return case
     if Path(case).exists():
         return load_case(case)
+    family, _, size = str(case).rpartition("-")
+    if family in AMX_PRODUCTS and re.fullmatch("[0-9]{1,9}", size):
+        return AMX_PRODUCTS[family](int(size))
     if str(case) not in BUILTIN_CASES:
-        hint = suggestion(str(case), BUILTIN_CASES)
+        hint = suggestion(str(case), [*BUILTIN_CASES, *(f"{name}-509" for name in AMX_PRODUCTS)])
         raise InputError(f"{case} is not a file, a folder or a built-in case. Of the built-in cases, {hint}")
     return load_case(BUILTIN_CASES[str(case)])

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..backends.apple_amx import AmxKernel, Kernel
 from ..backends.arguments import make_launches
 from ..backends.case import Case
-from ..backends.compiled import CompiledKernel
 from ..backends.declarations import Buffer, Output
 from ..backends.fields import is_float
 from ..model.execution.launch import Launch
 from ..model.execution.machine import Observer
 from ..model.executor import Outcome, Stage, execute_sequence
+from .amx_symbols import execute_on_symbols
 from .checker.polynomials import Expander, Polynomial
 from .deadline import Deadline, GaveUp
 from .floats import NoIntegerError, format_of
@@ -57,9 +58,7 @@ def _check_scope(case: Case, claimed: list[Output]) -> None:
 
 
 class Analysis:
-    def __init__(
-        self, case: Case, kernel: CompiledKernel, reference: CompiledKernel | None, deadline: Deadline, depth: int
-    ) -> None:
+    def __init__(self, case: Case, kernel: Kernel, reference: Kernel | None, deadline: Deadline, depth: int) -> None:
         self.case = case
         self.deadline = deadline
         self.theory = Theory()
@@ -108,8 +107,10 @@ class Analysis:
             ]
             self.targets += self._as_congruences(targets) if reference and targets else targets
 
-    def _execute(self, case: Case, kernel: CompiledKernel) -> Outcome:
+    def _execute(self, case: Case, kernel: Kernel) -> Outcome:
         inputs = {a.name: self.words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in case.inputs}
+        if isinstance(kernel, AmxKernel):
+            return execute_on_symbols(kernel, inputs, self.words)
         stages = []
         for program, launch in zip(kernel.programs, make_launches(case, inputs)):
             if launch.emulated_blocks * launch.block_stride > MAX_SYMBOLIC_THREADS:
@@ -122,15 +123,15 @@ class Analysis:
         return outcome
 
     def _observer(self, number: int) -> Observer:
-        """Numbers the threads so that each number also tells the launch."""
-        first = np.int64(number) << 32
+        """Numbers the threads so that each number also tells the launch. Lanes of AMX have none."""
+        first = np.int64(number + 1) << 32
         return lambda instruction, register, threads, value: self.words.note_origins(
             instruction, register, threads + first, value
         )
 
     def describe_thread(self, thread: int) -> str:
         number, within = divmod(thread, 1 << 32)
-        return self._launches[number].describe_thread(within)
+        return self._launches[number - 1].describe_thread(within) if number else f"lane {within}"
 
     def _value(self, output: Output, index: int, term: Term, whose: str = "") -> Form:
         try:

@@ -120,7 +120,7 @@ class Lowering:
 
     def _elements(self, vector: Term, name: str) -> list[Multiple | None]:
         if vector not in self.vectors:
-            wires, mode = self.wires, "signed" if vector.detail else "unsigned"
+            wires, mode = self.wires, "modular" if vector.detail is None else "signed" if vector.detail else "unsigned"
             elements = self.vectors[vector] = [None] * len(vector.args)
             for k, byte in enumerate(vector.args):
                 with suppress(UnwrittenError):

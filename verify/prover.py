@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.apple_amx import Kernel, load_kernel
 from ..backends.backend import Emulator, Outputs
 from ..backends.case import Case
-from ..backends.compiled import CompiledKernel, compile_case
 from ..backends.files import Arrays
 from ..kernels.catalogue import find_case
 from ..model.architectures import SM_90, find_architecture
@@ -88,8 +88,8 @@ class _Prover:
         self.smt = smt
         self.progress = progress
         self.emulator = Emulator(find_architecture(arch) if arch else SM_90)
-        self.kernel = compile_case(case, self.emulator.architecture)
-        self.reference = case.reference and compile_case(case.reference_case, self.emulator.architecture)
+        self.kernel = load_kernel(case, self.emulator.architecture)
+        self.reference = case.reference and load_kernel(case.reference_case, self.emulator.architecture)
         self.generator = np.random.default_rng(0)
         self.analysis: Analysis | None = None
 
@@ -117,7 +117,7 @@ class _Prover:
         return Result(verdict, message, self.kernel.provenance, self.deadline.elapsed, **details)
 
     def _failure(self, inputs: Arrays, deadline: Deadline | None = None) -> Mismatch | Fault | None:
-        def run(case: Case, kernel: CompiledKernel) -> Outputs:
+        def run(case: Case, kernel: Kernel) -> Outputs:
             return self.emulator.run(case, inputs, kernel, lambda *_: deadline and deadline.check())
 
         try:
@@ -176,7 +176,7 @@ class _Prover:
             solver=solver.solver_name(),
             obligations=dict(counts),
             identity=("Z3" if identities else "exact integers") if has_expect else None,
-            headroom=headroom(analysis),
+            headroom=[] if self.case.is_amx else headroom(analysis),
         )
 
     def _identities(self, analysis: Analysis) -> list[Obligation]:

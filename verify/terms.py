@@ -28,8 +28,9 @@ class Term:
     """One word. `detail` depends on `op`:
 
     const: the value. input: (buffer, flat index). shl, shr, sar, extract: the distance in bits. less, mul_high,
-    vector: whether signed. dot: (row, column) in its product. apply: the `Function`. float_dot, whose arguments are
-    a row, a column and an element of C: (row, column, `FloatProduct`). Otherwise None.
+    vector: whether signed, or None if its product keeps too few bits to tell. dot: (row, column) in its product.
+    apply: the `Function`. float_dot, whose arguments are a row, a column and an element of C: (row, column,
+    `FloatProduct`). Otherwise None.
     """
 
     __slots__ = ("args", "bits", "detail", "op", "origin")
@@ -244,10 +245,18 @@ class SymbolicWords(Domain):
     def matmul(self, a: Word, b: Word, a_signed: bool, b_signed: bool) -> Word:
         if is_plain(a := self.settle(a)) & is_plain(b := self.settle(b)):
             return PLAIN.matmul(a, b, a_signed, b_signed)
-        rows = _each_row(lambda row: self.term("vector", 8, row, a_signed), self.lift(a))
-        columns = _each_row(lambda column: self.term("vector", 8, column, b_signed), self.lift(b).swapaxes(-1, -2))
+        return self.dots(self.lift(a), self.lift(b), a_signed, b_signed, 32)
+
+    def dots(self, a: Word, b: Word, a_signed: bool, b_signed: bool, bits: int) -> Word:
+        """The low `bits` of a product of two matrices of terms."""
+
+        def vector(elements: tuple[Term, ...], signed: bool) -> Term:
+            return self.term("vector", elements[0].bits, elements, signed if elements[0].bits < bits else None)
+
+        rows = _each_row(lambda row: vector(row, a_signed), a)
+        columns = _each_row(lambda column: vector(column, b_signed), b.swapaxes(-1, -2))
         i, j = np.ogrid[: rows.shape[-1], : columns.shape[-1]]
-        return _each(lambda x, y, *at: self.term("dot", 32, (x, y), at), rows[..., None], columns[..., None, :], i, j)
+        return _each(lambda x, y, *at: self.term("dot", bits, (x, y), at), rows[..., None], columns[..., None, :], i, j)
 
     def float_matmul(self, product: FloatProduct, a: Word, b: Word, c: Word) -> Word:
         if is_plain(a := self.settle(a)) & is_plain(b := self.settle(b)) & is_plain(c := self.settle(c)):

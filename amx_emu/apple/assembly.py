@@ -10,11 +10,15 @@ from functools import lru_cache, reduce
 from operator import or_
 
 from ...model.errors import InputError
+from ...model.ptx.syntax import SourceLine
 from .encoding import CHIPS, FORMS, Field, Fields, Form, form_of
 
 Address = tuple[str, int]
 """A buffer's name and a byte in it."""
 
+GENERATED_AMX = "program.amx"
+"""What messages call a program that has no file."""
+MAX_PADDING = 1 << 14
 _NUMBER = r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}"
 _SETTING = re.compile(rf"(\w+)(?:=(?:({_NUMBER})|([A-Za-z_]\w*)(?:\+({_NUMBER}))?))?")
 
@@ -25,7 +29,7 @@ class Instruction:
     operand: int = 0
     buffer: str | None = None
     """Of a load or a store. The address in the operand counts from the start of this buffer."""
-    place: str = field(default="", compare=False)
+    place: SourceLine | None = field(default=None, compare=False)
 
     @staticmethod
     def decode(word: int, operand: int = 0, buffer: str | None = None) -> Instruction:
@@ -92,7 +96,7 @@ def instruction(mnemonic: str, /, **values: int | Address) -> Instruction:
     if mnemonic not in FORMS:
         raise InputError(f"there is no AMX instruction {mnemonic}: {_hint(mnemonic, list(FORMS))}")
     form, buffer = FORMS[mnemonic], None
-    known = {each.name: each for each in form.fields} | ({"ignored": Field("ignored", 0, 64, "")} if form.fields else {})
+    known = {each.name: each for each in (*form.fields, Field("ignored", 0, 64, "")) if form.fields}
     numbers: dict[str, int] = {}
     for name, value in values.items():
         if name not in known:
@@ -104,12 +108,10 @@ def instruction(mnemonic: str, /, **values: int | Address) -> Instruction:
             raise InputError(f"{name} must be from 0 to {(1 << known[name].width) - 1}, not {numbers[name]}")
     operand = reduce(or_, (int(number) << known[name].low for name, number in numbers.items()), form.selector)
     made = Instruction(mnemonic, operand, buffer)
-    if made.ignored != numbers.get("ignored", 0) or (form.fields and form_of(form.opcode, operand) is not form):
-        live = [each.name for each in made._live_fields()]
-        idle = [name for name in numbers if name not in live]
-        raise InputError(f"{idle[0]} does not go with the other fields of this {mnemonic}")
     if idle := [name for name in numbers if not known[name].applies(made.fields)]:
         raise InputError(f"{idle[0]} does not go with the other fields of this {mnemonic}")
+    if made.ignored != numbers.get("ignored", 0) or (form.fields and form_of(form.opcode, operand) is not form):
+        raise InputError(f"ignored has bits that mean something to this {mnemonic}")
     return made
 
 
@@ -119,13 +121,21 @@ class Program:
 
     instructions: tuple[Instruction, ...]
     chip: str = "m1"
+    padding: int = 1
+    """The program assumes that zeros follow each buffer, up to a multiple of this many bytes. It may overwrite them."""
 
     def __post_init__(self) -> None:
+        if not 1 <= self.padding <= MAX_PADDING:
+            raise InputError(f"the padding must be from 1 to {MAX_PADDING:,} bytes, not {self.padding}")
         if self.chip not in CHIPS:
             raise InputError(f"there is no chip {self.chip}: the choices are {', '.join(CHIPS)}")
 
     def __str__(self) -> str:
-        return "".join(f"{line}\n" for line in (f".chip {self.chip}", *self.instructions))
+        return "".join(f"{line}\n" for line in (f".chip {self.chip}", f".pad {self.padding}", *self.instructions))
+
+    def place(self, number: int) -> SourceLine:
+        """Of an instruction: its line in the file, or else in the program as it is printed."""
+        return self.instructions[number].place or SourceLine(GENERATED_AMX, number + 3)
 
     def counts(self) -> Counter[str]:
         return Counter(each.mnemonic for each in self.instructions)
@@ -147,16 +157,18 @@ def parse_instruction(text: str) -> Instruction:
     return instruction(mnemonic, **values)
 
 
-def assemble(text: str, file: str = "the program") -> Program:
-    """One instruction to a line. A comment starts with # or //, and `.chip m2` chooses the chip."""
+def assemble(text: str, file: str = GENERATED_AMX) -> Program:
+    """One instruction to a line. A comment starts with # or //, and `.chip m2` and `.pad 64` set up the program."""
     program, instructions = Program(()), []
     for number, line in enumerate(text.split("\n"), 1):
         code = re.split("#|//", line)[0].strip()
         try:
             if code.startswith(".chip"):
-                program = Program((), code.removeprefix(".chip").strip())
+                program = replace(program, chip=code.removeprefix(".chip").strip())
+            elif padding := re.fullmatch(rf"\.pad\s+({_NUMBER})", code):
+                program = replace(program, padding=int(padding[1], 0))
             elif code:
-                instructions.append(replace(parse_instruction(code), place=f"{file}:{number}"))
+                instructions.append(replace(parse_instruction(code), place=SourceLine(file, number)))
         except InputError as error:
             raise InputError(f"{file}:{number}: {error}") from None
     return replace(program, instructions=tuple(instructions))

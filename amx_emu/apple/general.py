@@ -11,7 +11,22 @@ from ...model.words import Indices
 from . import arithmetic
 from .encoding import Fields, reduces
 from .products import outer_product
-from .steps import BYTES, LOOKED_UP, ROW, ZEROS, Mask, Operation, Step, X, Y, enabled, lanewise, shuffled, window, z_bytes
+from .steps import (
+    BYTES,
+    LOOKED_UP,
+    ROW,
+    ZEROS,
+    Mask,
+    Operation,
+    Step,
+    X,
+    Y,
+    enabled,
+    lanewise,
+    shuffled,
+    window,
+    z_bytes,
+)
 from .tables import look_up
 
 _TERMS = {0: "x*y", 1: "x*y", 2: "x+y", 3: "x+y", 8: "x*y", 10: "x*y", 11: "x", 12: "y"}

@@ -36,16 +36,9 @@ class Linked:
     steps: list[list[Step]]
     """For each instruction."""
     buffers: dict[str, slice]
-    """Where each lies in the state."""
+    """Where each lies in the state, without its padding."""
     stored: Mask
     """For each byte of the state, whether the program stores to it."""
-
-    def place(self, number: int) -> str:
-        return _place(self.program, number)
-
-
-def _place(program: Program, number: int) -> str:
-    return program.instructions[number].place or f"instruction {number + 1}"
 
 
 @lru_cache(1 << 12)
@@ -58,7 +51,9 @@ def _registers(mnemonic: str, high_bits: int, chip: int) -> Indices:
     return transfers.registers_moved(mnemonic, FORMS[mnemonic].unpack(high_bits << ADDRESS_BITS), chip)
 
 
-def _transfer(instruction: Instruction, chip: int, buffers: dict[str, slice], stored: Mask, blank: Collection[str]) -> Copy:
+def _transfer(
+    instruction: Instruction, chip: int, buffers: dict[str, slice], stored: Mask, blank: Collection[str]
+) -> Copy:
     name, (high_bits, start) = instruction.buffer, divmod(instruction.operand, 1 << ADDRESS_BITS)
     if name not in buffers:
         given = f"there is no buffer {name}" if name else "an address needs a buffer, as in address=a+64"
@@ -80,9 +75,11 @@ def _transfer(instruction: Instruction, chip: int, buffers: dict[str, slice], st
 
 def link(program: Program, sizes: Mapping[str, int], blank: Collection[str] = (), is_set: bool = False) -> Linked:
     """`sizes` are in bytes. The buffers in `blank` start unwritten. With `is_set`, AMX is on from the start."""
-    buffers, end, chip = {}, MEMORY, CHIPS[program.chip]
+    buffers, padded, end, chip = {}, {}, MEMORY, CHIPS[program.chip]
     for name, size in sizes.items():
-        buffers[name], end = slice(end, end + size), end + size + -size % PAIR_ALIGNMENT
+        reach = size + -size % program.padding
+        buffers[name], padded[name] = slice(end, end + size), slice(end, end + reach)
+        end += reach + -reach % PAIR_ALIGNMENT
     steps, stored = [], np.zeros(end, bool)
     for number, each in enumerate(program.instructions):
         try:
@@ -92,9 +89,9 @@ def link(program: Program, sizes: Mapping[str, int], blank: Collection[str] = ()
             if each.mnemonic in _MEANINGS:
                 steps.append(_steps(each.mnemonic, each.operand, chip))
             else:
-                steps.append([_transfer(each, chip, buffers, stored, blank)])
+                steps.append([_transfer(each, chip, padded, stored, blank)])
         except Fault as fault:
-            raise Fault(fault.kind, fault.detail, _place(program, number)) from None
+            raise Fault(fault.kind, fault.detail, str(program.place(number))) from None
         except InputError as error:
-            raise InputError(f"{_place(program, number)}: {error}") from None
+            raise InputError(f"{program.place(number)}: {error}") from None
     return Linked(program, steps, buffers, stored)

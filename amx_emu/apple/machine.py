@@ -86,4 +86,4 @@ def trace(program: Program, buffers: Buffers) -> Iterator[Snapshot]:
     for number, (instruction, steps) in enumerate(zip(program.instructions, machine.linked.steps)):
         machine.take(steps)
         rows = machine.state[0, X:REGISTER_BYTES].reshape(-1, ROW).copy()
-        yield Snapshot(machine.linked.place(number), instruction, *np.split(rows, [Y // ROW, Z // ROW]))
+        yield Snapshot(str(program.place(number)), instruction, *np.split(rows, [Y // ROW, Z // ROW]))

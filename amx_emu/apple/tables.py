@@ -33,7 +33,7 @@ def look_up(target: Indices, indices: Indices, table: Indices, width: int, index
 def _search(
     target: Indices, source: Indices, table: Indices, width: int, index_bits: int, value: Callable[[Word], Word]
 ) -> Step:
-    """For each lane, the index before that of the first greater entry. If there is none, or it is the first, the last."""
+    """For each lane, the index before that of the first greater entry, cyclically. With no such entry, the last."""
 
     def function(_: Words, lanes: Word, entries: Word) -> Word:
         numbers = ((value(entries)[..., None, :] > value(lanes)[..., None]).argmax(-1) - 1) % (ROW // width)

@@ -13,8 +13,8 @@ import numpy as np
 from ...amx_emu.apple import Instruction, Machine, Program, instruction, link
 from ...amx_emu.apple.machine import Bytes
 from ...amx_emu.apple.steps import REGISTER_BYTES, X, Y, Z
-from .archives import read_bytes
 from ...model.errors import Fault, InputError
+from .archives import read_bytes
 from .report import Check, Status
 
 _WINDOW = 512

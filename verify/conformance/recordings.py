@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ...backends.apple_amx import load_kernel
 from ...backends.arguments import as_words, checked_arrays
-from ...backends.backend import Backend, Emulator
+from ...backends.backend import Backend
 from ...backends.case_file import load_case
 from ...backends.compiled import compile_case
 from ...backends.files import Arrays, read_arrays, read_text
@@ -56,14 +57,14 @@ def check_recording(file: Path, source: str, backend: Backend, name: str | None 
     if (target := generated_target(ptx)) not in (None, backend.architecture.name):
         return Check(source, name, Status.SKIPPED, f"the recording is of {target}: pass --arch {target}")
     try:
-        inputs, kernel = choose_inputs(case)[0], compile_case(case, backend.architecture)
+        inputs, kernel = choose_inputs(case)[0], load_kernel(case, backend.architecture)
         actual = backend.run(case, inputs, kernel)
         # Where only chosen blocks ran, what they did not store means nothing.
         for output, stored in actual.stored.items():
             actual[output] = np.where(stored, actual[output], recorded[output])
         difference = _difference(ptx, inputs, actual, recorded)
-        if difference and isinstance(backend, Emulator) and kernel.caveats:
-            difference += f". The kernel is not bit-exact: {kernel.caveats[0]}"
+        if difference and actual.caveats:
+            difference += f". The kernel is not bit-exact: {actual.caveats[0]}"
         return Check.of(source, name, difference)
     except UnsupportedError as error:
         return Check(source, name, Status.SKIPPED, str(error))

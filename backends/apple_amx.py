@@ -1,0 +1,68 @@
+"""Cases whose source is a program for Apple's AMX."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..amx_emu.apple import Linked, Machine, Program, assemble, link
+from ..model.architectures import SM_90, Architecture
+from ..model.errors import InputError
+from ..model.words import Word
+from .arguments import starting_words
+from .case import Case
+from .compiled import CompiledKernel, Provenance, compile_case
+from .declarations import Buffer, Scratch, secret_bytes
+from .files import read_text
+
+_CUDA_KEYS = ("kernel", "compiler", "include", "defines", "args", "blocks", "launches", "shared_bytes")
+
+
+@dataclass(frozen=True, eq=False)
+class AmxKernel:
+    program: Program
+    buffers: tuple[Buffer, ...]
+    provenance: Provenance
+
+    @cached_property
+    def linked(self) -> Linked:
+        """Raises `Fault` if the program is undefined, which it then is on every input."""
+        sizes = {buffer.name: buffer.size * buffer.dtype.itemsize for buffer in self.buffers}
+        return link(self.program, sizes, [buffer.name for buffer in self.buffers if isinstance(buffer, Scratch)])
+
+    def run(self, inputs: Mapping[str, Word], instances: int = 1) -> Machine:
+        """Each input has a row for each instance, or is the same for all. Gives the machine as it ends."""
+        machine = Machine(self.linked, instances)
+        for buffer in self.buffers:
+            words = starting_words(buffer, inputs)
+            machine.buffer(buffer.name, words.dtype)[:] = words.reshape(-1, buffer.size)
+        machine.run()
+        return machine
+
+
+Kernel = CompiledKernel | AmxKernel
+
+
+def assemble_case(case: Case) -> AmxKernel:
+    idle = [key for key in _CUDA_KEYS if getattr(case, key)]
+    idle += ["grid"] * (case.grid != (1,)) + ["block"] * (case.block != (32,))
+    if idle:
+        raise InputError(f"{case.label}: {idle[0]} has no meaning for an AMX program; remove it")
+    buffers = tuple(argument for argument in case.arguments if isinstance(argument, Buffer))
+    if len(buffers) < len(case.arguments):
+        raise InputError(f"{case.label}: an AMX program takes buffers only, so give each [[arg]] a shape")
+    if any(map(secret_bytes, buffers)):
+        raise InputError(f"{case.label}: AMX has no branch and no address that could depend on a secret; remove secret")
+    file = case.sources[0]
+    program = case.source if isinstance(case.source, Program) else assemble(read_text(file), file.name)
+    digest = hashlib.sha256(str(program).encode()).hexdigest()
+    return AmxKernel(
+        program, buffers, Provenance(file.name, f"Apple {program.chip.upper()}", "AMX assembly", (), digest)
+    )
+
+
+def load_kernel(case: Case, architecture: Architecture = SM_90) -> Kernel:
+    """An AMX program names its own chip, so `architecture` is for CUDA and PTX alone."""
+    return assemble_case(case) if case.is_amx else compile_case(case, architecture)
