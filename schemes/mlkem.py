@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from hashlib import sha3_256, sha3_512, shake_256
-from typing import NamedTuple
 
 from ..backends.backend import Backend
 from ..backends.claims import suggestion
 from ..kernels.mlkem import MlCubeRing
 from ..model.errors import InputError
+from .kem import Encapsulation, InvalidInputError, KeyPair, checked
 from .kpke import KPke, Parameters, Q, Ring
 from .packing import byte_rows, unpack
 
@@ -23,37 +23,10 @@ METHODS: dict[str, Callable[[str | Backend], Ring]] = {"ml-cube": MlCubeRing}
 DEFAULT_METHOD = "ml-cube"
 
 
-class InvalidInputError(InputError, ValueError):
-    """A key, ciphertext or seed fails the standard's input checks."""
-
-
-class KeyPair(NamedTuple):
-    ek: bytes
-    dk: bytes
-
-
-class Encapsulation(NamedTuple):
-    shared_secret: bytes
-    ciphertext: bytes
-
-
 def open_ring(backend: str | Backend = "emulator", method: str = DEFAULT_METHOD) -> Ring:
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}: {suggestion(method, METHODS)}")
     return METHODS[method](backend)
-
-
-def _checked(what: str, strings: Sequence[bytes], length: int, count: int | None = None) -> list[bytes]:
-    if isinstance(strings, bytes | bytearray | str):
-        raise InvalidInputError(f"expected a list with one {what} per instance; for one instance, pass [value]")
-    if count is not None and len(strings) != count:
-        raise InvalidInputError(f"expected {count} of {what}, one per instance, and received {len(strings)}")
-    for index, string in enumerate(strings):
-        if not isinstance(string, bytes | bytearray | memoryview):
-            raise InvalidInputError(f"{what} {index}: expected bytes, received {type(string).__name__}")
-        if len(string) != length:
-            raise InvalidInputError(f"{what} {index}: expected {length} bytes, received {len(string)}")
-    return list(map(bytes, strings))
 
 
 class MlKem:
@@ -82,15 +55,15 @@ class MlKem:
         """Algorithms 19 and 16. Each seed is d followed by z; without seeds, `count` (default 1) come from the OS."""
         if seeds is None:
             seeds = [os.urandom(64) for _ in range(1 if count is None else count)]
-        if not (seeds := _checked("seed", seeds, 64, count)):
+        if not (seeds := checked("seed", seeds, 64, count)):
             return []
         eks, dks = ([row.tobytes() for row in keys] for keys in self._pke.keygen([seed[:32] for seed in seeds]))
         return [KeyPair(ek, dk + ek + sha3_256(ek).digest() + seed[32:]) for ek, dk, seed in zip(eks, dks, seeds)]
 
     def encaps(self, eks: Sequence[bytes], *, seeds: Sequence[bytes] | None = None) -> list[Encapsulation]:
         """Algorithms 20 and 17. Each seed is m; without seeds, they come from the OS."""
-        eks = _checked("encapsulation key", eks, self.ek_bytes)
-        ms = _checked("seed", [os.urandom(32) for _ in eks] if seeds is None else seeds, 32, len(eks))
+        eks = checked("encapsulation key", eks, self.ek_bytes)
+        ms = checked("seed", [os.urandom(32) for _ in eks] if seeds is None else seeds, 32, len(eks))
         for index, ek in enumerate(eks):
             if not self.is_valid_ek(ek):
                 raise InvalidInputError(f"encapsulation key {index} has a coefficient that is not below {Q}")
@@ -98,8 +71,8 @@ class MlKem:
 
     def decaps(self, dks: Sequence[bytes], ciphertexts: Sequence[bytes]) -> list[bytes]:
         """Algorithms 21 and 18. An altered ciphertext gives an unrelated secret, not an error."""
-        dks = _checked("decapsulation key", dks, self.dk_bytes)
-        ciphertexts = _checked("ciphertext", ciphertexts, self.ciphertext_bytes, len(dks))
+        dks = checked("decapsulation key", dks, self.dk_bytes)
+        ciphertexts = checked("ciphertext", ciphertexts, self.ciphertext_bytes, len(dks))
         for index, dk in enumerate(dks):
             if not self.is_valid_dk(dk):
                 raise InvalidInputError(f"decapsulation key {index} does not match the hash that it holds")

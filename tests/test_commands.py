@@ -59,6 +59,7 @@ def test_a_missing_gpu_is_not_replaced(arguments):
     ("example", "options", "verdict", "code"),
     [
         ("gemm", [], "proved", 0),
+        ("amx-outer-product", [], "proved", 0),
         ("barrett", [], "refuted", 1),
         ("half-precision", [], "refuted", 1),
         ("missing-barrier", [], "fault", 1),
@@ -99,6 +100,6 @@ def test_the_demo():
     assert all(word in result.stdout for word in ("lane", "proved", "refuted", "ML-KEM", "GPU"))
 
 
-@pytest.mark.parametrize("package", ["model", "backends", "kernels", "schemes", "verify"])
+@pytest.mark.parametrize("package", ["model", "amx_emu.apple", "backends", "kernels", "schemes", "verify"])
 def test_each_package_imports_first(package):
     assert subprocess.run([sys.executable, "-c", f"import warpproof.{package}"]).returncode == 0

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from warpproof.app.cli import cli
 
 ROOT = Path(__file__).resolve().parent.parent
-WORKED = ["README.md", *(f"docs/{name}.md" for name in ("commands", "kernels", "papers", "proofs", "shuffles"))]
+WORKED = ["README.md", *(f"docs/{name}.md" for name in ("amx", "commands", "kernels", "papers", "proofs", "shuffles"))]
 
 
 def check_session(text):

@@ -60,6 +60,8 @@ REFUTED = {
         "algorithm 4.9, line 1": "477 columns",
         "algorithm 4.9, line 9": "n = 64",
         "algorithm 4.9, line 11": "n = 509",
+        "algorithm 4.6": "out of bounds",
+        "algorithm 4.9": "expected",
     },
 }
 

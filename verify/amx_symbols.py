@@ -99,7 +99,7 @@ class _Machine:
         sums, self.sums, self.is_owed[:] = self.sums, {}, False
         for owed in sums.values():
             rows, columns = np.stack(owed.ys, 1), np.stack(owed.xs)
-            products = self.words.dots(rows, columns, *owed.signs[::-1], 8 * owed.target.width)
+            products = self.words.dots(rows, columns, owed.signs[1], owed.signs[0], 8 * owed.target.width)
             self._assign(owed.target, self.words.add(products, self.read(owed.target.places)), owed.number)
 
 
@@ -112,5 +112,5 @@ def execute_on_symbols(kernel: AmxKernel, inputs: Mapping[str, Word], words: Sym
         machine.write(places[buffer.name], starting_words(buffer, inputs))
     machine.run()
     names = [buffer.name for buffer in kernel.buffers if isinstance(buffer, Output)]
-    written = {name: machine.linked.stored[places[name]].all(-1) for name in names}
+    written = {name: np.asarray(machine.linked.stored[places[name]].all(-1)) for name in names}
     return Outcome({name: machine.read(places[name]) for name in names}, written)

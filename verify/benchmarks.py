@@ -20,12 +20,15 @@ from ..backends.compiled import compile_case
 from ..backends.declarations import Input, Output, Scalar
 from ..backends.files import Arrays
 from ..kernels.catalogue import BUILTIN_CASES, CUDA_FOLDER, find_case
+from ..kernels.cyclic_ring import CyclicRing
 from ..model.architectures import WARP_SIZE
 from ..model.profile import Profile
 from .mismatch import find_mismatch
 
 _WARPS_PER_BLOCK = 4
 _PRODUCT_SIZE = 256
+_NTRU_SIZE = 677
+AMX_BATCHES = (1, 256)
 _PRODUCT_ON_H100 = "c8e0c5e797442a93444db5314e8d710c68e58076b33e6600c22ae1f8925013f1"
 """SHA-256 of the product that an H100 80GB HBM3 (CUDA 13.0, driver 580) returned for the same inputs."""
 
@@ -54,6 +57,15 @@ class Measurement:
     @property
     def warp_instructions_per_second(self) -> float:
         return self.warp_instructions / self.median_seconds
+
+
+@dataclass(frozen=True)
+class ProductMeasurement:
+    """Seconds are the processor time of a batch, divided by its size."""
+
+    name: str
+    median_seconds: float
+    best_seconds: float
 
 
 class WrongOutputError(Exception):
@@ -116,6 +128,21 @@ def measure(workload: Workload, runs: int, progress: Callable[[int, int], None] 
     return Measurement(
         workload.name, workload.checked_against, counts.warp_instructions, median(seconds), min(seconds), peak
     )
+
+
+def measure_amx(batch: int, runs: int, progress: Callable[[int, int], None] = lambda *_: None) -> ProductMeasurement:
+    """Assembling and linking happen in the first run, which is checked and not timed."""
+    name, ring, seconds = f"Apple AMX, n = {_NTRU_SIZE}, batch of {batch}", CyclicRing(_NTRU_SIZE), []
+    a, b = np.random.default_rng(0).integers(0, 1 << 16, (2, batch, _NTRU_SIZE))
+    whole = np.array([np.append(np.convolve(x, y), 0) for x, y in zip(a, b)])
+    if (ring.multiply(a, b) != whole.reshape(batch, 2, -1).sum(1) % (1 << 16)).any():
+        raise WrongOutputError(f"{name}: the product differs from numpy's convolution")
+    for done in range(runs):
+        start = time.process_time()
+        ring.multiply(a, b)
+        seconds.append((time.process_time() - start) / batch)
+        progress(done + 1, runs)
+    return ProductMeasurement(name, median(seconds), min(seconds))
 
 
 def describe_host() -> str:

@@ -16,7 +16,6 @@ from .steps import (
     LOOKED_UP,
     ROW,
     ZEROS,
-    Mask,
     Operation,
     Step,
     X,
@@ -38,7 +37,9 @@ _OPERATIONS = {
     "matfp": {0, 1, 4},
 }
 _FIRST_OF_M2 = 10
-_ZERO_RESULT, _ZERO_X, _ZERO_Y = ((0, pattern) for pattern in (3, 4, 5))
+_ZERO_RESULT, _ZERO_X, _ZERO_Y = (0, 3), (0, 4), (0, 5)
+"""Masks, as mode and value, that enable every lane and make something zero."""
+_BROADCAST_MASKS = {1: _ZERO_RESULT, 4: _ZERO_X, 5: _ZERO_Y, 7: (1, 0)}
 
 
 class _Kind(NamedTuple):
@@ -115,10 +116,7 @@ def vector(mnemonic: str, f: Fields, chip: int) -> list[Step]:
     if (kind := _kind(mnemonic, f, chip)) is None:
         return []
     count = 2 << f.four if f.multiple and chip >= 2 else 1
-    if count > 1:
-        masking = {1: _ZERO_RESULT, 4: _ZERO_X, 5: _ZERO_Y, 7: (1, 0)}.get(f.broadcast, (0, 0))
-    else:
-        masking = f.mask_mode, f.mask
+    masking: tuple[int, int] = (f.mask_mode, f.mask) if count == 1 else _BROADCAST_MASKS.get(f.broadcast, (0, 0))
     width, broadcasts_y = min(kind.x, kind.y), masking[0] == 1
     mask = (enabled(*masking, kind.x, 6) & enabled(*masking, kind.y, 6)) | broadcasts_y
     starts, ratio = BYTES[::width][mask[::width]], kind.z // width
@@ -145,6 +143,6 @@ def matrix(mnemonic: str, f: Fields, chip: int) -> list[Step]:
     steps: list[Step] = []
     x = _operand(f, X, f.x_offset, kind.x, x_masking in (_ZERO_X, _ZERO_Y), steps)
     y = _operand(f, Y, f.y_offset, kind.y, y_masking in (_ZERO_X, _ZERO_Y), steps)
-    masks: tuple[Mask, Mask] = enabled(*x_masking, kind.x, 6), enabled(*y_masking, kind.y, 6)
+    masks = enabled(*x_masking, kind.x, 6), enabled(*y_masking, kind.y, 6)
     operation = None if _ZERO_RESULT in (x_masking, y_masking) else kind.operation
     return steps + outer_product(operation, x, y, masks, f.z_row, kind.z, kind.x)

@@ -47,8 +47,9 @@ def _search(
 def genlut(_: str, f: Fields, chip: int) -> list[Step]:
     source, table = window(Y if f.from_y else X, f.offset), window(Y if f.table_in_y else X, ROW * f.table)
     target = window(Y if f.to_y else X, ROW * f.register)
+    width, index_bits = _MODES[f.mode]
     if f.mode >= 7:
-        return [look_up(z_bytes(f.z_row, 0, ROW) if f.to_z else target, source, table, *_MODES[f.mode])]
+        return [look_up(z_bytes(f.z_row, 0, ROW) if f.to_z else target, source, table, width, index_bits)]
     half = BF16 if f.bf16 and chip >= 2 else F16
     value = (F32.values, half.values, F64.values, as_signed, as_signed, np.asarray, np.asarray)[f.mode]
-    return [_search(target, source, table, *_MODES[f.mode], value)]
+    return [_search(target, source, table, width, index_bits, value)]

@@ -13,6 +13,7 @@ import numpy as np
 from ...amx_emu.apple import Instruction, Machine, Program, instruction, link
 from ...amx_emu.apple.machine import Bytes
 from ...amx_emu.apple.steps import REGISTER_BYTES, X, Y, Z
+from ...backends.backend import Backend, Emulator
 from ...model.errors import Fault, InputError
 from .archives import read_bytes
 from .report import Check, Status
@@ -52,7 +53,9 @@ def _difference(vector: dict[str, Any]) -> str | None:
     machine.run()
     end = np.concatenate([machine.state[0, :REGISTER_BYTES], machine.buffer("mem")[0]])
     hashed = end if given.mnemonic.startswith(("ld", "st")) else end[:REGISTER_BYTES]
-    problem = "" if sha256(hashed).hexdigest()[:32] == vector["sha256"] else "the registers have another digest"
+    problem = (
+        "" if sha256(hashed.tobytes()).hexdigest()[:32] == vector["sha256"] else "the registers have another digest"
+    )
     if "changes" in vector:
         for region, offset, text in vector["changes"]:
             at = _REGIONS[region] + offset
@@ -63,9 +66,12 @@ def _difference(vector: dict[str, Any]) -> str | None:
     return problem and f"{given} on {vector['chip']}: {problem}"
 
 
-def check_vectors(file: Path) -> Iterator[Check]:
-    passed = 0
-    for number, line in enumerate(read_bytes(file).splitlines(), 1):
+def check_vectors(file: Path, backend: Backend) -> Iterator[Check]:
+    lines, passed = read_bytes(file).splitlines(), 0
+    if not isinstance(backend, Emulator):
+        yield Check(str(file), file.name, Status.SKIPPED, f"{backend.name} does not run Apple AMX", len(lines))
+        return
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:

@@ -8,22 +8,21 @@ from functools import partial
 from pathlib import Path
 
 from ...backends.backend import Backend, Emulator
-from ...backends.files import read_text
 from ...backends.running import open_backend
 from ...kernels.catalogue import BUILTIN_CASES
 from ...model.errors import InputError
 from ...schemes.kpke import Ring
 from ...schemes.mlkem import DEFAULT_METHOD, open_ring
 from ..verdict import StageProgress
-from . import acvp, amx_vectors
-from .archives import ARCHIVE_SUFFIX, read_bytes, unpacked
+from . import acvp, amx_vectors, rsp
+from .archives import ARCHIVE_SUFFIX, unpacked
 from .campaign import Campaign, start_campaign
 from .known_answers import ACCUMULATED_DIGESTS, check_known_answer
 from .recordings import check_builtin_claim, check_recording
-from .report import Check, Job, Report, Status
+from .report import Check, Job, Report
 
 HARDWARE_RECORDING = Path(__file__).with_name("h100.tar.xz")
-_KINDS = f"a case with recorded.npz, a {ARCHIVE_SUFFIX} archive of them, or ACVP JSON"
+_KINDS = f"a case with recorded.npz, a {ARCHIVE_SUFFIX} archive of them, ACVP JSON, .rsp or AMX vectors"
 _VECTOR_SET_NAMES = ("internalProjection", "prompt", "expectedResults")
 
 
@@ -99,11 +98,9 @@ def _found_jobs(paths: list[Path], backend: Backend, ring: Ring, stack: ExitStac
             elif file.name == "case.toml" or (is_named and file.suffix == ".toml"):
                 job = partial(check_recording, file, str(path), backend)
             elif file.name.endswith(".jsonl.gz"):
-                if backend.name != Emulator.name:
-                    raise InputError(f"{file} has vectors of Apple AMX, which only the emulator runs")
-                job = partial(amx_vectors.check_vectors, file)
+                job = partial(amx_vectors.check_vectors, file, backend)
             elif file.name.endswith(".rsp"):
-                job = partial(_not_implemented, file)
+                job = partial(rsp.check_answers, file, backend)
             elif is_named:
                 raise InputError(f"{file} is not something that can be checked: give {_KINDS}")
             else:
@@ -126,12 +123,3 @@ def _check_json(file: Path, ring: Ring, is_required: bool) -> Iterable[Check]:
         twins = {twin["tcId"]: twin for projection in projections if projection for twin in projection[1]}
         tests = [test for test in tests if not test.items() <= twins.get(test["tcId"], {}).items()]
     return acvp.check_vectors(file, algorithm, tests, ring)
-
-
-def _not_implemented(file: Path) -> Check:
-    if file.suffix == ".rsp":
-        lines = read_text(file).splitlines()
-        what, count = (lines or [""])[0].strip("# ") or "its scheme", sum(line.startswith("count") for line in lines)
-    else:
-        what, count = "Apple AMX", len(read_bytes(file).splitlines())
-    return Check(str(file), file.name, Status.SKIPPED, f"{what} is not implemented", count)

@@ -1,10 +1,12 @@
-"""The claims of the paper on NTRU with Apple's AMX. Each line is judged with the other lines corrected."""
+"""The claims of the paper on NTRU with Apple's AMX. A line is judged with the others corrected, and a whole
+algorithm as it is printed."""
 
 from __future__ import annotations
 
+from ...kernels.ntru_amx import Misprint, cyclic_product, whole_product
 from ..fragments.smt import z3
 from . import flattening
-from .claims import Claim, Paper
+from .claims import Claim, Paper, by_kernel
 from .flattening import last_two_blocks, slices_make_a_cyclic_product, slices_stay_inside, wraps_around
 
 _CLAIMS = (
@@ -68,6 +70,18 @@ _CLAIMS = (
         "Called with r = (n' - 1) mod 2, algorithm 4.8 adds the coefficients from x^n up to those from x^0 up.",
         lambda: wraps_around(parity=lambda blocks: (blocks - 1) % 2),
         ("It does with r = n' mod 2.", wraps_around),
+    ),
+    Claim(
+        "algorithm 4.6",
+        "Run as AMX instructions, it gives the whole product modulo 2^16.",
+        lambda: by_kernel(whole_product(96, list(Misprint)), "n = 96"),
+        ("It does with the corrections above.", lambda: by_kernel(whole_product(96), "n = 96")),
+    ),
+    Claim(
+        "algorithm 4.9",
+        "Run as AMX instructions, it gives the product modulo (2^16, x^n - 1).",
+        lambda: by_kernel(cyclic_product(101, list(Misprint)), "n = 101"),
+        ("It does with the corrections above.", lambda: by_kernel(cyclic_product(101), "n = 101")),
     ),
 )
 

@@ -1,0 +1,34 @@
+"""Batches of products modulo (2^16, x^n - 1), by the AMX programs that `warpproof prove` covers."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backends.apple_amx import assemble_case
+from ..backends.backend import Backend
+from ..backends.claims import suggestion
+from ..backends.running import open_backend
+from ..model.errors import InputError
+from .ntru_amx import PRODUCTS
+
+METHODS = ("amx-cyclic", "amx-karatsuba")
+_INSTANCES = 256
+"""In one run. Their registers then stay within a processor's cache."""
+
+
+class CyclicRing:
+    def __init__(self, n: int, backend: str | Backend = "emulator", method: str = METHODS[0]) -> None:
+        if method not in METHODS:
+            raise InputError(f"unknown method {method!r}: {suggestion(method, METHODS)}")
+        self.backend = open_backend(backend)
+        self._kernel = assemble_case(PRODUCTS[method](n))
+
+    def multiply(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.int32]:
+        """Row by row. The factors may be any integers; the product lies in [0, 2^16)."""
+        product = np.empty(a.shape, np.int32)
+        for start in range(0, len(a), _INSTANCES):
+            rows = slice(start, start + _INSTANCES)
+            factors = {"a": a[rows].astype(np.uint16), "b": b[rows].astype(np.uint16)}
+            product[rows] = self.backend.run_amx(self._kernel, factors, len(a[rows])).buffer("c", np.uint16)
+        return product
