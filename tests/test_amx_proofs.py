@@ -51,8 +51,10 @@ def test_products_are_proved(name):
 @pytest.mark.parametrize("misprint", Misprint)
 def test_each_correction_is_needed(misprint):
     product = whole_product if misprint.startswith(("4.2", "4.5")) else cyclic_product
-    result = prove(product(96 if misprint is Misprint.LAST_WIDTH else 101, [misprint]))
-    assert result.verdict is (Verdict.FAULT if misprint is Misprint.LOOP_BOUNDS else Verdict.REFUTED), result.message
+    # These two do no harm at n = 101.
+    result = prove(product(96 if misprint in (Misprint.LAST_WIDTH, Misprint.STALE_ROW) else 101, [misprint]))
+    strays = misprint in (Misprint.LOOP_BOUNDS, Misprint.WRAPPED_SLICE)
+    assert result.verdict is (Verdict.FAULT if strays else Verdict.REFUTED), result.message
 
 
 def test_a_wrong_product_is_not_proved_even_without_the_emulator(monkeypatch):

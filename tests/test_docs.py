@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from warpproof.amx_emu.apple import assemble
 from warpproof.app.cli import cli
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -33,6 +34,8 @@ def test_the_examples_run_as_written(page, tmp_path, monkeypatch):
             check_session(text)
         elif language == "cuda":
             Path(re.search(r"`(\w+\.cu)`", lead_in)[1]).write_text(text)
+        elif language == "amx":
+            assert assemble(text).instructions
         elif language == "python":
             exec(text, {})
 

@@ -61,7 +61,7 @@ REFUTED = {
         "algorithm 4.9, line 9": "n = 64",
         "algorithm 4.9, line 11": "n = 509",
         "algorithm 4.6": "out of bounds",
-        "algorithm 4.9": "expected",
+        "algorithm 4.9": "out of bounds",
     },
 }
 

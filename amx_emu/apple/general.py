@@ -16,6 +16,7 @@ from .steps import (
     LOOKED_UP,
     ROW,
     ZEROS,
+    Mask,
     Operation,
     Step,
     X,
@@ -89,6 +90,10 @@ def _kind(mnemonic: str, f: Fields, chip: int) -> _Kind | None:
     return _Kind(operation, given.bits // 8, given.bits // 8, kept.bits // 8)
 
 
+def _enabled(masking: tuple[int, int], width: int) -> Mask:
+    return enabled(masking[0], masking[1], width, all_below=6)
+
+
 def _index_bits(f: Fields, file: int) -> int:
     """0 unless this operand is looked up."""
     return 2 << f.index_nibbles if f.indexed and f.index_y == (file == Y) else 0
@@ -118,7 +123,7 @@ def vector(mnemonic: str, f: Fields, chip: int) -> list[Step]:
     count = 2 << f.four if f.multiple and chip >= 2 else 1
     masking: tuple[int, int] = (f.mask_mode, f.mask) if count == 1 else _BROADCAST_MASKS.get(f.broadcast, (0, 0))
     width, broadcasts_y = min(kind.x, kind.y), masking[0] == 1
-    mask = (enabled(*masking, kind.x, 6) & enabled(*masking, kind.y, 6)) | broadcasts_y
+    mask = (_enabled(masking, kind.x) & _enabled(masking, kind.y)) | broadcasts_y
     starts, ratio = BYTES[::width][mask[::width]], kind.z // width
     x_lanes = starts // kind.x * (count == 1 or f.broadcast != 6)
     y_lanes = np.full_like(starts, masking[1] % (ROW // kind.y)) if broadcasts_y else starts // kind.y
@@ -139,10 +144,11 @@ def matrix(mnemonic: str, f: Fields, chip: int) -> list[Step]:
     if mnemonic == "matfp":
         x_masking, y_masking = (f.x_mask_mode, f.x_mask), (f.y_mask_mode, f.y_mask)
     else:
-        x_masking, y_masking = [(f.mask_mode, f.mask), (0, 0)][:: -1 if f.mask_y else 1]
+        given = f.mask_mode, f.mask
+        x_masking, y_masking = ((0, 0), given) if f.mask_y else (given, (0, 0))
     steps: list[Step] = []
     x = _operand(f, X, f.x_offset, kind.x, x_masking in (_ZERO_X, _ZERO_Y), steps)
     y = _operand(f, Y, f.y_offset, kind.y, y_masking in (_ZERO_X, _ZERO_Y), steps)
-    masks = enabled(*x_masking, kind.x, 6), enabled(*y_masking, kind.y, 6)
+    masks = _enabled(x_masking, kind.x), _enabled(y_masking, kind.y)
     operation = None if _ZERO_RESULT in (x_masking, y_masking) else kind.operation
     return steps + outer_product(operation, x, y, masks, f.z_row, kind.z, kind.x)
