@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from .case import Case, Reference
-from .claims import suggestion
 from .declarations import Buffer, Declaration, InPlace, Input, Output, Scalar, Scratch, Table
 from .files import read_array, read_text
 from .launches import Launch

@@ -5,15 +5,14 @@ from __future__ import annotations
 import ast
 import operator
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from . import rings
 from .rings import Exact, Matmul
 
@@ -44,11 +43,6 @@ _BY_CONSTANT = {
     ast.RShift: (operator.rshift, range(_MAX_SHIFT + 1)),
 }
 MAX_LENGTH = 4000
-
-
-def suggestion(word: str, known: Collection[str]) -> str:
-    close = get_close_matches(word, known, 1)
-    return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known) or 'none'}"
 
 
 def old_name(name: str) -> str:

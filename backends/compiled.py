@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.architectures import ARCHITECTURES, SM_90, Architecture
-from ..model.errors import InputError, MissingBackendError
+from ..model.errors import InputError, MissingBackendError, suggestion
 from ..model.execution.program import Program
 from ..model.instructions import decode
 from ..model.ptx import Kernel, Module, parse
 from ..model.ptx.names import readable_name
 from .case import Case
-from .claims import suggestion
 from .compilation import Compilation, CompileError, Request
 from .declarations import Scalar
 from .fields import is_float

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.errors import InputError, LimitError
-from .claims import Formula, old_name, parse_slice, reference_name, suggestion
+from ..model.errors import InputError, LimitError, suggestion
+from .claims import Formula, old_name, parse_slice, reference_name
 from .fields import (
     check_magnitude,
     check_within,

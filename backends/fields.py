@@ -11,8 +11,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..model.errors import InputError
-from .claims import suggestion
+from ..model.errors import InputError, suggestion
 
 DTYPES = {name: np.dtype(name) for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")}
 DTYPES |= {name: np.dtype(name) for name in ("float16", "float32", "float64")}

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from ..model.execution.launch import POINTER_BYTES, Dimensions
-from .claims import suggestion
 from .declarations import Buffer, Declaration, Scalar
 from .fields import whole_numbers
 

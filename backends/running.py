@@ -8,12 +8,11 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from ..model.architectures import SM_90, find_architecture
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from .arguments import checked_arrays, random_inputs
 from .backend import Backend, Emulator, Outputs
 from .case import Case
 from .case_file import load_case
-from .claims import suggestion
 from .files import Arrays, read_arrays
 from .gpu import Gpu
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ..backends.case import Case
 from ..backends.case_file import load_case
-from ..backends.claims import suggestion
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from .ntru_amx import PRODUCTS as AMX_PRODUCTS
 
 CUDA_FOLDER = Path(__file__).with_name("cuda")

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from ..backends.apple_amx import assemble_case
 from ..backends.backend import Backend
-from ..backends.claims import suggestion
 from ..backends.running import open_backend
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from .ntru_amx import PRODUCTS
 
 METHODS = ("amx-cyclic", "amx-karatsuba")

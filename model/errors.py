@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from difflib import get_close_matches
 from enum import StrEnum
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    close = get_close_matches(word, known, 1)
+    return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known) or 'none'}"
 
 
 class InputError(Exception):

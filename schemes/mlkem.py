@@ -7,9 +7,8 @@ from collections.abc import Callable, Sequence
 from hashlib import sha3_256, sha3_512, shake_256
 
 from ..backends.backend import Backend
-from ..backends.claims import suggestion
 from ..kernels.mlkem import MlCubeRing
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from .kem import Encapsulation, InvalidInputError, KeyPair, checked
 from .kpke import KPke, Parameters, Q, Ring
 from .packing import byte_rows, unpack

@@ -15,9 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.backend import Backend
-from ..backends.claims import suggestion
 from ..kernels.cyclic_ring import METHODS, CyclicRing
-from ..model.errors import InputError
+from ..model.errors import InputError, suggestion
 from .kem import Encapsulation, KeyPair, checked
 from .packing import Bytes, Integers, byte_rows, pack, unpack
 

@@ -67,7 +67,10 @@ def test_a_wrong_product_is_not_proved_even_without_the_emulator(monkeypatch):
 def test_the_sign_of_a_wide_product_matters():
     case = load_case(EXAMPLE)
     a, b, c = case.arguments
-    assert prove(replace(case, arguments=[a, replace(b, dtype="uint16"), c])).verdict is Verdict.REFUTED
+    result = prove(replace(case, arguments=[a, replace(b, dtype="uint16"), c]))
+    assert (
+        result.verdict is Verdict.REFUTED and "In an input: " in result.message and "signed 16 bits" in result.message
+    )
 
 
 @pytest.mark.parametrize(

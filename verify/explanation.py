@@ -42,9 +42,9 @@ class Explainer:
             with suppress(UnknownValueError):
                 if point.of(narrowing.excess):
                     name, value = self.flow.name(narrowing.source), point.of(self.flow.form(narrowing.source))
-                    return (
-                        f"{self.flow.place(narrowing.source)}: {name} = {value} does not fit {_container(narrowing)}."
-                    )
+                    # AMX reads an input with no register between that could remember a line.
+                    place = self.flow.place(narrowing.source) or "In an input"
+                    return f"{place}: {name} = {value} does not fit {_container(narrowing)}."
         if of_inputs := [m for m in residual if all(isinstance(self.theory.definitions[s], Element) for s in m)]:
             return self._misplaced(target) or self._wrong_term(target, residual, of_inputs, broadest)
         return f"It is computed at {place}." if (place := self.flow.place(target.term)) else ""

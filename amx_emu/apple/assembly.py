@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import lru_cache, reduce
 from operator import or_
 
-from ...model.errors import InputError
+from ...model.errors import InputError, suggestion
 from ...model.ptx.syntax import SourceLine
 from .encoding import CHIPS, FORMS, Field, Fields, Form, form_of
 
@@ -85,22 +84,17 @@ class Instruction:
         return rows
 
 
-def _hint(word: str, known: list[str]) -> str:
-    close = get_close_matches(word, known, 1)
-    return f"did you mean {close[0]}?" if close else f"the choices are {', '.join(known) or 'none'}"
-
-
 @lru_cache(1 << 14)
 def instruction(mnemonic: str, /, **values: int | Address) -> Instruction:
     """Fields that are left out are 0. `ignored` gives bits that mean nothing."""
     if mnemonic not in FORMS:
-        raise InputError(f"there is no AMX instruction {mnemonic}: {_hint(mnemonic, list(FORMS))}")
+        raise InputError(f"there is no AMX instruction {mnemonic}: {suggestion(mnemonic, FORMS)}")
     form, buffer = FORMS[mnemonic], None
     known = {each.name: each for each in (*form.fields, Field("ignored", 0, 64, "")) if form.fields}
     numbers: dict[str, int] = {}
     for name, value in values.items():
         if name not in known:
-            raise InputError(f"{mnemonic} has no field {name}: {_hint(name, list(known))}")
+            raise InputError(f"{mnemonic} has no field {name}: {suggestion(name, known)}")
         if isinstance(value, tuple) and name != "address":
             raise InputError(f"{name} must be a number, not {value[0]}")
         buffer, numbers[name] = value if isinstance(value, tuple) else (buffer, value)

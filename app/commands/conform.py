@@ -14,11 +14,11 @@ def conform(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[PATH]...", help="Recorded cases and ACVP files, or folders. [default: built-in suite]"
+            metavar="[PATH]...", help="Recordings, ACVP, .rsp or AMX vectors, or folders. [default: built-in suite]"
         ),
     ] = None,
     backend: BackendName = "emulator",
-    method: Annotated[str, typer.Option(metavar="M", help="Whose kernels do the ring arithmetic.")] = "ml-cube",
+    method: Annotated[str, typer.Option(metavar="M", help="Whose kernels do ML-KEM's ring arithmetic.")] = "ml-cube",
     arch: Arch = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="A campaign's seed. [default: 0]")] = None,
     results: Annotated[
