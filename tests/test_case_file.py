@@ -91,8 +91,8 @@ def test_launches_take_their_defaults_from_the_top(load):
     ("text", "message"),
     [
         ("", "1: source must name"),
-        ("source = []", "1: source must be one PTX file"),
-        ('source = ["a.ptx", "b.cu"]', "1: source must be one PTX file"),
+        ("source = []", "1: source must be one PTX or AMX file"),
+        ('source = ["a.ptx", "b.cu"]', "1: source must be one PTX or AMX file"),
         (TOP + "gird = 2", "2: unknown key gird: did you mean grid?"),
         (TOP + "block = [0]", "2: block must be at least 1"),
         (TOP + "grid = 1.5", "2: grid must be made of whole numbers"),
