@@ -87,9 +87,7 @@ def run_case(
 ) -> Exit:
     case, backend = find_case(name), open_backend(backend_name, arch)
     profile, is_emulated = Profile() if profiled else None, isinstance(backend, Emulator)
-    if isinstance(backend, Emulator):
-        backend.watcher = profile
-    elif profiled:
+    if profiled and not is_emulated:
         raise InputError("--profile counts what the emulator runs: leave out --backend, or use ncu on the GPU")
     if profiled and case.is_amx:
         raise InputError(f"--profile is for CUDA and PTX. To count the instructions of AMX: warpproof amx {name}")
@@ -97,10 +95,10 @@ def run_case(
     kernel = load_kernel(case, backend.architecture)
     description = f"emulator ({kernel.provenance.architecture})" if is_emulated else backend.description
     inputs, origin = choose_inputs(case, inputs_file, seed)
+    # The profile is of the kernel alone, so its reference runs on the back end that nothing watches.
+    watched = Emulator(backend.architecture, profile) if profiled else backend
     with progress() as report:
-        outputs = backend.run(case, inputs, kernel, lambda done, total: report("running blocks", done, total))
-    if isinstance(backend, Emulator):
-        backend.watcher = None  # The profile is of the kernel alone, without its reference.
+        outputs = watched.run(case, inputs, kernel, lambda done, total: report("running blocks", done, total))
     if out is not None:
         write_arrays(out, outputs)
     holds, remark = _claim_on_this_input(case, backend, inputs, outputs)

@@ -39,9 +39,6 @@ class MlCubeRing:
     def basemul(self, a_hat: ArrayLike, b_hat: ArrayLike) -> NDArray[np.int16]:
         return self._launch("mlkem-basemul", a_hat, b_hat)
 
-    def polymul(self, a: ArrayLike, b: ArrayLike) -> NDArray[np.int16]:
-        return self._launch("mlkem-polymul", a, b)
-
     def _launch(self, name: str, *operands: ArrayLike) -> NDArray[np.int16]:
         if name not in self._kernels:
             case = find_case(BUILTIN_CASES[name])

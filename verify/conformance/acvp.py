@@ -12,7 +12,7 @@ from ...model.errors import InputError
 from ...schemes.kpke import Ring
 from ...schemes.mlkem import PARAMETER_SETS, InvalidInputError, MlKem
 from .archives import read_bytes
-from .report import Check, Status
+from .report import Check, Status, field_difference
 
 Test = dict[str, Any]
 """A test's fields together with its group's."""
@@ -90,17 +90,6 @@ def _field(path: Path, test: Test, name: str) -> bytes | bool:
         raise InputError(f"{path}: test {test['tcId']} needs {name} as {kind}") from None
 
 
-def _difference(name: str, actual: bytes | bool, expected: bytes | bool) -> str | None:
-    if actual == expected:
-        return None
-    if isinstance(actual, bool) or isinstance(expected, bool):
-        return f"{name} is {actual}, expected {expected}"
-    for index, (x, y) in enumerate(zip(actual, expected)):
-        if x != y:
-            return f"byte {index} of {name} is {x:02X}, expected {y:02X}"
-    return f"{name} has {len(actual)} bytes, expected {len(expected)}"
-
-
 def _run_group(path: Path, kem: MlKem, function: str, tests: list[Test]) -> Iterator[Check]:
     given, wanted, operation = _FUNCTIONS[function]
     names = [f"{kem.name} {function}, test {test['tcId']}" for test in tests]
@@ -114,7 +103,7 @@ def _run_group(path: Path, kem: MlKem, function: str, tests: list[Test]) -> Iter
             yield from (check for test in tests for check in _run_group(path, kem, function, [test]))
         return
     for name, result, answers in zip(names, results, expected, strict=True):
-        yield Check.of(str(path), name, next(filter(None, map(_difference, wanted, result, answers)), None))
+        yield Check.of(str(path), name, next(filter(None, map(field_difference, wanted, result, answers)), None))
 
 
 def check_vectors(path: Path, algorithm: str, tests: list[Test], ring: Ring) -> Iterator[Check]:

@@ -29,6 +29,17 @@ class Check:
         return Check(source, name, Status.FAILED if difference else Status.PASSED, difference or "")
 
 
+def field_difference(name: str, actual: bytes | bool, expected: bytes | bool) -> str | None:
+    if actual == expected:
+        return None
+    if isinstance(actual, bool) or isinstance(expected, bool):
+        return f"{name} is {actual}, expected {expected}"
+    for index, (x, y) in enumerate(zip(actual, expected)):
+        if x != y:
+            return f"byte {index} of {name} is {x:02X}, expected {y:02X}"
+    return f"{name} has {len(actual)} bytes, expected {len(expected)}"
+
+
 Job = tuple[str, Callable[[], Iterable[Check] | Check]]
 """What to show as progress, and the work."""
 

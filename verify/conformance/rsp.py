@@ -10,7 +10,7 @@ from ...backends.backend import Backend, Emulator
 from ...backends.files import read_text
 from ...model.errors import InputError, MissingBackendError
 from ...schemes.ntru import PARAMETER_SETS, REJECTION_KEY_BYTES, Ntru
-from .report import Check, Status
+from .report import Check, Status, field_difference
 
 _FIELDS = ("seed", "pk", "sk", "ct", "ss")
 _SEED_BYTES = 48
@@ -69,13 +69,7 @@ def _entries(file: Path, lines: list[str]) -> dict[str, Entry]:
 
 
 def _difference(ours: Entry, theirs: Entry) -> str | None:
-    for key, value in ours.items():
-        if len(value) != len(theirs[key]):
-            return f"{key} has {len(value)} bytes, expected {len(theirs[key])}"
-        for at, (a, b) in enumerate(zip(value, theirs[key])):
-            if a != b:
-                return f"byte {at} of {key} is {a:02X}, expected {b:02X}"
-    return None
+    return next(filter(None, (field_difference(key, value, theirs[key]) for key, value in ours.items())), None)
 
 
 def _rejections(file: Path, name: str) -> dict[str, Entry]:
