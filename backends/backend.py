@@ -29,14 +29,20 @@ class Outputs(dict[str, NDArray[Any]]):
     """A run's arrays by name. If only chosen blocks ran, `stored` marks the elements that mean anything.
 
     `caveats` says why a GPU's bits may differ from these. It is empty for a bit-exact result, and on a GPU.
+    `cycles` is what a timing simulator counted.
     """
 
     def __init__(
-        self, arrays: Mapping[str, NDArray[Any]], stored: Mapping[str, NDArray[np.bool_]], caveats: tuple[str, ...] = ()
+        self,
+        arrays: Mapping[str, NDArray[Any]],
+        stored: Mapping[str, NDArray[np.bool_]],
+        caveats: tuple[str, ...] = (),
+        cycles: int | None = None,
     ) -> None:
         super().__init__(arrays)
         self.stored = stored
         self.caveats = caveats
+        self.cycles = cycles
 
 
 class Backend(ABC):
@@ -68,7 +74,7 @@ class Backend(ABC):
         outcome = self.launch(kernel, launches, progress)
         outputs = {output.name: outcome.outputs[output.name].view(output.dtype) for output in case.outputs}
         is_partial = any(launch.chosen_blocks for launch in launches)
-        return Outputs(outputs, outcome.written if is_partial else {}, outcome.caveats)
+        return Outputs(outputs, outcome.written if is_partial else {}, outcome.caveats, outcome.cycles)
 
 
 class Emulator(Backend):

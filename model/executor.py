@@ -53,6 +53,8 @@ class Outcome:
     """For each output, the elements whose every byte the kernel stored."""
     caveats: tuple[str, ...] = ()
     """Each "file:line: reason" why a GPU's results may differ in their bits. Empty means bit-exact."""
+    cycles: int | None = None
+    """What a timing simulator counted."""
 
 
 def _space_bytes(program: Program, space: str) -> int:
