@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from ..amx_emu.apple import Instruction, Program, assemble, parse_instruction
+from ..amx_emu import Listing, apple, assemble, intel
 from ..amx_emu.apple.encoding import FORMS
-from ..backends.apple_amx import assemble_case
+from ..amx_emu.intel.assembly import OPERANDS
+from ..amx_emu.intel.encoding import encode
+from ..backends.amx import assemble_case
 from ..backends.files import read_text
 from ..kernels import find_case
 from ..model.errors import InputError
 from .terminal import Exit, say, say_json
 
 
-def _encoded(instruction: Instruction) -> dict[str, str]:
+def _encoded(instruction: apple.Instruction | intel.Instruction) -> dict[str, str]:
+    if isinstance(instruction, intel.Instruction):
+        return {"text": str(instruction), "bytes": encode(instruction).hex(" ")}
     return {"text": str(instruction), "word": f"{instruction.word():#010x}", "operand": f"{instruction.operand:#018x}"}
 
 
-def _show_instruction(instruction: Instruction, as_json: bool) -> None:
+def _show_intel_instruction(instruction: intel.Instruction, as_json: bool) -> None:
+    if as_json:
+        return say_json(_encoded(instruction))
+    say(str(instruction), "bold")
+    in_rax = instruction.address or instruction.mnemonic == "ldtilecfg"
+    registers = ", with the address in rax" + " and the stride in rcx" * bool(instruction.tiles) if in_rax else ""
+    say(f"bytes {encode(instruction).hex(' ')}{registers}")
+
+
+def _show_instruction(instruction: apple.Instruction, as_json: bool) -> None:
     rows = instruction.explain() if instruction.form.fields else []
     if as_json:
         fields = [dict(zip(("bits", "name", "value", "meaning"), row)) for row in rows]
@@ -28,21 +43,23 @@ def _show_instruction(instruction: Instruction, as_json: bool) -> None:
         say(f"{bits:>7}  {name:<16}{value:>6}  {meaning}", "" if name else "dim")
 
 
-def _show_program(program: Program, listing: bool, as_json: bool) -> None:
+def _show_program(program: Listing[Any], listing: bool, as_json: bool) -> None:
     counts = dict(program.counts().most_common())
     if as_json:
         instructions = {"instructions": list(map(_encoded, program.instructions))} if listing else {}
         say_json({"chip": program.chip, "padding": program.padding, "counts": counts} | instructions)
     elif listing:
-        lines = ("{text:<80} # {word} {operand}".format_map(_encoded(each)) for each in program.instructions)
-        say(str(Program((), program.chip, program.padding)) + "\n".join(lines))
+        lines = (
+            f"{text:<80} # {' '.join(code)}" for text, *code in map(dict.values, map(_encoded, program.instructions))
+        )
+        say(str(replace(program, instructions=())) + "\n".join(lines))
     else:
-        say(f"{len(program.instructions):>8,}  instructions for Apple {program.chip.upper()}", "bold")
+        say(f"{len(program.instructions):>8,}  instructions for {program.target}", "bold")
         for mnemonic, count in counts.items():
             say(f"{count:>8,}  {mnemonic}")
 
 
-def _find_program(name: str) -> Program:
+def _find_program(name: str) -> Listing[Any]:
     if (file := Path(name)).suffix.lower() == ".amx":
         return assemble(read_text(file), file.name)
     if not (case := find_case(name)).is_amx:
@@ -51,8 +68,10 @@ def _find_program(name: str) -> Program:
 
 
 def show_amx(what: str, listing: bool, as_json: bool) -> Exit:
-    if what in FORMS or (" " in what and not Path(what[:255]).exists()):
-        _show_instruction(parse_instruction(what), as_json)
+    if what.partition(" ")[0] in OPERANDS:
+        _show_intel_instruction(intel.parse_instruction(what), as_json)
+    elif what in FORMS or (" " in what and not Path(what[:255]).exists()):
+        _show_instruction(apple.parse_instruction(what), as_json)
     else:
         _show_program(_find_program(what), listing, as_json)
     return Exit.OK

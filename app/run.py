@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.apple_amx import load_kernel
+from ..backends.amx import load_kernel
 from ..backends.backend import Backend, Emulator
 from ..backends.case import Case
 from ..backends.compiled import Provenance
@@ -115,6 +115,7 @@ def run_case(
                 "coverage": coverage or None,
                 "bit_exact": not outputs.caveats,
                 "caveats": outputs.caveats,
+                "cycles": outputs.cycles,
                 "secrets_checked": secrets * is_emulated,
                 "profile": profile and _profile_as_json(profile),
                 "provenance": asdict(kernel.provenance),
@@ -127,6 +128,8 @@ def run_case(
         say(np.array2string(array, threshold=64, max_line_width=120))
     for line in filter(None, (remark, coverage, _describe_secrets(secrets, is_emulated))):
         say(line)
+    if outputs.cycles is not None:
+        say(f"{outputs.cycles:,} simulated cycles, launch latency included.", "bold")
     if outputs.caveats:
         _say_caveats(outputs.caveats)
     if profile is not None:

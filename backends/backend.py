@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..amx_emu.apple import Machine
+from ..amx_emu import Machine
 from ..model.architectures import SM_90, Architecture
-from ..model.errors import InputError
+from ..model.errors import UnsupportedError
 from ..model.execution.launch import Launch
 from ..model.execution.machine import Watcher
 from ..model.executor import Outcome, Stage, execute_sequence
-from ..model.words import Word
-from .apple_amx import AmxKernel, Kernel, load_kernel
+from .amx import AmxKernel, Kernel, load_kernel
 from .arguments import as_words, checked_arrays, make_launches
 from .case import Case
 from .compiled import CompiledKernel
@@ -54,8 +53,12 @@ class Backend(ABC):
     def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
         """Runs them in order. A back end that always runs the whole grid leaves `written` empty."""
 
-    def run_amx(self, kernel: AmxKernel, inputs: Mapping[str, Word], instances: int = 1) -> Machine:
-        raise InputError(f"the back end {self.name} cannot run Apple AMX: leave out --backend to use the emulator")
+    def run_amx(self, machine: Machine) -> None:
+        """Takes the machine's state to the end of its program."""
+        raise self.refusal(f"programs for {machine.linked.program.target}")
+
+    def refusal(self, what: str) -> UnsupportedError:
+        return UnsupportedError(f"the back end {self.name} cannot run {what}: leave out --backend to use the emulator")
 
     def run(
         self,
@@ -68,7 +71,7 @@ class Backend(ABC):
         kernel = kernel or load_kernel(case, self.architecture)
         words = {name: as_words(array) for name, array in checked_arrays(case.inputs, inputs, "the input").items()}
         if isinstance(kernel, AmxKernel):
-            machine = self.run_amx(kernel, words)
+            self.run_amx(machine := kernel.loaded(words))
             return Outputs({o.name: machine.buffer(o.name, o.dtype).reshape(o.shape) for o in case.outputs}, {})
         launches = make_launches(case, words)
         outcome = self.launch(kernel, launches, progress)
@@ -85,8 +88,8 @@ class Emulator(Backend):
         self.watcher = watcher
         self.description = f"emulator ({architecture.name})"
 
-    def run_amx(self, kernel: AmxKernel, inputs: Mapping[str, Word], instances: int = 1) -> Machine:
-        return kernel.run(inputs, instances)
+    def run_amx(self, machine: Machine) -> None:
+        machine.run()
 
     def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
         stages = [Stage(*pair) for pair in zip(kernel.programs, launches)]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..amx_emu.apple.assembly import GENERATED_AMX, Program
+from ..amx_emu.listing import GENERATED_AMX, Listing
 from ..model.errors import InputError
 from .claims import old_name, reference_name
 from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
@@ -64,7 +64,7 @@ class Case:
     """The fields that a `Launch` also has describe the one launch, or are the defaults of `launches`."""
 
     source: Any
-    """A path, or a sequence of paths that are compiled as one translation unit, or a `Program` for Apple's AMX."""
+    """A path, or a sequence of paths that are compiled as one translation unit, or a `Program` for either AMX."""
     arguments: Sequence[Declaration]
     kernel: str | None = None
     grid: Sequence[int] | int = 1
@@ -82,7 +82,7 @@ class Case:
 
     def __post_init__(self) -> None:
         self.include = tuple(map(Path, self.include))
-        if not isinstance(self.source, Program):
+        if not isinstance(self.source, Listing):
             sources = tuple(map(Path, self.source if isinstance(self.source, list | tuple) else [self.source]))
             self.source = sources[0] if len(sources) == 1 else sources
             if not sources or (len(sources) > 1 and any(s.suffix.lower() in (".ptx", ".amx") for s in sources)):
@@ -101,7 +101,7 @@ class Case:
 
     @property
     def sources(self) -> tuple[Path, ...]:
-        if isinstance(self.source, Program):
+        if isinstance(self.source, Listing):
             return (Path(GENERATED_AMX),)
         return self.source if isinstance(self.source, tuple) else (self.source,)
 

@@ -14,9 +14,11 @@ from .backend import Backend, Emulator, Outputs
 from .case import Case
 from .case_file import load_case
 from .files import Arrays, read_arrays
+from .gpgpusim import GpgpuSim
 from .gpu import Gpu
+from .native import AppleAmx, IntelAmx
 
-BACKENDS = ("emulator", "gpu")
+BACKENDS = ("emulator", "gpu", "gpgpusim", "apple-amx", "intel-amx")
 
 
 def open_backend(backend: str | Backend = "emulator", arch: str | None = None) -> Backend:
@@ -26,7 +28,11 @@ def open_backend(backend: str | Backend = "emulator", arch: str | None = None) -
     if backend not in BACKENDS:
         raise InputError(f"unknown back end {backend!r}: {suggestion(backend, BACKENDS)}")
     architecture = find_architecture(arch) if arch else None
-    return Gpu(architecture) if backend == "gpu" else Emulator(architecture or SM_90)
+    if backend.endswith("amx"):
+        return AppleAmx() if backend == AppleAmx.name else IntelAmx()
+    if backend == Emulator.name:
+        return Emulator(architecture or SM_90)
+    return Gpu(architecture) if backend == Gpu.name else GpgpuSim(architecture)
 
 
 def choose_inputs(case: Case, file: Path | None = None, seed: int = 0) -> tuple[Arrays, str]:

@@ -8,11 +8,19 @@ from pathlib import Path
 from ..backends.case import Case
 from ..backends.case_file import load_case
 from ..model.errors import InputError, suggestion
-from .ntru_amx import PRODUCTS as AMX_PRODUCTS
+from .ntru_amx import cyclic_product, karatsuba_product, whole_product
+from .ntru_tiles import tile_product
 
 CUDA_FOLDER = Path(__file__).with_name("cuda")
 """The device headers. List it under `include` to build on them."""
 BUILTIN_CASES = {file.stem: file for file in sorted(Path(__file__).with_name("cases").glob("*.toml"))}
+AMX_PRODUCTS = {
+    "amx-cyclic": cyclic_product,
+    "amx-whole": whole_product,
+    "amx-karatsuba": karatsuba_product,
+    "intel-cyclic": tile_product,
+}
+"""Each is a built-in case for any length, as in amx-cyclic-509."""
 
 
 def find_case(case: Case | Path | str) -> Case:

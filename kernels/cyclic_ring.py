@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backends.apple_amx import assemble_case
+from ..backends.amx import assemble_case
 from ..backends.backend import Backend
 from ..backends.running import open_backend
 from ..model.errors import InputError, suggestion
-from .ntru_amx import PRODUCTS
+from .catalogue import AMX_PRODUCTS
 
-METHODS = ("amx-cyclic", "amx-karatsuba")
+METHODS = ("amx-cyclic", "amx-karatsuba", "intel-cyclic")
 _INSTANCES = 256
 """In one run. Their registers then stay within a processor's cache."""
 
@@ -21,7 +21,8 @@ class CyclicRing:
         if method not in METHODS:
             raise InputError(f"unknown method {method!r}: {suggestion(method, METHODS)}")
         self.backend = open_backend(backend)
-        self._kernel = assemble_case(PRODUCTS[method](n))
+        case = AMX_PRODUCTS[method](n)
+        self._kernel, self._result_type = assemble_case(case), case.outputs[0].dtype
 
     def multiply(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.int32]:
         """Row by row. The factors may be any integers; the product lies in [0, 2^16)."""
@@ -29,5 +30,7 @@ class CyclicRing:
         for start in range(0, len(a), _INSTANCES):
             rows = slice(start, start + _INSTANCES)
             factors = {"a": a[rows].astype(np.uint16), "b": b[rows].astype(np.uint16)}
-            product[rows] = self.backend.run_amx(self._kernel, factors, len(a[rows])).buffer("c", np.uint16)
+            machine = self._kernel.loaded(factors, len(a[rows]))
+            self.backend.run_amx(machine)
+            product[rows] = machine.buffer("c", self._result_type) & 0xFFFF
         return product

@@ -238,9 +238,13 @@ def _case(n: int, code: _Algorithms, padding: int, *buffers: Declaration) -> Cas
     return Case(program, [*inputs, Table("zeros", "uint16", (SLICE,), data=0), *buffers])
 
 
-def _start(n: int, misprints: Collection[Misprint] = ()) -> _Algorithms:
+def check_length(n: int) -> None:
     if not 1 <= n <= MAX_COEFFICIENTS:
         raise InputError(f"a polynomial must have from 1 to {MAX_COEFFICIENTS:,} coefficients, not {n}")
+
+
+def _start(n: int, misprints: Collection[Misprint] = ()) -> _Algorithms:
+    check_length(n)
     return _Algorithms(misprints)
 
 
@@ -278,6 +282,3 @@ def karatsuba_product(n: int) -> Case:
     code.fold(n)
     scratch = _scratch("whole", 4 * count), _scratch("middle", 2 * count), _scratch("sums", 2 * count)
     return _case(n, code, 2 * SLICE, _cyclic_result(n), *scratch)
-
-
-PRODUCTS = {"amx-cyclic": cyclic_product, "amx-whole": whole_product, "amx-karatsuba": karatsuba_product}

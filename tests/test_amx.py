@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from warpproof.amx_emu.apple import Instruction, Machine, Program, assemble, execute, link, parse_instruction, trace
+from warpproof.amx_emu import Machine
+from warpproof.amx_emu.apple import Instruction, Program, assemble, execute, parse_instruction, trace
 from warpproof.amx_emu.apple.encoding import FORMS
 from warpproof.app.cli import cli
 from warpproof.model import Fault, InputError
@@ -70,7 +71,7 @@ def test_disassembly_assembles_again_and_explains_each_bit_once(mnemonic):
 @pytest.mark.parametrize("mnemonic", [name for name in FORMS if name[:2] not in ("ld", "st", "se", "cl")])
 def test_ignored_bits_and_other_instances_change_nothing(mnemonic):
     def after(instruction, starts):
-        machine = Machine(link(Program((instruction,), "m4"), {}, is_set=True), len(starts))
+        machine = Machine(Program((instruction,), "m4").link({}, opening=parse_instruction("set")), len(starts))
         machine.state[:, :5120] = starts
         machine.run()
         return machine.state[:, :5120]
@@ -106,7 +107,7 @@ def test_ignored_bits_and_other_instances_change_nothing(mnemonic):
 )
 def test_a_bad_line_is_named(line, message):
     with pytest.raises(InputError, match=rf"^k\.amx:2: .*{message}"):
-        link(assemble(f"set\r\n{line}  // why\r\n", "k.amx"), {"a": 64})
+        assemble(f"set\r\n{line}  // why\r\n", "k.amx").link({"a": 64})
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_a_bad_line_is_named(line, message):
 )
 def test_each_fault_has_a_repaired_twin(wrong, repaired, message):
     def linked(text):
-        return link(assemble(text.replace(";", "\n")), {"a": 200, "t": 128}, blank=["t"])
+        return assemble(text.replace(";", "\n")).link({"a": 200, "t": 128}, blank=["t"])
 
     with pytest.raises(Fault, match=message):
         linked(wrong)

@@ -9,8 +9,9 @@ import pytest
 
 from warpproof.amx_emu.apple import Instruction, Program, assemble, instruction
 from warpproof.backends import Case, Input, Output, Reference, Scalar, load_case, random_inputs, run
-from warpproof.backends.apple_amx import load_kernel
-from warpproof.kernels.ntru_amx import PRODUCTS, Misprint, cyclic_product, whole_product
+from warpproof.backends.amx import load_kernel
+from warpproof.kernels.catalogue import AMX_PRODUCTS
+from warpproof.kernels.ntru_amx import Misprint, cyclic_product, whole_product
 from warpproof.model import InputError
 from warpproof.verify import Verdict, prove
 from warpproof.verify.amx_symbols import execute_on_symbols
@@ -25,10 +26,10 @@ def vector_case(body, dtype="int16", limits=None, **claim):
     return Case(assemble(text), [*inputs, Output("z", dtype, [32], **claim)])
 
 
-@pytest.mark.parametrize("name", PRODUCTS)
+@pytest.mark.parametrize("name", AMX_PRODUCTS)
 def test_products_equal_numpys_at_every_remainder(name):
     for n in [1, 2, 31, 32, *range(33, 65, 3), *range(64, 98), 509]:
-        case = PRODUCTS[name](n)
+        case = AMX_PRODUCTS[name](n)
         inputs = random_inputs(case, n)
         whole = np.append(np.convolve(*(inputs[factor].astype(np.int64) for factor in "ab")), 0)
         expected = whole if name == "amx-whole" else whole[:n] + whole[n:]

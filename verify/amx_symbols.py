@@ -1,4 +1,4 @@
-"""Runs the steps of an Apple AMX program on symbols."""
+"""Runs the steps of an AMX program on symbols."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..amx_emu.apple.steps import Compute, Copy, Lanes
-from ..backends.apple_amx import AmxKernel
+from ..amx_emu.steps import Compute, Copy, Lanes
+from ..backends.amx import AmxKernel
 from ..backends.arguments import starting_words
 from ..backends.declarations import Output
 from ..model.executor import Outcome

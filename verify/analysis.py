@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backends.apple_amx import AmxKernel, Kernel
+from ..backends.amx import AmxKernel, Kernel
 from ..backends.arguments import make_launches
 from ..backends.case import Case
 from ..backends.declarations import Buffer, Output

@@ -8,10 +8,10 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..backends.arguments import random_inputs
 from ..backends.backend import Emulator, Outputs
@@ -19,6 +19,7 @@ from ..backends.case import Case
 from ..backends.compiled import compile_case
 from ..backends.declarations import Input, Output, Scalar
 from ..backends.files import Arrays
+from ..backends.host import processor_name
 from ..kernels.catalogue import BUILTIN_CASES, CUDA_FOLDER, find_case
 from ..kernels.cyclic_ring import CyclicRing
 from ..model.architectures import WARP_SIZE
@@ -130,12 +131,17 @@ def measure(workload: Workload, runs: int, progress: Callable[[int, int], None] 
     )
 
 
+def cyclic_convolution(a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Row by row, modulo 2^16."""
+    whole = np.array([np.append(np.convolve(x, y), 0) for x, y in zip(a, b)])
+    return whole.reshape(len(a), 2, -1).sum(1) % (1 << 16)
+
+
 def measure_amx(batch: int, runs: int, progress: Callable[[int, int], None] = lambda *_: None) -> ProductMeasurement:
     """Assembling and linking happen in the first run, which is checked and not timed."""
     name, ring, seconds = f"Apple AMX, n = {_NTRU_SIZE}, batch of {batch}", CyclicRing(_NTRU_SIZE), []
     a, b = np.random.default_rng(0).integers(0, 1 << 16, (2, batch, _NTRU_SIZE))
-    whole = np.array([np.append(np.convolve(x, y), 0) for x, y in zip(a, b)])
-    if (ring.multiply(a, b) != whole.reshape(batch, 2, -1).sum(1) % (1 << 16)).any():
+    if (ring.multiply(a, b) != cyclic_convolution(a, b)).any():
         raise WrongOutputError(f"{name}: the product differs from numpy's convolution")
     for done in range(runs):
         start = time.process_time()
@@ -146,8 +152,4 @@ def measure_amx(batch: int, runs: int, progress: Callable[[int, int], None] = la
 
 
 def describe_host() -> str:
-    listing = Path("/proc/cpuinfo")
-    details = listing.read_text().split("\n") if listing.exists() else []
-    names = (line.partition(":")[2].strip() for line in details if line.startswith("model name"))
-    processor = next(names, platform.processor() or platform.machine())
-    return f"{processor}, Python {platform.python_version()}, numpy {np.__version__}"
+    return f"{processor_name()}, Python {platform.python_version()}, numpy {np.__version__}"

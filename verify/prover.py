@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.apple_amx import Kernel, load_kernel
+from ..backends.amx import Kernel, load_kernel
 from ..backends.backend import Emulator, Outputs
 from ..backends.case import Case
 from ..backends.files import Arrays

@@ -1,19 +1,13 @@
 """Apple's AMX, M1 to M4, bit for bit."""
 
-from .assembly import Instruction, Program, assemble, instruction, parse_instruction
-from .linking import Linked, link
-from .machine import Machine, Snapshot, execute, trace
+from ..listing import GENERATED_AMX
+from ..machine import execute
+from .assembly import Instruction, instruction, parse_instruction
+from .program import Program
+from .tracing import Snapshot, trace
 
-__all__ = [
-    "Instruction",
-    "Linked",
-    "Machine",
-    "Program",
-    "Snapshot",
-    "assemble",
-    "execute",
-    "instruction",
-    "link",
-    "parse_instruction",
-    "trace",
-]
+__all__ = ["Instruction", "Program", "Snapshot", "assemble", "execute", "instruction", "parse_instruction", "trace"]
+
+
+def assemble(text: str, file: str = GENERATED_AMX) -> Program:
+    return Program(()).read(text, file)

@@ -9,8 +9,8 @@ import numpy as np
 from ...model.numerics.arithmetic import Arithmetic
 from ...model.numerics.formats import Format
 from ...model.words import UNSIGNED, Word, Words, as_signed, constant
+from ..steps import Operation
 from .encoding import Fields
-from .steps import Operation
 
 
 def integer_sum(

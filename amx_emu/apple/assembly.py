@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from operator import or_
 
 from ...model.errors import InputError, suggestion
 from ...model.ptx.syntax import SourceLine
-from .encoding import CHIPS, FORMS, Field, Fields, Form, form_of
+from ..listing import NUMBER, Address
+from .encoding import FORMS, Field, Fields, Form, form_of
 
-Address = tuple[str, int]
-"""A buffer's name and a byte in it."""
-
-GENERATED_AMX = "program.amx"
-"""What messages call a program that has no file."""
-MAX_PADDING = 1 << 14
-_NUMBER = r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}"
-_SETTING = re.compile(rf"(\w+)(?:=(?:({_NUMBER})|([A-Za-z_]\w*)(?:\+({_NUMBER}))?))?")
+_SETTING = re.compile(rf"(\w+)(?:=(?:({NUMBER})|([A-Za-z_]\w*)(?:\+({NUMBER}))?))?")
 
 
 @dataclass(frozen=True)
@@ -109,36 +102,10 @@ def instruction(mnemonic: str, /, **values: int | Address) -> Instruction:
     return made
 
 
-@dataclass(frozen=True)
-class Program:
-    """A straight line of instructions: AMX has no branches, and the CPU's loops are written out."""
-
-    instructions: tuple[Instruction, ...]
-    chip: str = "m1"
-    padding: int = 1
-    """The program assumes that zeros follow each buffer, up to a multiple of this many bytes. It may overwrite them."""
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.padding <= MAX_PADDING:
-            raise InputError(f"the padding must be from 1 to {MAX_PADDING:,} bytes, not {self.padding}")
-        if self.chip not in CHIPS:
-            raise InputError(f"there is no chip {self.chip}: the choices are {', '.join(CHIPS)}")
-
-    def __str__(self) -> str:
-        return "".join(f"{line}\n" for line in (f".chip {self.chip}", f".pad {self.padding}", *self.instructions))
-
-    def place(self, number: int) -> SourceLine:
-        """Of an instruction: its line in the file, or else in the program as it is printed."""
-        return self.instructions[number].place or SourceLine(GENERATED_AMX, number + 3)
-
-    def counts(self) -> Counter[str]:
-        return Counter(each.mnemonic for each in self.instructions)
-
-
 def parse_instruction(text: str) -> Instruction:
     """A mnemonic, then `name=value` or `flag` for its fields, or the whole operand as one number."""
     mnemonic, *settings = text.replace(",", " ").split() or [""]
-    if len(settings) == 1 and re.fullmatch(_NUMBER, settings[0]):
+    if len(settings) == 1 and re.fullmatch(NUMBER, settings[0]):
         return Instruction.decode(instruction(mnemonic).word(), int(settings[0], 0))
     values: dict[str, int | Address] = {}
     for setting in settings:
@@ -149,20 +116,3 @@ def parse_instruction(text: str) -> Instruction:
             raise InputError(f"{name} is given twice")
         values[name] = (buffer, int(offset or "0", 0)) if buffer else int(number or "1", 0)
     return instruction(mnemonic, **values)
-
-
-def assemble(text: str, file: str = GENERATED_AMX) -> Program:
-    """One instruction to a line. A comment starts with # or //, and `.chip m2` and `.pad 64` set up the program."""
-    program, instructions = Program(()), []
-    for number, line in enumerate(text.split("\n"), 1):
-        code = re.split("#|//", line)[0].strip()
-        try:
-            if code.startswith(".chip"):
-                program = replace(program, chip=code.removeprefix(".chip").strip())
-            elif padding := re.fullmatch(rf"\.pad\s+({_NUMBER})", code):
-                program = replace(program, padding=int(padding[1], 0))
-            elif code:
-                instructions.append(replace(parse_instruction(code), place=SourceLine(file, number)))
-        except InputError as error:
-            raise InputError(f"{file}:{number}: {error}") from None
-    return replace(program, instructions=tuple(instructions))

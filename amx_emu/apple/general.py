@@ -11,7 +11,7 @@ from ...model.words import Indices
 from . import arithmetic
 from .encoding import Fields, reduces
 from .products import outer_product
-from .steps import (
+from .registers import (
     BYTES,
     LOOKED_UP,
     ROW,

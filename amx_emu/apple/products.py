@@ -6,9 +6,10 @@ import numpy as np
 
 from ...model.numerics.formats import F16, F32, F64
 from ...model.words import Indices
+from ..steps import Mask, Operation, Step
 from . import arithmetic
 from .encoding import Fields
-from .steps import BYTES, Mask, Operation, Step, X, Y, enabled, lanewise, window, z_bytes
+from .registers import BYTES, X, Y, enabled, lanewise, window, z_bytes
 
 
 def outer_product(

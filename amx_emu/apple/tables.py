@@ -8,8 +8,9 @@ import numpy as np
 
 from ...model.numerics.formats import BF16, F16, F32, F64
 from ...model.words import Indices, Word, Words, as_signed
+from ..steps import Compute, Lanes, Operation, Step
 from .encoding import Fields
-from .steps import ROW, Compute, Lanes, Operation, Step, X, Y, window, z_bytes
+from .registers import ROW, X, Y, window, z_bytes
 
 # For each mode: the bytes of a lane, and the bits of an index.
 _MODES = (

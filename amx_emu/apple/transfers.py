@@ -6,9 +6,10 @@ import numpy as np
 
 from ...model.numerics.formats import BF16, F16, F32
 from ...model.words import Indices
+from ..steps import Copy, Step
 from . import arithmetic
 from .encoding import Fields
-from .steps import BYTES, ROW, Copy, Step, X, Y, enabled, unary, window, z_bytes, zeroed
+from .registers import BYTES, ROW, X, Y, enabled, unary, window, z_bytes, zeroed
 
 # For each value of `lanes`: the bytes of a lane of the result and of Z, and the distance between the rows of Z.
 _INTEGER_LANES = {0: (1, 1, 1), 8: (4, 4, 1), 9: (2, 4, 1), 10: (2, 4, 2), 11: (1, 4, 1), 13: (1, 2, 1)}

@@ -21,7 +21,7 @@ def amx(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Explain an Apple AMX instruction bit by bit, or count or list a program's."""
+    """Encode an AMX instruction and explain Apple's bit by bit, or count or list a program's."""
     with reported(as_json):
         from ..amx import show_amx
 

@@ -6,15 +6,18 @@ from typing import Annotated
 
 import typer
 
-from .options import AsJson, reported
+from .options import AsJson, BackendName, reported
 
 
 def bench(
-    runs: Annotated[int, typer.Option(min=1, metavar="N", help="Timed runs of each workload.")] = 9,
+    backend: BackendName = "emulator",
+    runs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Timed runs of each workload. [default: 9; on AMX 10000]")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Time the emulator on one core, with its fault checks on. Outputs are checked first."""
+    """Time the emulator on one core, or the papers' methods on a device. Outputs are checked first."""
     with reported(as_json):
         from ..bench import run_benchmarks
 
-        raise typer.Exit(run_benchmarks(runs, as_json))
+        raise typer.Exit(run_benchmarks(backend, runs, as_json))

@@ -27,22 +27,26 @@ def conform(
     programs: Annotated[
         int | None, typer.Option(metavar="N", help="A campaign's random programs. [default: 100]")
     ] = None,
+    instructions: Annotated[
+        int | None, typer.Option(metavar="N", help="An AMX campaign's random instructions. [default: 100000]")
+    ] = None,
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save a campaign's cases in this folder, or .tar.xz file.")
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="F.json", help="Save the report here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a back end against hardware recordings and known answers, or a GPU against the emulator.
+    """Check a back end against hardware recordings and known answers, or a device against the emulator.
 
-    With --backend gpu and no PATH, a campaign of generated cases follows the built-in suite. Any of --seed,
-    --results, --programs and --record runs the campaign without that suite.
+    On a GPU or an AMX and with no PATH, a campaign of generated cases follows the built-in suite. Any of --seed,
+    --results, --programs, --instructions and --record runs the campaign without that suite.
     """
     with reported(as_json):
         from ...verify.conformance import Campaign
         from ..conform import check_conformance
 
         options: dict[str, Any] = {"seed": seed, "results": results, "programs": programs, "record": record}
+        options["instructions"] = instructions
         given = {name: value for name, value in options.items() if value is not None}
         campaign = Campaign(**given) if given else None
         raise typer.Exit(check_conformance(paths or [], backend, method, arch, campaign, report, as_json))

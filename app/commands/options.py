@@ -11,7 +11,8 @@ import typer
 from ..terminal import Exit, say_json, say_outcome
 
 CASE_HELP = "A case.toml, its folder, or the name of a built-in case such as mlkem-ntt."
-BackendName = Annotated[str, typer.Option("--backend", metavar="B", help="Where code runs: emulator or gpu.")]
+_BACKEND_HELP = "Where code runs: emulator, gpu, gpgpusim, apple-amx or intel-amx."
+BackendName = Annotated[str, typer.Option("--backend", metavar="B", help=_BACKEND_HELP)]
 Arch = Annotated[str | None, typer.Option("--arch", metavar="SM", help="The architecture. [default: sm_90]")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 

@@ -18,7 +18,9 @@ import numpy as np
 
 from ...backends.backend import Backend, Emulator
 from ...backends.files import Arrays, explained
+from ...backends.native import NativeAmx
 from ...model.errors import Fault, InputError, MissingBackendError, UnsupportedError
+from .amx_campaign import AmxCampaignRun
 from .archives import ARCHIVE_SUFFIX, pack
 from .generated.differences import describe_difference
 from .generated.lanes import lane_trials
@@ -50,9 +52,12 @@ class Campaign:
     programs: int = 100
     record: Path | None = None
     """A new folder or a .tar.xz file, for the cases and the device's outputs."""
+    instructions: int = 100_000
+    """On a processor's own AMX, a campaign is this many single instructions instead."""
 
     def __post_init__(self) -> None:
-        for name, most in (("seed", 2**64 - 1), ("results", MAX_RESULTS), ("programs", MAX_PROGRAMS)):
+        limits = {"seed": 2**64 - 1, "results": MAX_RESULTS, "programs": MAX_PROGRAMS, "instructions": MAX_RESULTS}
+        for name, most in limits.items():
             if not 0 <= getattr(self, name) <= most:
                 raise InputError(f"{name} must be from 0 to {most:,}, not {getattr(self, name)}")
 
@@ -138,13 +143,9 @@ class CampaignRun:
             return False
         return all(np.array_equal(outputs[name], array) for name, array in emulated.items())
 
-    def summary(self) -> dict[str, Any]:
-        versions = {"warpproof": _version("warpproof"), "python": platform.python_version(), "numpy": np.__version__}
+    def findings(self) -> dict[str, Any]:
         return {
-            "device": self.device.description,
             "architecture": self.device.architecture.name,
-            "versions": versions | {"cuda-bindings": _version("cuda-bindings")},
-            "seed": self.campaign.seed,
             "results": self.campaign.results,
             "programs": self.campaign.programs,
             "compared": {kind.value: self.compared[kind] for kind in Kind},
@@ -152,8 +153,14 @@ class CampaignRun:
         }
 
 
+def summary(campaign: Campaign, run: CampaignRun | AmxCampaignRun) -> dict[str, Any]:
+    versions = {name: _version(name) for name in ("warpproof", "numpy", "cuda-bindings")}
+    versions["python"] = platform.python_version()
+    return {"device": run.device.description, "versions": versions, "seed": campaign.seed} | run.findings()
+
+
 @contextmanager
-def start_campaign(campaign: Campaign, device: Backend) -> Iterator[CampaignRun]:
+def start_campaign(campaign: Campaign, device: Backend) -> Iterator[CampaignRun | AmxCampaignRun]:
     """An archive is written on leaving. A place that cannot be written is refused at once."""
     record = campaign.record
     is_archive = record is not None and record.name.endswith(ARCHIVE_SUFFIX)
@@ -164,6 +171,11 @@ def start_campaign(campaign: Campaign, device: Backend) -> Iterator[CampaignRun]
             (record.parent if is_archive else record).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as name:
         recordings = Path(name, "recordings") if is_archive else record
-        yield CampaignRun(campaign, device, Path(name), recordings)
+        if recordings:
+            recordings.mkdir(exist_ok=True)
+        if isinstance(device, NativeAmx):
+            yield AmxCampaignRun(campaign.seed, campaign.instructions, device, recordings)
+        else:
+            yield CampaignRun(campaign, device, Path(name), recordings)
         if is_archive and record and recordings:
             pack(recordings, record)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...backends.apple_amx import load_kernel
+from ...backends.amx import load_kernel
 from ...backends.arguments import as_words, checked_arrays
 from ...backends.backend import Backend
 from ...backends.case_file import load_case

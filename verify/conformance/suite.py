@@ -16,7 +16,7 @@ from ...schemes.mlkem import DEFAULT_METHOD, open_ring
 from ..verdict import StageProgress
 from . import acvp, amx_vectors, rsp
 from .archives import ARCHIVE_SUFFIX, unpacked
-from .campaign import Campaign, start_campaign
+from .campaign import Campaign, start_campaign, summary
 from .known_answers import ACCUMULATED_DIGESTS, check_known_answer
 from .recordings import check_builtin_claim, check_recording
 from .report import Check, Job, Report
@@ -56,7 +56,7 @@ def conform(
                 progress(name, done, len(jobs))
             checks = job()
             report.checks += [checks] if isinstance(checks, Check) else checks
-        report.campaign = run.summary() if run else None
+        report.campaign = summary(campaign, run) if campaign and run else None
     if not report.passed + report.failed:
         reason = f"Skipped {report.checks[0].name}: {report.checks[0].detail}" if report.checks else f"Give {_KINDS}."
         raise InputError(f"nothing to check in {', '.join(map(str, paths))}. {reason}")
@@ -74,6 +74,8 @@ def _archived_jobs(archive: Path, source: str, backend: Backend, stack: ExitStac
     for file in _files_under(stack.enter_context(unpacked(archive))):
         if file.name == "case.toml":
             yield file.parent.name, partial(check_recording, file, source, backend, file.parent.name)
+        elif file.name.endswith(amx_vectors.VECTORS_SUFFIX):
+            yield file.name, partial(amx_vectors.check_vectors, file, backend, source)
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -97,7 +99,7 @@ def _found_jobs(paths: list[Path], backend: Backend, ring: Ring, stack: ExitStac
                 job = partial(_check_json, file, ring, is_named or file.name.startswith(_VECTOR_SET_NAMES))
             elif file.name == "case.toml" or (is_named and file.suffix == ".toml"):
                 job = partial(check_recording, file, str(path), backend)
-            elif file.name.endswith(".jsonl.gz"):
+            elif file.name.endswith(amx_vectors.VECTORS_SUFFIX):
                 job = partial(amx_vectors.check_vectors, file, backend)
             elif file.name.endswith(".rsp"):
                 job = partial(rsp.check_answers, file, backend)

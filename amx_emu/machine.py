@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.words import PLAIN, UNSIGNED, Word
-from .assembly import Instruction, Program
-from .linking import Linked, link
-from .steps import REGISTER_BYTES, ROW, Copy, Lanes, Step, X, Y, Z
+from ..model.words import PLAIN, UNSIGNED, Word
+from .linking import Linked
+from .listing import Listing
+from .steps import Copy, Lanes, Step
 
 Bytes = NDArray[np.uint8]
 Buffers = Mapping[str, NDArray[Any]]
 
 
 class Machine:
-    """`state` has a row of bytes for each instance: X, Y and Z, and later the buffers."""
+    """`state` has a row of bytes for each instance: the registers, and later the buffers."""
 
     def __init__(self, linked: Linked, instances: int = 1) -> None:
         self.linked = linked
@@ -56,34 +55,23 @@ class Machine:
         return np.ndarray(shape, dtype, state, places.item(0), (state.strides[0], *lanes.strides))
 
 
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """The registers after an instruction, each file with a row of 64 bytes for each register."""
-
-    place: str
-    instruction: Instruction
-    x: Bytes
-    y: Bytes
-    z: Bytes
-
-
-def _loaded(program: Program, buffers: Buffers) -> Machine:
-    machine = Machine(link(program, {name: array.nbytes for name, array in buffers.items()}))
+def _loaded(program: Listing[Any], buffers: Buffers) -> Machine:
+    machine = Machine(program.link({name: array.nbytes for name, array in buffers.items()}))
     for name, array in buffers.items():
         machine.buffer(name, array.dtype)[0] = array.ravel()
     return machine
 
 
-def execute(program: Program, buffers: Buffers) -> dict[str, NDArray[Any]]:
+def execute(program: Listing[Any], buffers: Buffers) -> dict[str, NDArray[Any]]:
     """The buffers as the program leaves them. Raises `Fault` if the program is undefined."""
     machine = _loaded(program, buffers)
     machine.run()
     return {name: machine.buffer(name, array.dtype).reshape(array.shape) for name, array in buffers.items()}
 
 
-def trace(program: Program, buffers: Buffers) -> Iterator[Snapshot]:
+def states(program: Listing[Any], buffers: Buffers) -> Iterator[tuple[str, Any, Bytes]]:
+    """The place of each instruction, the instruction, and a view of the state after it."""
     machine = _loaded(program, buffers)
     for number, (instruction, steps) in enumerate(zip(program.instructions, machine.linked.steps)):
         machine.take(steps)
-        rows = machine.state[0, X:REGISTER_BYTES].reshape(-1, ROW).copy()
-        yield Snapshot(str(program.place(number)), instruction, *np.split(rows, [Y // ROW, Z // ROW]))
+        yield str(program.place(number)), instruction, machine.state[0]

@@ -1,4 +1,4 @@
-"""Cases whose source is a program for Apple's AMX."""
+"""Cases whose source is a program for Apple's or Intel's AMX."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from ..amx_emu.apple import Linked, Machine, Program, assemble, link
+from ..amx_emu import Linked, Listing, Machine, assemble
 from ..model.architectures import SM_90, Architecture
 from ..model.errors import InputError
 from ..model.words import Word
@@ -22,7 +23,7 @@ _CUDA_KEYS = ("kernel", "compiler", "include", "defines", "args", "blocks", "lau
 
 @dataclass(frozen=True, eq=False)
 class AmxKernel:
-    program: Program
+    program: Listing[Any]
     buffers: tuple[Buffer, ...]
     provenance: Provenance
 
@@ -30,15 +31,14 @@ class AmxKernel:
     def linked(self) -> Linked:
         """Raises `Fault` if the program is undefined, which it then is on every input."""
         sizes = {buffer.name: buffer.size * buffer.dtype.itemsize for buffer in self.buffers}
-        return link(self.program, sizes, [buffer.name for buffer in self.buffers if isinstance(buffer, Scratch)])
+        return self.program.link(sizes, [buffer.name for buffer in self.buffers if isinstance(buffer, Scratch)])
 
-    def run(self, inputs: Mapping[str, Word], instances: int = 1) -> Machine:
-        """Each input has a row for each instance, or is the same for all. Gives the machine as it ends."""
+    def loaded(self, inputs: Mapping[str, Word], instances: int = 1) -> Machine:
+        """Each input has a row for each instance, or is the same for all."""
         machine = Machine(self.linked, instances)
         for buffer in self.buffers:
             words = starting_words(buffer, inputs)
             machine.buffer(buffer.name, words.dtype)[:] = words.reshape(-1, buffer.size)
-        machine.run()
         return machine
 
 
@@ -56,11 +56,9 @@ def assemble_case(case: Case) -> AmxKernel:
     if any(map(secret_bytes, buffers)):
         raise InputError(f"{case.label}: AMX has no branch and no address that could depend on a secret; remove secret")
     file = case.sources[0]
-    program = case.source if isinstance(case.source, Program) else assemble(read_text(file), file.name)
+    program = case.source if isinstance(case.source, Listing) else assemble(read_text(file), file.name)
     digest = hashlib.sha256(str(program).encode()).hexdigest()
-    return AmxKernel(
-        program, buffers, Provenance(file.name, f"Apple {program.chip.upper()}", "AMX assembly", (), digest)
-    )
+    return AmxKernel(program, buffers, Provenance(file.name, program.target, "AMX assembly", (), digest))
 
 
 def load_kernel(case: Case, architecture: Architecture = SM_90) -> Kernel:

@@ -1,18 +1,13 @@
-"""What an instruction does, as copies and lane-wise functions over the bytes of one flat state.
-
-Which bytes an instruction touches never depends on the data, so it is worked out once, for numbers and symbols alike.
-"""
+"""Where X, Y and Z lie in the state, and the steps over their lanes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...model.words import Indices, Word, Words
+from ..steps import Compute, Copy, Lanes, Mask, Operation, Step
 
 ROW = 64
 """The bytes of one register."""
@@ -20,10 +15,6 @@ X, Y, Z, REGISTER_BYTES = 0, 512, 1024, 5120
 ZEROS, LOOKED_UP, MEMORY = REGISTER_BYTES, REGISTER_BYTES + ROW, REGISTER_BYTES + 2 * ROW
 """After the registers come a row that stays zero, a row for the result of an indexed load, and the buffers."""
 BYTES = np.arange(ROW)
-
-Mask = NDArray[np.bool_]
-Function = Callable[..., Word]
-"""Takes the word operations, then a word for each source."""
 
 
 def window(file: int, offset: int) -> Indices:
@@ -50,56 +41,6 @@ def enabled(mode: int, value: int, width: int, all_below: int = 0) -> Mask:
         return BYTES // width == count // width
     count = count or ROW * (mode < 4)
     return (count > BYTES if mode % 2 == 0 else ROW - count <= BYTES) & (mode < 6)
-
-
-@dataclass(frozen=True, eq=False)
-class Lanes:
-    places: Indices
-    """The place in the state of each byte. The last axis has the bytes of one lane, lowest first."""
-
-    @property
-    def width(self) -> int:
-        return self.places.shape[-1]
-
-    @cached_property
-    def strides(self) -> tuple[int, ...] | None:
-        """If the lanes are evenly spaced, so that they can be used where they lie."""
-        places = self.places
-        steps = [int(np.diff(places, axis=axis).flat[0]) if n > 1 else 1 for axis, n in enumerate(places.shape)]
-        even = places.flat[0] + np.tensordot(steps, np.indices(places.shape), 1)
-        return tuple(steps[:-1]) if steps[-1] == 1 and (even == places).all() else None
-
-
-@dataclass(frozen=True, eq=False)
-class Copy:
-    target: Indices
-    source: Indices
-
-    @cached_property
-    def indexers(self) -> tuple[Indices | slice, Indices | slice]:
-        def indexer(places: Indices) -> Indices | slice:
-            return slice(places[0], places[-1] + 1) if len(places) and (np.diff(places) == 1).all() else places
-
-        return indexer(self.target), indexer(self.source)
-
-
-@dataclass(frozen=True)
-class Operation:
-    function: Function
-    is_integer: bool = True
-    """Whether it uses nothing but the word operations, and so also runs on symbols."""
-    accumulates: tuple[bool, bool] | None = None
-    """Set if it is z + x y, to whether x and y are signed."""
-
-
-@dataclass(frozen=True, eq=False)
-class Compute:
-    target: Lanes
-    operation: Operation
-    sources: tuple[Lanes, ...]
-
-
-Step = Copy | Compute
 
 
 def zeroed(places: Indices) -> Copy:

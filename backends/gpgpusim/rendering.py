@@ -1,0 +1,156 @@
+"""Writes kernels out again as PTX that the simulator's parser reads, instruction for instruction.
+
+That parser fails on line information, on a new `.version`, and on any unknown instruction even in a kernel that is
+never launched. So only the launched kernels are written, without scopes and with plain names.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ...model.errors import UnsupportedError
+from ...model.execution.addresses import is_dynamic_shared
+from ...model.execution.program import Program
+from ...model.ptx.syntax import (
+    Address,
+    FloatBits,
+    Group,
+    Instruction,
+    Label,
+    Negated,
+    Operand,
+    Register,
+    Selected,
+    Sink,
+    Special,
+    Symbol,
+    Variable,
+)
+
+TARGET = "sm_75"
+_HEADER = (".version 6.3", f".target {TARGET}", ".address_size 64")
+"""The oldest PTX with that target and with WMMA as it is now spelled, so that ptxas from CUDA 10 on takes it."""
+_LAUNCH_LIMITS = ("maxntid", "minnctapersm", "maxnreg")
+"""These change the count of registers, and so the cycles."""
+
+Namer = Callable[[Register | Variable], str]
+
+
+def render_operand(operand: Operand, name: Namer) -> str:
+    match operand:
+        case Register():
+            return name(operand)
+        case Symbol():
+            return name(operand.variable) + f"+{operand.offset}" * bool(operand.offset)
+        case Address(Symbol() as base, offset):
+            return f"[{render_operand(replace(base, offset=base.offset + offset), name)}]"
+        case Address(base, offset):
+            return f"[{render_operand(base, name)}{f'+{offset}' * bool(offset)}]"
+        case Group("|", members):
+            return "|".join(render_operand(member, name) for member in members)
+        case Group("{", members):
+            return "{" + ", ".join(render_operand(member, name) for member in members) + "}"
+        case Negated(predicate):
+            return f"!{render_operand(predicate, name)}"
+        case Selected(register, selector, negative):
+            return "-" * negative + name(register) + f".{selector}" * bool(selector)
+        case FloatBits(bits, value):
+            return f"0f{value:08X}" if bits == 32 else f"0d{value:016X}"
+        case Label():
+            return f"$L{operand.position}"
+        case Special():
+            return operand.name
+        case Sink():
+            return "_"
+        case int():
+            # Written as signed, a 64-bit constant near 2**64 fits the 32 bits that the simulator keeps.
+            return str((operand + (1 << 63)) % (1 << 64) - (1 << 63))
+        case _:
+            return repr(operand)
+
+
+def render_instruction(instruction: Instruction, name: Namer) -> str:
+    guard = "" if instruction.guard is None else f"@{render_operand(instruction.guard, name)} "
+    operands = ", ".join(render_operand(operand, name) for operand in instruction.operands)
+    return f"{guard}{instruction.mnemonic} {operands}".rstrip() + ";"
+
+
+def simulated_instructions(program: Program) -> list[Instruction]:
+    """One for each step. A result `d|p` loses its predicate if nothing reads that.
+
+    CUDA's shuffles always have such a predicate, and with it the simulator writes to the wrong register.
+    """
+    read = {register for step in program.steps for register in step.reads}
+
+    def pruned(operand: Operand) -> Operand:
+        if isinstance(operand, Group) and operand.bracket == "|" and operand.members[1] not in read:
+            return operand.members[0]
+        return operand
+
+    return [replace(s.instruction, operands=tuple(map(pruned, s.instruction.operands))) for s in program.steps]
+
+
+def _initial_bytes(variable: Variable) -> bytes:
+    """Bytes, since the simulator would cut a 64-bit initial value to 32 bits."""
+    content, size = bytearray(variable.size), variable.type.bits // 8
+    for index, value in variable.initial.items():
+        if not isinstance(value, int):
+            raise UnsupportedError(f"GPGPU-Sim cannot initialise {variable.name} with the address of a variable")
+        content[index * size : (index + 1) * size] = (value % (1 << 8 * size)).to_bytes(size, "little")
+    return bytes(content)
+
+
+def _declaration(variable: Variable, name: str) -> str:
+    if variable.space == "param" and variable.count == 1:
+        return f".param .{variable.type.name} {name}"
+    start = f".{variable.space} .align {variable.alignment} .b8 {name}"
+    if is_dynamic_shared(variable):
+        return f".extern {start}[]"
+    initial = f" = {{{_in_lines(_initial_bytes(variable))}}}" if variable.initial else ""
+    return f"{start}[{variable.size}]{initial}"
+
+
+def _in_lines(content: bytes) -> str:
+    """The parser copies each line to a buffer of 4,096 bytes."""
+    return ",\n".join(", ".join(map(str, content[start : start + 32])) for start in range(0, len(content), 32))
+
+
+def _kernel_lines(program: Program, entry: str, name: Namer) -> Iterator[str]:
+    kernel, instructions = program.kernel, simulated_instructions(program)
+    yield f".visible .entry {entry}("
+    yield ",\n".join(_declaration(parameter, name(parameter)) for parameter in kernel.parameters) + ")"
+    for limit in filter(kernel.launch_limits.__contains__, _LAUNCH_LIMITS):
+        yield f".{limit} {', '.join(map(str, kernel.launch_limits[limit]))}"
+    yield "{"
+    for variable in program.addresses:
+        if variable.space == "local":
+            yield f"{_declaration(variable, name(variable))};"
+    for register in dict.fromkeys(register for step in program.steps for register in (*step.writes, *step.reads)):
+        yield f".reg .{register.type.name} {name(register)};"
+    targets = {label.position for i in instructions for label in i.operands if isinstance(label, Label)}
+    for position, instruction in enumerate(instructions):
+        yield from [f"$L{position}:"] * (position in targets)
+        yield render_instruction(instruction, name)
+    # PTX lets a kernel run off its end; the simulator does not.
+    last = instructions[-1] if instructions else None
+    if len(instructions) in targets or last is None or last.mnemonic != "ret" or last.guard is not None:
+        yield from [f"$L{len(instructions)}:"] * (len(instructions) in targets)
+        yield "ret;"
+    yield "}"
+
+
+def render_module(programs: Sequence[Program]) -> tuple[str, dict[Program, str]]:
+    """The text, and the name that each kernel has in it."""
+    numbers: defaultdict[Register | Variable, int] = defaultdict(lambda: len(numbers))
+
+    def name(named: Register | Variable) -> str:
+        return f"%r{numbers[named]}" if isinstance(named, Register) else f"{named.space}_{numbers[named]}"
+
+    entries = {program: f"kernel_{number}" for number, program in enumerate(dict.fromkeys(programs))}
+    variables = dict.fromkeys(v for program in entries for v in program.addresses if v.space not in ("param", "local"))
+    # The simulator gives dynamic shared memory no room: it overlaps whatever is declared after it.
+    lines = [*_HEADER, *(f"{_declaration(v, name(v))};" for v in sorted(variables, key=is_dynamic_shared))]
+    lines += [line for program, entry in entries.items() for line in _kernel_lines(program, entry, name)]
+    return "\n".join(lines) + "\n", entries
