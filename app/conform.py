@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from pathlib import Path
 
 from ..backends.files import explained
-from ..model.errors import InputError
 from ..verify.conformance import Campaign, Status, conform
+from ..verify.conformance.documents import check_destination, write_report
+from ..verify.conformance.report import NOT_RUN
 from .terminal import Exit, progress, say, say_json, say_outcome
 
 _LINES_PER_STATUS = 20
+_REPORT_FOLDER = Path("warpproof-report")
 
 
 def _say_first(status: Status, lines: list[str]) -> None:
@@ -23,21 +24,23 @@ def _say_first(status: Status, lines: list[str]) -> None:
 
 def check_conformance(
     paths: list[Path],
-    backend: str,
-    method: str,
+    backend: str | None,
+    method: str | None,
     arch: str | None,
     campaign: Campaign | None,
-    report_file: Path | None,
+    report_files: list[Path],
     as_json: bool,
 ) -> Exit:
-    # Found out now, and not after a long run.
-    if report_file is not None and (report_file.is_dir() or not report_file.parent.is_dir()):
-        raise InputError(f"cannot write {report_file}: name a file in a folder that exists")
+    for file in report_files:
+        check_destination(file)
     with progress() as shown:
         report = conform(paths, backend=backend, arch=arch, method=method, campaign=campaign, progress=shown)
-    if report_file is not None:
-        with explained("write", report_file):
-            report_file.write_text(json.dumps(report.as_json(), indent=2) + "\n")
+    if not (paths or campaign or report_files):
+        with explained("write", _REPORT_FOLDER):
+            _REPORT_FOLDER.mkdir(exist_ok=True)
+        report_files = [_REPORT_FOLDER / name for name in ("report.json", "junit.xml", "index.html")]
+    for file in report_files:
+        write_report(report, file)
     if as_json:
         say_json(report.as_json())
     else:
@@ -52,6 +55,12 @@ def check_conformance(
         _say_first(
             Status.FAILED, [f"{c.source}: {c.name}: {c.detail}" for c in report.checks if c.status is Status.FAILED]
         )
+        if not paths:
+            not_run = Counter((cell.backend, cell.reason) for cell in report.matrix if cell.status == NOT_RUN)
+            for (column, reason), count in list(not_run.items())[:_LINES_PER_STATUS]:
+                say(f"not run on {column}, {count} cells: {reason}", "dim")
+        if report_files:
+            say(f"wrote {', '.join(map(str, report_files))}")
         if report.campaign is not None:
             counts = ", ".join(f"{count:,} {kind}" for kind, count in report.campaign["compared"].items())
             say(f"compared with seed {report.campaign['seed']}: {counts}")

@@ -13,10 +13,10 @@ from rich.text import Text
 from ..backends import Backend, Case, Input, Output, compile_case, open_backend, random_inputs
 from ..kernels import find_case
 from ..model import WMMA_INT8, Layout, MissingBackendError, column_order
-from ..schemes import open_ring
+from ..schemes import MlKem
 from ..verify import Result, Verdict, prove
 from ..verify.conformance import Status
-from ..verify.conformance.known_answers import ACCUMULATED_DIGESTS, ROUNDS, check_known_answer
+from ..verify.conformance.known_answers import ACCUMULATED_DIGESTS, ROUNDS, check_accumulated
 from .prove import describe_evidence
 from .terminal import STYLES, Exit, console, progress
 
@@ -147,7 +147,7 @@ def _known_answer(backend: Backend) -> bool:
     start = monotonic()
     with progress() as report:
         report(f"{_SCHEME} on {backend.description}", 0, 0)
-        check = check_known_answer(_SCHEME, open_ring(backend))
+        check = check_accumulated(MlKem(_SCHEME, backend))
     found = check.detail or f"the digest is {ACCUMULATED_DIGESTS[_SCHEME][:16]}..., as published"
     _outcome(check.status, f"on {backend.description} {found} ({monotonic() - start:.1f} s).")
     return check.status is Status.PASSED

@@ -1,6 +1,6 @@
 """The papers' methods as CUDA, with their claims."""
 
-from .catalogue import BUILTIN_CASES, CUDA_FOLDER, find_case
-from .mlkem import MlCubeRing
+from .catalogue import BUILTIN_CASES, find_case
+from .recipes import CUDA_FOLDER, Recipe, run_batch
 
-__all__ = ["BUILTIN_CASES", "CUDA_FOLDER", "MlCubeRing", "find_case"]
+__all__ = ["BUILTIN_CASES", "CUDA_FOLDER", "Recipe", "find_case", "run_batch"]

@@ -7,13 +7,27 @@ from pathlib import Path
 
 from ..backends.case import Case
 from ..backends.case_file import load_case
+from ..backends.declarations import Input, Output
+from ..model.architectures import WARP_SIZE
 from ..model.errors import InputError, suggestion
+from . import convolutions, transforms
 from .ntru_amx import cyclic_product, karatsuba_product, whole_product
 from .ntru_tiles import tile_product
+from .recipes import Recipe, Step
 
-CUDA_FOLDER = Path(__file__).with_name("cuda")
-"""The device headers. List it under `include` to build on them."""
-BUILTIN_CASES = {file.stem: file for file in sorted(Path(__file__).with_name("cases").glob("*.toml"))}
+
+def _chain(kernel: str, first_factors: str) -> Recipe:
+    """With the first product's factors in [-2, 2], it fits a signed byte."""
+    inputs = [Input(name, "int8", (16, 16), (-2, 2) if name in first_factors else None) for name in "abc"]
+    output = Output("d", "int32", (16, 16), expect="a @ b @ c")
+    return Recipe("chain.cu", inputs, output, [Step(kernel, "a b c d", block=WARP_SIZE)])
+
+
+BUILTIN_CASES = {
+    "chain": _chain("chain", "ab"),
+    "chain-right": _chain("chain_right", "bc"),
+    **dict(sorted((transforms.RECIPES | convolutions.RECIPES).items())),
+}
 AMX_PRODUCTS = {
     "amx-cyclic": cyclic_product,
     "amx-whole": whole_product,
@@ -35,4 +49,4 @@ def find_case(case: Case | Path | str) -> Case:
     if str(case) not in BUILTIN_CASES:
         hint = suggestion(str(case), [*BUILTIN_CASES, *(f"{name}-509" for name in AMX_PRODUCTS)])
         raise InputError(f"{case} is not a file, a folder or a built-in case. Of the built-in cases, {hint}")
-    return load_case(BUILTIN_CASES[str(case)])
+    return BUILTIN_CASES[str(case)].case()

@@ -1,7 +1,46 @@
-"""Byte-exact cryptosystems, with the ring arithmetic passed in."""
+"""Byte-exact cryptosystems whose ring arithmetic is done by the project's kernels.
 
-from .kem import Encapsulation, InvalidInputError, KeyPair
-from .mlkem import MlKem, open_ring
+They are for study and verification, not for protecting secrets.
+"""
+
+from typing import Any
+
+from ..backends.backend import Backend
+from ..model.errors import InputError, suggestion
+from .kem import Encapsulation, Kem, KeyPair
+from .lac import Lac
+from .mldsa import MlDsa, SigningKeys
+from .mlkem import Kyber, MlKem
 from .ntru import Ntru
+from .scabbard import Scabbard, ScabbardExchange
+from .scheme import InvalidInputError, Scheme
 
-__all__ = ["Encapsulation", "InvalidInputError", "KeyPair", "MlKem", "Ntru", "open_ring"]
+SCHEMES: dict[str, type[Scheme]] = {
+    name: kind for kind in (MlKem, MlDsa, Kyber, Scabbard, ScabbardExchange, Lac, Ntru) for name in kind.PARAMETER_SETS
+}
+
+
+def open_scheme(name: str, backend: str | Backend = "emulator", method: str | None = None) -> Any:
+    """A `Kem` or an `MlDsa`, by the name of its parameter set."""
+    if name not in SCHEMES:
+        raise InputError(f"unknown scheme {name!r}: {suggestion(name, SCHEMES)}")
+    return SCHEMES[name](name, backend, method)
+
+
+__all__ = [
+    "SCHEMES",
+    "Encapsulation",
+    "InvalidInputError",
+    "Kem",
+    "KeyPair",
+    "Kyber",
+    "Lac",
+    "MlDsa",
+    "MlKem",
+    "Ntru",
+    "Scabbard",
+    "ScabbardExchange",
+    "Scheme",
+    "SigningKeys",
+    "open_scheme",
+]

@@ -7,7 +7,6 @@ Every product of two polynomials, also within the inversions, is the ring's.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from hashlib import sha3_256
 from typing import NamedTuple
@@ -15,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.backend import Backend
+from ..backends.native import IntelAmx
 from ..kernels.cyclic_ring import METHODS, CyclicRing
-from ..model.errors import InputError, suggestion
-from .kem import Encapsulation, KeyPair, checked
+from .kem import Encapsulation, Kem, KeyPair
 from .packing import Bytes, Integers, byte_rows, pack, unpack
 
 
@@ -27,13 +26,13 @@ class Parameters(NamedTuple):
     is_hrss: bool = False
 
 
-PARAMETER_SETS = {
+_PARAMETER_SETS = {
     "ntruhps2048509": Parameters(509, 11),
     "ntruhps2048677": Parameters(677, 11),
     "ntruhps4096821": Parameters(821, 12),
     "ntruhrss701": Parameters(701, 13, is_hrss=True),
 }
-REJECTION_KEY_BYTES = 32
+_REJECTION_KEY_BYTES = 32
 _POWERS_OF_3 = 3 ** np.arange(5, dtype=np.int32)
 
 
@@ -64,32 +63,32 @@ def _unpack_fields(data: Bytes, bits: int, count: int) -> Integers:
     return unpack(np.pad(data, [(0, 0), (0, -data.shape[1] % bits)]), bits)[:, :count]
 
 
-class Ntru:
-    """Each operation takes a list with one entry per instance, as `MlKem`'s do."""
+class Ntru(Kem):
+    """A key's seed is the coins of f and g, then 32 bytes for rejection. An encapsulation's is the coins of r and m."""
 
-    def __init__(
-        self, name: str = "ntruhps2048677", backend: str | Backend = "emulator", method: str = METHODS[0]
-    ) -> None:
-        if name not in PARAMETER_SETS:
-            raise InputError(f"unknown parameter set {name!r}: {suggestion(name, PARAMETER_SETS)}")
-        self.name = name
-        self._n, self._log_q, self._is_hrss = n, log_q, is_hrss = PARAMETER_SETS[name]
-        self._q, self._multiply = 1 << log_q, CyclicRing(n, backend, method).multiply
+    PARAMETER_SETS = _PARAMETER_SETS
+
+    @classmethod
+    def methods(cls, name: str) -> Sequence[str]:
+        return METHODS
+
+    @classmethod
+    def default_method(cls, name: str, backend: Backend) -> str:
+        return "intel-cyclic" if isinstance(backend, IntelAmx) else METHODS[0]
+
+    def _set_up(self, parameters: Parameters) -> None:
+        self._n, self._log_q, self._is_hrss = n, log_q, is_hrss = parameters
+        self._q, self._multiply = 1 << log_q, CyclicRing(n, self.backend, self.method).multiply
         self._weight = self._q // 8 - 2
         """Of g and m in HPS."""
         self._ternary_bytes = -(-(n - 1) // 5)
         self.ek_bytes = self.ciphertext_bytes = -(-(n - 1) * log_q // 8)
-        self.dk_bytes = 2 * self._ternary_bytes + self.ek_bytes + REJECTION_KEY_BYTES
-        self.sample_bytes = n - 1 + (n - 1 if is_hrss else -(-30 * (n - 1) // 8))
+        self.dk_bytes = 2 * self._ternary_bytes + self.ek_bytes + _REJECTION_KEY_BYTES
+        self.encaps_seed_bytes = n - 1 + (n - 1 if is_hrss else -(-30 * (n - 1) // 8))
+        self.keygen_draws = (self.encaps_seed_bytes, _REJECTION_KEY_BYTES)
 
-    def keygen(self, count: int | None = None, *, seeds: Sequence[bytes] | None = None) -> list[KeyPair]:
-        """Each seed is `sample_bytes` for f and g, then 32 for rejection. Without seeds, `count` come from the OS."""
-        length = self.sample_bytes + REJECTION_KEY_BYTES
-        if seeds is None:
-            seeds = [os.urandom(length) for _ in range(1 if count is None else count)]
-        if not (seeds := checked("seed", seeds, length, count)):
-            return []
-        coins, rejection_keys = np.split(byte_rows(seeds, length), [self.sample_bytes], axis=1)
+    def _keygen(self, seeds: list[bytes]) -> list[KeyPair]:
+        coins, rejection_keys = np.hsplit(byte_rows(seeds, sum(self.keygen_draws)), [self.encaps_seed_bytes])
         f, g = self._sample(coins)
         if self._is_hrss:
             f, g = self._correlated(f), _times_x_minus_1(self._correlated(g))
@@ -99,21 +98,12 @@ class Ntru:
         dks = np.hstack([_pack_ternary(f), _pack_ternary(self._inverse(f, 3)), self._pack(h_inverse), rejection_keys])
         return [KeyPair(ek.tobytes(), dk.tobytes()) for ek, dk in zip(self._pack(h), dks)]
 
-    def encaps(self, eks: Sequence[bytes], *, seeds: Sequence[bytes] | None = None) -> list[Encapsulation]:
-        """Each seed is `sample_bytes` for r and m. Without seeds, they come from the OS."""
-        eks = checked("encapsulation key", eks, self.ek_bytes)
-        seeds = [os.urandom(self.sample_bytes) for _ in eks] if seeds is None else seeds
-        if not (seeds := checked("seed", seeds, self.sample_bytes, len(eks))):
-            return []
-        r, m = self._sample(byte_rows(seeds, self.sample_bytes))
+    def _encaps(self, eks: list[bytes], seeds: list[bytes]) -> list[Encapsulation]:
+        r, m = self._sample(byte_rows(seeds, self.encaps_seed_bytes))
         c = self._multiply(r, self._unpack(byte_rows(eks, self.ek_bytes))) + self._lift(m)
         return [Encapsulation(secret, row.tobytes()) for secret, row in zip(self._secrets(r, m), self._pack(c))]
 
-    def decaps(self, dks: Sequence[bytes], ciphertexts: Sequence[bytes]) -> list[bytes]:
-        """An altered ciphertext gives an unrelated secret, not an error."""
-        dks = checked("decapsulation key", dks, self.dk_bytes)
-        if not (ciphertexts := checked("ciphertext", ciphertexts, self.ciphertext_bytes, len(dks))):
-            return []
+    def _decaps(self, dks: list[bytes], ciphertexts: list[bytes]) -> list[bytes]:
         ends = np.cumsum([self._ternary_bytes, self._ternary_bytes, self.ek_bytes])
         f, f_inverse, h_inverse, _ = np.split(byte_rows(dks, self.dk_bytes), ends, axis=1)
         received, multiply = byte_rows(ciphertexts, self.ciphertext_bytes), self._multiply
@@ -127,7 +117,7 @@ class Ntru:
         if not self._is_hrss:
             is_valid &= (m.sum(1) == 0) & (abs(m).sum(1) == self._weight)
         return [
-            secret if accepted else sha3_256(dk[-REJECTION_KEY_BYTES:] + ciphertext).digest()
+            secret if accepted else sha3_256(dk[-_REJECTION_KEY_BYTES:] + ciphertext).digest()
             for secret, accepted, dk, ciphertext in zip(self._secrets(r, m), is_valid, dks, ciphertexts)
         ]
 

@@ -15,9 +15,19 @@ def byte_rows(strings: Iterable[bytes], length: int) -> Bytes:
     return np.frombuffer(b"".join(strings), np.uint8).reshape(-1, length)
 
 
+def strings(rows: Bytes) -> list[bytes]:
+    return [row.tobytes() for row in rows]
+
+
 def pack(values: Integers, bits: int) -> Bytes:
+    """Keeps the low bits of each value."""
     digits = (values[..., None] >> np.arange(bits, dtype=np.int32) & 1).astype(np.uint8)
     return np.packbits(digits.reshape(*values.shape[:-1], values.shape[-1] * bits), axis=-1, bitorder="little")
+
+
+def pack_rows(values: Integers, bits: int) -> Bytes:
+    """One string for each entry of the first axis."""
+    return pack(values.reshape(len(values), -1), bits)
 
 
 def unpack(data: Bytes, bits: int) -> Integers:

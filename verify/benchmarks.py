@@ -7,7 +7,7 @@ import platform
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..backends.compiled import compile_case
 from ..backends.declarations import Input, Output, Scalar
 from ..backends.files import Arrays
 from ..backends.host import processor_name
-from ..kernels.catalogue import BUILTIN_CASES, CUDA_FOLDER, find_case
+from ..kernels import BUILTIN_CASES, CUDA_FOLDER
 from ..kernels.cyclic_ring import CyclicRing
 from ..model.architectures import WARP_SIZE
 from ..model.profile import Profile
@@ -74,12 +74,7 @@ class WrongOutputError(Exception):
 
 
 def ntt_workload(warps: int) -> Workload:
-    single, block = find_case(BUILTIN_CASES["mlkem-ntt"]), min(warps, _WARPS_PER_BLOCK)
-    arguments = [
-        replace(argument, value=warps) if isinstance(argument, Scalar) else replace(argument, shape=(warps, 256))
-        for argument in single.arguments
-    ]
-    case = replace(single, arguments=arguments, grid=-(-warps // block), block=block * WARP_SIZE)
+    case = BUILTIN_CASES["mlkem-ntt"].case(warps)
     inputs, name = random_inputs(case), f"ML-KEM NTT, {warps:,} warp{'s' * (warps > 1)}"
     return Workload(name, case, inputs, "FIPS 203's definition", lambda outputs: find_mismatch(case, inputs, outputs))
 

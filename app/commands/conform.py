@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import Arch, AsJson, BackendName, reported
+from .options import BACKEND_OPTION, Arch, AsJson, reported
 
 
 def conform(
@@ -17,8 +17,14 @@ def conform(
             metavar="[PATH]...", help="Recordings, ACVP, .rsp or AMX vectors, or folders. [default: built-in suite]"
         ),
     ] = None,
-    backend: BackendName = "emulator",
-    method: Annotated[str, typer.Option(metavar="M", help="Whose kernels do ML-KEM's ring arithmetic.")] = "ml-cube",
+    backend: Annotated[str | None, BACKEND_OPTION] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="M",
+            help="The kernels that do the ring arithmetic, or all. [default: each scheme's first; with no PATH, all]",
+        ),
+    ] = None,
     arch: Arch = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="A campaign's seed. [default: 0]")] = None,
     results: Annotated[
@@ -33,13 +39,17 @@ def conform(
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save a campaign's cases in this folder, or .tar.xz file.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="F.json", help="Save the report here.")] = None,
+    report: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Save the report as .json, JUnit .xml or .html. Repeatable."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a back end against hardware recordings and known answers, or a device against the emulator.
 
-    On a GPU or an AMX and with no PATH, a campaign of generated cases follows the built-in suite. Any of --seed,
-    --results, --programs, --instructions and --record runs the campaign without that suite.
+    With no PATH it runs the built-in suite, with every scheme by every method on every back end, and writes that
+    matrix to warpproof-report/. With --backend, only that one runs; on a GPU or an AMX a campaign of generated cases
+    follows. Any of --seed, --results, --programs, --instructions and --record runs the campaign without the suite.
     """
     with reported(as_json):
         from ...verify.conformance import Campaign
@@ -49,4 +59,4 @@ def conform(
         options["instructions"] = instructions
         given = {name: value for name, value in options.items() if value is not None}
         campaign = Campaign(**given) if given else None
-        raise typer.Exit(check_conformance(paths or [], backend, method, arch, campaign, report, as_json))
+        raise typer.Exit(check_conformance(paths or [], backend, method, arch, campaign, report or [], as_json))

@@ -12,7 +12,8 @@ from ..terminal import Exit, say_json, say_outcome
 
 CASE_HELP = "A case.toml, its folder, or the name of a built-in case such as mlkem-ntt."
 _BACKEND_HELP = "Where code runs: emulator, gpu, gpgpusim, apple-amx or intel-amx."
-BackendName = Annotated[str, typer.Option("--backend", metavar="B", help=_BACKEND_HELP)]
+BACKEND_OPTION = typer.Option("--backend", metavar="B", help=_BACKEND_HELP)
+BackendName = Annotated[str, BACKEND_OPTION]
 Arch = Annotated[str | None, typer.Option("--arch", metavar="SM", help="The architecture. [default: sm_90]")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 

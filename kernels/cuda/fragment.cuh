@@ -65,6 +65,10 @@ __device__ inline Slots accumulator_indices() {
   return each([](int slot) { return 16 * accumulator_row(lane_id(), slot) + accumulator_column(lane_id(), slot); }, slot_numbers());
 }
 
+__device__ inline Slots left_operand_indices() {
+  return each([](int slot) { return 16 * operand_row(lane_id(), slot) + operand_column(lane_id(), slot); }, slot_numbers());
+}
+
 __device__ inline Slots right_operand_indices() {
   return each([](int slot) { return 16 * operand_column(lane_id(), slot) + operand_row(lane_id(), slot); }, slot_numbers());
 }

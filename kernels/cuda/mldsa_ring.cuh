@@ -30,6 +30,16 @@ __device__ constexpr OperandTable<Limbs> Q3{[](int j0, int k) { return twiddle(-
 // In: below 2^31 - 2^22. Out: congruent, and at most 6291200 in magnitude, which three limbs hold.
 __device__ inline int small(int a) { return a - ((a + (1 << 22)) >> 23) * Q; }
 
+__device__ inline Slots load(const int* f, const Slots& indices) {
+  return each([=](int index) { return small(f[index]); }, indices);
+}
+
+__device__ inline void store(int* f, const Slots& p) {
+  Slots indices = accumulator_indices();
+#pragma unroll
+  for (int slot = 0; slot < 8; slot++) f[indices.r[slot]] = Field::canonical(small(p.r[slot]));
+}
+
 // Out: congruent to the product over R, and below 9 * 2^20 in magnitude.
 __device__ inline Slots reduce(const WideSlots& sums) {
   return each([](int high, int low) { return Field::multiply(high, 1 << 28) + Field::reduce(low); }, sums.high, sums.low);
@@ -48,6 +58,30 @@ __device__ inline Slots ntt(const Slots& f) {
 // FIPS 204, algorithm 42. In: in the accumulator layout, `small`. Out: in that layout, as from `reduce`.
 __device__ inline Slots intt(const Slots& f) {
   return reduce(product(Q3.load(), twist(product(Q1_TRANSPOSED.load(), split<Limbs>(shuffle(f))), Q2_TRANSPOSED)));
+}
+
+// Element-wise products, summed in 64 bits so that a whole row of a matrix needs one reduction.
+struct LongSums {
+  long long r[8];
+
+  __device__ void add_product(const Slots& a, const Slots& b) {
+#pragma unroll
+    for (int slot = 0; slot < 8; slot++) r[slot] += (long long)a.r[slot] * b.r[slot];
+  }
+
+  // In: below 2^60 in magnitude. Out: congruent, and `small`.
+  __device__ Slots reduced() const {
+    // The first reduction divides by R; the product with R^2 undoes that.
+    constexpr int r_squared = Field::scaled(Field::scaled(1));
+    return each([](long long sum) { return Field::multiply(Field::reduce_long(sum), r_squared); }, *this);
+  }
+};
+
+// FIPS 204, algorithm 45. Out: `small`.
+__device__ inline Slots pointwise(const Slots& a, const Slots& b) {
+  LongSums sums = {};
+  sums.add_product(a, b);
+  return sums.reduced();
 }
 
 }  // namespace warpproof::mldsa

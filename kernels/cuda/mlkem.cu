@@ -21,3 +21,21 @@ extern "C" __global__ void mlkem_basemul(const short (*a_hat)[N], const short (*
 extern "C" __global__ void mlkem_polymul(const short (*a)[N], const short (*b)[N], short (*c)[N], unsigned count) {
   if (unsigned i = warp_index(); i < count) store(c[i], intt(basemul(ntt(load_columns(a[i])), ntt(load_columns(b[i])))));
 }
+
+// w = INTT(A o NTT(v)), one warp to each matrix. The transformed vector stays in registers for all the rows.
+// With one row this is the inner product. The sums have room for 27 columns.
+template <int ROWS, int COLUMNS>
+__global__ void mlkem_matvec(const short (*a_hat)[ROWS][COLUMNS][N], const short (*v)[COLUMNS][N], short (*w)[ROWS][N], unsigned count) {
+  unsigned i = warp_index();
+  if (i >= count) return;
+  Polynomial v_hat[COLUMNS];
+#pragma unroll
+  for (int column = 0; column < COLUMNS; column++) v_hat[column] = ntt(load_columns(v[i][column]));
+#pragma unroll 1
+  for (int row = 0; row < ROWS; row++) {
+    Slots sums = {};
+#pragma unroll
+    for (int column = 0; column < COLUMNS; column++) sums = add_product(sums, load(a_hat[i][row][column]), v_hat[column]);
+    store(w[i][row], intt(reduced(sums)));
+  }
+}

@@ -16,7 +16,8 @@ struct Polynomial : Slots {};
 // The coefficient matrix as a B operand, which is how the NTT takes it.
 struct Columns : Slots {};
 
-__device__ inline Columns load_columns(const short* f) {
+template <typename Integer>
+__device__ inline Columns load_columns(const Integer* f) {
   return {each([=](int index) { return f[index]; }, right_operand_indices())};
 }
 
@@ -60,17 +61,25 @@ __device__ inline Polynomial intt(const Polynomial& f) {
   return {each(Field::reduce, product(Q3.load(), split<Limbs>(shuffle(twisted))))};
 }
 
-// FIPS 203, algorithms 11 and 12. In: [-8192, 8191]. Out: at most 1759 in magnitude.
-__device__ inline Polynomial basemul(const Polynomial& a, const Polynomial& b) {
-  Slots gammas = GAMMAS.load(), sums;
+// Adds a product by FIPS 203's algorithms 11 and 12, unreduced. Each sum grows by at most 2 max|a| max|b|.
+__device__ inline Slots add_product(Slots sums, const Polynomial& a, const Polynomial& b) {
+  Slots gammas = GAMMAS.load();
 #pragma unroll
   for (int even = 0, odd = 1; even < 8; even += 2, odd += 2) {
-    sums.r[even] = a.r[even] * b.r[even] + Field::multiply(a.r[odd], gammas.r[even]) * b.r[odd];
-    sums.r[odd] = a.r[even] * b.r[odd] + a.r[odd] * b.r[even];
+    sums.r[even] += a.r[even] * b.r[even] + Field::multiply(a.r[odd], gammas.r[even]) * b.r[odd];
+    sums.r[odd] += a.r[even] * b.r[odd] + a.r[odd] * b.r[even];
   }
+  return sums;
+}
+
+// In: at most 2^30 in magnitude. Out: congruent, and at most 2123.
+__device__ inline Polynomial reduced(const Slots& sums) {
   // The first reduction divides by R; the product with R^2 undoes that.
   constexpr int r_squared = Field::scaled(65536);
   return {each([](int sum) { return Field::multiply(Field::reduce(sum), r_squared); }, sums)};
 }
+
+// In: [-8192, 8191].
+__device__ inline Polynomial basemul(const Polynomial& a, const Polynomial& b) { return reduced(add_product({}, a, b)); }
 
 }  // namespace warpproof::mlkem

@@ -14,7 +14,11 @@ namespace warpproof::mlkem {
 
 constexpr int Q = 3329, ZETA = 17;
 using Field = Montgomery16<Q>;
+#ifdef KARATSUBA
+using Limbs = KaratsubaLimbs;
+#else
 using Limbs = TwoLimbs;
+#endif
 
 // factor * zeta^exponent * R, centred. Zeta has order 256, so the exponent may be negative.
 __device__ constexpr int twiddle(int exponent, int factor = 1) { return Field::scaled(scaled_power(factor, ZETA, exponent & 255, Q)); }

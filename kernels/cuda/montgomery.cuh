@@ -47,6 +47,12 @@ struct Montgomery32 : Modulus<Q, 32> {
 
   // Out: congruent to a / R, at most (Q + 1) / 2 in magnitude.
   __device__ static int reduce(int a) { return multiply(a, 1); }
+
+  // In: |a| < 2^62. Out: congruent to a / R, at most |a| / 2^32 + Q / 2 in magnitude.
+  __device__ static int reduce_long(long long a) {
+    constexpr unsigned q_inverse = Modulus<Q, 32>::inverse();
+    return int(a >> 32) - __mulhi(q_inverse * unsigned(a), Q);
+  }
 };
 
 }  // namespace warpproof

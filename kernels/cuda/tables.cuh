@@ -18,20 +18,21 @@ __device__ constexpr int scaled_power(long long factor, long long base, int expo
 }
 
 // A matrix as the limbs of an A operand, and so its transpose as a B operand. Its entries must fit the limbs.
-template <typename Limbs>
+// A taller matrix is a stack of such tiles.
+template <typename Limbs, int TILES = 1>
 struct OperandTable {
-  Limbs lanes[32];
+  Limbs lanes[32 * TILES];
 
   template <typename Entry>
   __device__ constexpr OperandTable(Entry entry) : lanes{} {
-    for (int lane = 0; lane < 32; lane++)
+    for (int lane = 0; lane < 32 * TILES; lane++)
       for (int slot = 0; slot < 8; slot++) {
-        int x = entry(operand_row(lane, slot), operand_column(lane, slot));
+        int x = entry(16 * (lane / 32) + operand_row(lane % 32, slot), operand_column(lane, slot));
         for (int i = 0; i < Limbs::COUNT; i++) lanes[lane].limb[i].r[slot / 4] |= (Limbs::of(x, i) & 255u) << 8 * (slot % 4);
       }
   }
 
-  __device__ Limbs load() const { return lanes[lane_id()]; }
+  __device__ Limbs load(int tile = 0) const { return lanes[32 * tile + lane_id()]; }
 };
 
 // A matrix in the accumulator layout, for element-wise products.

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...model.errors import InputError
-from ...schemes.kpke import Ring
-from ...schemes.mlkem import PARAMETER_SETS, InvalidInputError, MlKem
+from ...schemes import SCHEMES, InvalidInputError, MlDsa, MlKem
+from ...schemes.mldsa_coding import formatted
 from .archives import read_bytes
+from .methods import Methods
 from .report import Check, Status, field_difference
 
 Test = dict[str, Any]
@@ -68,21 +69,7 @@ def load_tests(path: Path) -> tuple[str, list[Test]] | None:
     return str(vector_set.get("algorithm")), [defaults | test for test in tests.values()]
 
 
-def _key_generation(kem: MlKem, ds: list[bytes], zs: list[bytes]) -> list[Any]:
-    return kem.keygen(seeds=[d + z for d, z in zip(ds, zs)])
-
-
-# For each function: the fields that it is given, those that it must produce, and the operation on whole columns.
-_FUNCTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...], Callable[..., list[Any]]]] = {
-    "keyGen": (("d", "z"), ("ek", "dk"), _key_generation),
-    "encapsulation": (("ek", "m"), ("k", "c"), lambda kem, eks, ms: kem.encaps(eks, seeds=ms)),
-    "decapsulation": (("dk", "c"), ("k",), lambda kem, dks, cs: [(k,) for k in kem.decaps(dks, cs)]),
-    "encapsulationKeyCheck": (("ek",), ("testPassed",), lambda kem, eks: [(kem.is_valid_ek(ek),) for ek in eks]),
-    "decapsulationKeyCheck": (("dk",), ("testPassed",), lambda kem, dks: [(kem.is_valid_dk(dk),) for dk in dks]),
-}
-
-
-def _field(path: Path, test: Test, name: str) -> bytes | bool:
+def _field(path: Path, test: Test, name: str) -> Any:
     try:
         return {True: True, False: False}[test[name]] if name == "testPassed" else bytes.fromhex(test[name])
     except (KeyError, TypeError, ValueError):
@@ -90,28 +77,77 @@ def _field(path: Path, test: Test, name: str) -> bytes | bool:
         raise InputError(f"{path}: test {test['tcId']} needs {name} as {kind}") from None
 
 
-def _run_group(path: Path, kem: MlKem, function: str, tests: list[Test]) -> Iterator[Check]:
-    given, wanted, operation = _FUNCTIONS[function]
-    names = [f"{kem.name} {function}, test {test['tcId']}" for test in tests]
+class _Columns:
+    """One field of all the tests at a time."""
+
+    def __init__(self, path: Path, tests: list[Test]) -> None:
+        self.path, self.tests = path, tests
+
+    def __getitem__(self, name: str) -> list[bytes]:
+        return [_field(self.path, test, name) for test in self.tests]
+
+    @property
+    def has_mu(self) -> bool:
+        return bool(self.tests[0].get("externalMu"))
+
+    @property
+    def signed(self) -> list[bytes]:
+        """Mu, or else M' of FIPS 204."""
+        return self["mu"] if self.has_mu else list(map(self._formatted, self.tests, self["message"]))
+
+    def _formatted(self, test: Test, message: bytes) -> bytes:
+        if test.get("signatureInterface") != "external":
+            return message
+        prehash = str(test.get("hashAlg")) if test.get("preHash") == "preHash" else None
+        return formatted(message, _field(self.path, {"context": ""} | test, "context"), prehash)
+
+
+def _sign(dsa: MlDsa, given: _Columns) -> Any:
+    seeds = [bytes(32) if test.get("deterministic") else _field(given.path, test, "rnd") for test in given.tests]
+    return zip((dsa.sign_mu if given.has_mu else dsa.sign_internal)(given["sk"], given.signed, seeds=seeds))
+
+
+def _verify(dsa: MlDsa, given: _Columns) -> Any:
+    return zip((dsa.verify_mu if given.has_mu else dsa.verify_internal)(given["pk"], given.signed, given["signature"]))
+
+
+_FUNCTIONS: dict[tuple[type, str], tuple[str, Callable[[Any, _Columns], Any]]] = {
+    (MlKem, "keyGen"): ("ek dk", lambda kem, given: kem.keygen(seeds=[d + z for d, z in zip(given["d"], given["z"])])),
+    (MlKem, "encapsulation"): ("k c", lambda kem, given: kem.encaps(given["ek"], seeds=given["m"])),
+    (MlKem, "decapsulation"): ("k", lambda kem, given: zip(kem.decaps(given["dk"], given["c"]))),
+    (MlKem, "encapsulationKeyCheck"): ("testPassed", lambda kem, given: zip(map(kem.is_valid_ek, given["ek"]))),
+    (MlKem, "decapsulationKeyCheck"): ("testPassed", lambda kem, given: zip(map(kem.is_valid_dk, given["dk"]))),
+    (MlDsa, "keyGen"): ("pk sk", lambda dsa, given: dsa.keygen(seeds=given["seed"])),
+    (MlDsa, "sigGen"): ("signature", _sign),
+    (MlDsa, "sigVer"): ("testPassed", _verify),
+}
+"""The fields that each function must produce, and the operation, which gives a tuple of them for each test."""
+
+
+def _run_group(path: Path, function: str, tests: list[Test], scheme: MlKem | MlDsa) -> Iterator[Check]:
+    fields, operation = _FUNCTIONS[type(scheme), function]
+    names, wanted = [f"{scheme.name} {function}, test {test['tcId']}" for test in tests], fields.split()
     expected = [[_field(path, test, name) for name in wanted] for test in tests]
     try:
-        results = operation(kem, *([_field(path, test, name) for test in tests] for name in given))
+        results = operation(scheme, _Columns(path, tests))
     except InvalidInputError as error:
         if len(tests) == 1:
             yield Check.of(str(path), names[0], f"its input is rejected ({error})")
         else:
-            yield from (check for test in tests for check in _run_group(path, kem, function, [test]))
+            yield from (check for test in tests for check in _run_group(path, function, [test], scheme))
         return
     for name, result, answers in zip(names, results, expected, strict=True):
         yield Check.of(str(path), name, next(filter(None, map(field_difference, wanted, result, answers)), None))
 
 
-def check_vectors(path: Path, algorithm: str, tests: list[Test], ring: Ring) -> Iterator[Check]:
-    for (name, function), group in groupby(tests, lambda test: (str(test.get("parameterSet")), str(test["function"]))):
-        if algorithm == "ML-KEM" and name in PARAMETER_SETS and function in _FUNCTIONS:
-            yield from _run_group(path, MlKem(name, ring), function, list(group))
+def check_vectors(path: Path, algorithm: str, tests: list[Test], methods: Methods) -> Iterator[Check]:
+    groups: dict[tuple[str, str, bool], list[Test]] = {}
+    for test in tests:
+        key = str(test.get("parameterSet")), str(test["function"]), bool(test.get("externalMu"))
+        groups.setdefault(key, []).append(test)
+    for (name, function, _), group in groups.items():
+        if name.startswith(algorithm) and (SCHEMES.get(name), function) in _FUNCTIONS:
+            yield from methods.check(str(path), name, len(group), partial(_run_group, path, function, group))
         else:
-            missing = f"{name} {function}" if algorithm == "ML-KEM" else algorithm
-            yield Check(
-                str(path), f"{name} {function}", Status.SKIPPED, f"{missing} is not implemented", len(list(group))
-            )
+            missing = f"{name} {function}" if name.startswith(algorithm) else algorithm
+            yield Check(str(path), f"{name} {function}", Status.SKIPPED, f"{missing} is not implemented", len(group))

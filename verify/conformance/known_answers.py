@@ -1,38 +1,71 @@
-"""Known answers that are small enough to ship: one digest for 100 rounds of each scheme."""
+"""Known answers that are small enough to ship: one digest for each scheme. `digests.json` says where each is from."""
 
 from __future__ import annotations
 
-from hashlib import shake_128
+import json
+from hashlib import sha256, shake_128
 from io import BytesIO
+from pathlib import Path
 
-from ...schemes.kpke import Ring
-from ...schemes.mlkem import MlKem
+from ...schemes import Kem, MlDsa, MlKem
 from .report import Check
+from .rsp import FIELDS, SEED_BYTES, Drbg, answers
 
-ROUNDS = 100
-# The method and the ML-KEM-768 digest are those of the tests of Go's crypto/mlkem. The other two digests were
-# computed with the designers' code (pq-crystals/kyber at 4768bd37c02f), and kyber-py gives the same three.
-ACCUMULATED_DIGESTS = {
-    "ML-KEM-512": "86b1b4703b8ffef6f7f3290c6dbce4ad954498a0673ded401a94828e8c519a59",
-    "ML-KEM-768": "1114b1b6699ed191734fa339376afa7e285c9e6acf6ff0177d346696ce564415",
-    "ML-KEM-1024": "800018fec3e2723f73f1d657fe239b4d5d8782efaade297e8cd448e54cc2ac00",
-}
+SOURCE = "built-in known answers"
+ROUNDS, FEW_ROUNDS = 100, 3
+_DIGESTS = json.loads(Path(__file__).with_name("digests.json").read_text())
+ACCUMULATED_DIGESTS: dict[str, str] = _DIGESTS[f"{ROUNDS} rounds"]["digests"]
+QUICK_DIGESTS: dict[str, str] = _DIGESTS[f"{FEW_ROUNDS} rounds"]["digests"] | _DIGESTS["count 0"]["digests"]
 
 
-def accumulated_digest(kem: MlKem, rounds: int = ROUNDS) -> str:
-    """Each round makes a key, encapsulates to it, and decapsulates a random ciphertext, which is rejected."""
-    sizes = (64, 32, kem.ciphertext_bytes)
+def _draws(rounds: int, *sizes: int) -> list[tuple[bytes, ...]]:
     stream = BytesIO(shake_128().digest(rounds * sum(sizes)))
-    seeds, messages, forgeries = zip(*([stream.read(size) for size in sizes] for _ in range(rounds)))
+    return list(zip(*([stream.read(size) for size in sizes] for _ in range(rounds))))
+
+
+def _encapsulations(kem: Kem, rounds: int) -> list[tuple[bytes, ...]]:
+    """Each round makes a key, encapsulates to it, and decapsulates a random ciphertext, which is rejected."""
+    seeds, messages, forgeries = _draws(rounds, 64, 32, kem.ciphertext_bytes)
     eks, dks = zip(*kem.keygen(seeds=seeds))
     secrets, ciphertexts = zip(*kem.encaps(eks, seeds=messages))
     decapsulated = kem.decaps(dks * 2, ciphertexts + forgeries)
     # The digest takes the receiver's secret, so a sender who disagrees must spoil it.
     agreed = [ours if ours == theirs else b"" for ours, theirs in zip(decapsulated, secrets)]
-    return shake_128(b"".join(map(b"".join, zip(eks, ciphertexts, agreed, decapsulated[rounds:])))).hexdigest(32)
+    return list(zip(eks, ciphertexts, agreed, decapsulated[rounds:]))
 
 
-def check_known_answer(name: str, ring: Ring) -> Check:
-    actual, expected = accumulated_digest(MlKem(name, ring)), ACCUMULATED_DIGESTS[name]
-    difference = None if actual == expected else f"the digest is {actual}, expected {expected}"
-    return Check.of("built-in known answers", f"{name}, {ROUNDS} rounds", difference)
+def _signatures(dsa: MlDsa, rounds: int) -> list[tuple[bytes, ...]]:
+    """Each round makes a key and signs the empty message. A signature that does not verify spoils the digest."""
+    pks, sks = zip(*dsa.keygen(seeds=_draws(rounds, 32)[0]))
+    signatures = dsa.sign(sks, [b""] * rounds, deterministic=True)
+    verdicts = dsa.verify(pks, [b""] * rounds, signatures)
+    return [(pk, signature * verdict) for pk, signature, verdict in zip(pks, signatures, verdicts)]
+
+
+def accumulated_digest(scheme: Kem | MlDsa, rounds: int) -> str:
+    outputs = _signatures(scheme, rounds) if isinstance(scheme, MlDsa) else _encapsulations(scheme, rounds)
+    return shake_128(b"".join(map(b"".join, outputs))).hexdigest(32)
+
+
+def first_count_digest(kem: Kem) -> str:
+    """Of the six lines that start the scheme's `.rsp` file, as PQClean hashes them."""
+    (entry,) = answers(kem, [Drbg(bytes(range(SEED_BYTES))).draw(SEED_BYTES)])
+    if kem.decaps([entry["sk"]], [entry["ct"]]) != [entry["ss"]]:
+        return "void, since decapsulation gives another secret"
+    return sha256("".join(["count = 0\n", *(f"{k} = {entry[k].hex().upper()}\n" for k in FIELDS)]).encode()).hexdigest()
+
+
+def _compared(name: str, actual: str, expected: str) -> Check:
+    return Check.of(SOURCE, name, None if actual == expected else f"the digest is {actual}, expected {expected}")
+
+
+def check_accumulated(scheme: Kem | MlDsa) -> Check:
+    name = scheme.name
+    return _compared(f"{name}, {ROUNDS} rounds", accumulated_digest(scheme, ROUNDS), ACCUMULATED_DIGESTS[name])
+
+
+def check_quickly(scheme: Kem | MlDsa) -> Check:
+    name, expected = scheme.name, QUICK_DIGESTS[scheme.name]
+    if isinstance(scheme, MlKem | MlDsa):
+        return _compared(f"{name}, {FEW_ROUNDS} rounds", accumulated_digest(scheme, FEW_ROUNDS), expected)
+    return _compared(f"{name}, count 0", first_count_digest(scheme), expected)

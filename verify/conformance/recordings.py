@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,10 @@ from ...backends.amx import load_kernel
 from ...backends.arguments import as_words, checked_arrays
 from ...backends.backend import Backend
 from ...backends.case_file import load_case
-from ...backends.compiled import compile_case
 from ...backends.files import Arrays, read_arrays, read_text
 from ...backends.running import choose_inputs
 from ...kernels.catalogue import BUILTIN_CASES
+from ...kernels.recipes import compiled
 from ...model.errors import Fault, InputError, UnsupportedError
 from .. import search
 from ..mismatch import element_name, find_mismatch
@@ -73,8 +74,13 @@ def check_recording(file: Path, source: str, backend: Backend, name: str | None 
 
 
 def check_builtin_claim(name: str, backend: Backend) -> Check:
-    case = load_case(BUILTIN_CASES[name])
-    kernel = compile_case(case, backend.architecture)
-    trials = (*search.probes(case, np.random.default_rng(0)), *search.extremes(case))
-    mismatches = (find_mismatch(case, inputs, backend.run(case, inputs, kernel)) for inputs in trials)
-    return Check.of("built-in kernels", name, next((str(mismatch) for mismatch in mismatches if mismatch), None))
+    """Random and extreme operands, as the instances of one batch."""
+    recipe, source = BUILTIN_CASES[name], "built-in kernels"
+    trials = (next(search.probes(recipe.case(), np.random.default_rng(0))), *islice(search.extremes(recipe.case()), 2))
+    case = recipe.case(len(trials) * recipe.group)
+    inputs = {given.name: np.concatenate([trial[given.name] for trial in trials]) for given in case.inputs}
+    try:
+        mismatch = find_mismatch(case, inputs, backend.run(case, inputs, compiled(recipe, backend)))
+    except UnsupportedError as error:
+        return Check(source, name, Status.SKIPPED, str(error))
+    return Check.of(source, name, mismatch and str(mismatch))

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
+
+from ...backends.host import processor_name
 
 
 class Status(StrEnum):
@@ -44,13 +47,49 @@ Job = tuple[str, Callable[[], Iterable[Check] | Check]]
 """What to show as progress, and the work."""
 
 
+NOT_RUN = "not run"
+REPORT_FORMAT = 1
+
+
+@dataclass
+class Cell:
+    """How one scheme fared with one method on one back end."""
+
+    scheme: str
+    method: str
+    backend: str
+    status: str = NOT_RUN
+    """Or "passed", or "failed"."""
+    reason: str = ""
+    """The first failure, or why it did not run."""
+    passed: int = 0
+
+    def add(self, check: Check) -> None:
+        self.passed += check.count * (check.status is Status.PASSED)
+        if check.status is Status.FAILED and self.status != Status.FAILED:
+            self.status, self.reason = check.status.value, f"{check.name}: {check.detail}"
+        elif self.status == NOT_RUN:
+            self.status, self.reason = NOT_RUN if check.status is Status.SKIPPED else check.status.value, check.detail
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
 @dataclass
 class Report:
     backend: str
-    method: str
+    method: str | None
     checks: list[Check] = field(default_factory=list)
+    cells: dict[tuple[str, str, str], Cell] = field(default_factory=dict)
+    started: str = field(default_factory=now)
+    host: str = field(default_factory=processor_name)
     campaign: dict[str, Any] | None = None
     """If one ran: the device, the versions, the seed, the counts of what was compared and the measured layouts."""
+
+    @property
+    def matrix(self) -> list[Cell]:
+        return list(self.cells.values())
 
     def count(self, status: Status) -> int:
         return sum(check.count for check in self.checks if check.status is status)
@@ -72,9 +111,13 @@ class Report:
 
     def as_json(self) -> dict[str, Any]:
         return {
+            "format": REPORT_FORMAT,
             **{status.value: self.count(status) for status in Status},
             "backend": self.backend,
             "method": self.method,
+            "started": self.started,
+            "host": self.host,
+            "matrix": list(map(asdict, self.matrix)),
             "failures": [asdict(check) for check in self.checks if check.status is Status.FAILED],
             "skips": [asdict(check) for check in self.checks if check.status is Status.SKIPPED],
             **({"campaign": self.campaign} if self.campaign else {}),

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-from ...backends.backend import Backend, Emulator
 from ...backends.files import read_text
-from ...model.errors import InputError, MissingBackendError
-from ...schemes.ntru import PARAMETER_SETS, REJECTION_KEY_BYTES, Ntru
+from ...model.errors import InputError
+from ...schemes import SCHEMES, Kem
+from ...schemes.sampling import aes_stream
+from .methods import Methods
 from .report import Check, Status, field_difference
 
-_FIELDS = ("seed", "pk", "sk", "ct", "ss")
-_SEED_BYTES = 48
+FIELDS = ("seed", "pk", "sk", "ct", "ss")
+SEED_BYTES = 48
 _ALTERATIONS = {"ss_first": (0, 0x01), "ss_last": (-1, 0x80)}
 """In `rejection.json`: the byte of the ciphertext that is altered, and its bits."""
 
@@ -29,16 +31,12 @@ class Drbg:
 
     def draw(self, length: int) -> bytes:
         drawn = self._blocks(-(-length // 16))[:length]
-        self._update(bytes(_SEED_BYTES))
+        self._update(bytes(SEED_BYTES))
         return drawn
 
     def _blocks(self, count: int) -> bytes:
-        try:  # Imported on first use, so that a GPU host can run the other checks without it.
-            from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-        except ImportError:
-            raise MissingBackendError(".rsp files need AES: pip install cryptography") from None
         first, self._counter = (self._counter + 1) % (1 << 128), self._counter + count
-        return Cipher(algorithms.AES(self._key), modes.CTR(first.to_bytes(16))).encryptor().update(bytes(16 * count))
+        return aes_stream(self._key, 16 * count, first)
 
     def _update(self, data: bytes) -> None:
         state = bytes(a ^ b for a, b in zip(self._blocks(3), data))
@@ -55,16 +53,16 @@ def _entries(file: Path, lines: list[str]) -> dict[str, Entry]:
             if value in entries:
                 raise InputError(f"{file}:{number}: count {value} is there twice")
             entry = entries[value] = {}
-        elif key in _FIELDS:
+        elif key in FIELDS:
             try:
                 entry[key] = bytes.fromhex(value)
             except ValueError:
                 raise InputError(f"{file}:{number}: {key} is not a whole number of hexadecimal bytes") from None
     for count, entry in entries.items():
-        if missing := [key for key in _FIELDS if not entry.get(key)]:
+        if missing := [key for key in FIELDS if not entry.get(key)]:
             raise InputError(f"{file}: count {count} has no {missing[0]}")
-        if len(entry["seed"]) != _SEED_BYTES:
-            raise InputError(f"{file}: the seed of count {count} has {len(entry['seed'])} bytes, not {_SEED_BYTES}")
+        if len(entry["seed"]) != SEED_BYTES:
+            raise InputError(f"{file}: the seed of count {count} has {len(entry['seed'])} bytes, not {SEED_BYTES}")
     return entries
 
 
@@ -88,28 +86,34 @@ def _altered(ciphertext: bytes, at: int, bits: int) -> bytes:
     return bytes(changed)
 
 
-def check_answers(file: Path, backend: Backend) -> Iterator[Check]:
+def answers(kem: Kem, seeds: Sequence[bytes]) -> list[Entry]:
+    """What NIST's generator would write for each seed."""
+    generators = list(map(Drbg, seeds))
+    keys = kem.keygen(seeds=[b"".join(map(each.draw, kem.keygen_draws)) for each in generators])
+    sent = kem.encaps([pair.ek for pair in keys], seeds=[each.draw(kem.encaps_seed_bytes) for each in generators])
+    return [dict(zip(FIELDS, (seed, ek, dk, c, secret))) for seed, (ek, dk), (secret, c) in zip(seeds, keys, sent)]
+
+
+def _check_entries(file: Path, lines: list[str], kem: Kem) -> Iterator[Check]:
+    entries, rejection_file = _entries(file, lines), file.with_name("rejection.json")
+    rejections, ours = _rejections(rejection_file, kem.name), answers(kem, [e["seed"] for e in entries.values()])
+    alterations = {"decapsulated ss": (0, 0)} | (_ALTERATIONS if rejections else {})
+    ciphertexts = [_altered(entry["ct"], *how) for entry in ours for how in alterations.values()]
+    secrets = iter(kem.decaps([entry["sk"] for entry in ours for _ in alterations], ciphertexts))
+    for (count, theirs), entry in zip(entries.items(), ours):
+        name, decapsulated = f"{kem.name}, count {count}", {key: next(secrets) for key in alterations}
+        entry["decapsulated ss"] = decapsulated.pop("decapsulated ss")
+        yield Check.of(str(file), name, _difference(entry, theirs | {"decapsulated ss": theirs["ss"]}))
+        if count in rejections:
+            yield Check.of(str(rejection_file), name, _difference(decapsulated, rejections[count]))
+
+
+def check_answers(file: Path, methods: Methods) -> Iterator[Check]:
     """Also what a `rejection.json` beside the file says of its counts."""
     lines = read_text(file).split("\n")
     name = next((line.strip("# \t\r") for line in lines if line.startswith("#")), file.stem)
-    if name not in PARAMETER_SETS or not isinstance(backend, Emulator):
-        reason = f"{name} is not implemented" + f" on {backend.name}" * (name in PARAMETER_SETS)
-        yield Check(str(file), file.name, Status.SKIPPED, reason, sum(line.startswith("count") for line in lines))
-        return
-    kem, entries = Ntru(name, backend), _entries(file, lines)
-    generators = [Drbg(entry["seed"]) for entry in entries.values()]
-    keys = kem.keygen(seeds=[each.draw(kem.sample_bytes) + each.draw(REJECTION_KEY_BYTES) for each in generators])
-    dks = [pair.dk for pair in keys]
-    sent = kem.encaps([pair.ek for pair in keys], seeds=[each.draw(kem.sample_bytes) for each in generators])
-    ciphertexts = [each.ciphertext for each in sent]
-    received = kem.decaps(dks, ciphertexts)
-    rejection_file = file.with_name("rejection.json")
-    rejections = _rejections(rejection_file, name)
-    rejected = {key: kem.decaps(dks, [_altered(c, *how) for c in ciphertexts]) for key, how in _ALTERATIONS.items()}
-    for index, (count, entry) in enumerate(entries.items()):
-        ours = {"pk": keys[index].ek, "sk": dks[index], "ct": ciphertexts[index], "ss": sent[index].shared_secret}
-        difference = _difference(ours | {"decapsulated ss": received[index]}, entry | {"decapsulated ss": entry["ss"]})
-        yield Check.of(str(file), f"{name}, count {count}", difference)
-        if count in rejections:
-            difference = _difference({key: secrets[index] for key, secrets in rejected.items()}, rejections[count])
-            yield Check.of(str(rejection_file), f"{name}, count {count}", difference)
+    count = sum(line.startswith("count") for line in lines)
+    if name in SCHEMES and not issubclass(SCHEMES[name], Kem):
+        yield Check(str(file), name, Status.SKIPPED, "only the .rsp files of KEMs are read", count)
+    else:
+        yield from methods.check(str(file), name, count, partial(_check_entries, file, lines))

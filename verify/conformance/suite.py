@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ...backends.backend import Backend, Emulator
-from ...backends.running import open_backend
+from ...backends.gpgpusim import GpgpuSim
+from ...backends.native import NativeAmx
+from ...backends.running import BACKENDS, open_backend
 from ...kernels.catalogue import BUILTIN_CASES
-from ...model.errors import InputError
-from ...schemes.kpke import Ring
-from ...schemes.mlkem import DEFAULT_METHOD, open_ring
+from ...model.errors import InputError, MissingBackendError
 from ..verdict import StageProgress
-from . import acvp, amx_vectors, rsp
+from . import acvp, amx_vectors, known_answers, rsp
 from .archives import ARCHIVE_SUFFIX, unpacked
 from .campaign import Campaign, start_campaign, summary
-from .known_answers import ACCUMULATED_DIGESTS, check_known_answer
+from .methods import ALL, Methods
 from .recordings import check_builtin_claim, check_recording
-from .report import Check, Job, Report
+from .report import Cell, Check, Job, Report, Status
 
 HARDWARE_RECORDING = Path(__file__).with_name("h100.tar.xz")
 _KINDS = f"a case with recorded.npz, a {ARCHIVE_SUFFIX} archive of them, ACVP JSON, .rsp or AMX vectors"
@@ -29,26 +30,29 @@ _VECTOR_SET_NAMES = ("internalProjection", "prompt", "expectedResults")
 def conform(
     paths: Iterable[Path | str] | Path | str = (),
     *,
-    backend: str | Backend = "emulator",
+    backend: str | Backend | None = None,
     arch: str | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     campaign: Campaign | None = None,
     progress: StageProgress | None = None,
 ) -> Report:
     """Checks files, and folders recursively, or runs a campaign. Raises `InputError` if nothing ran.
 
-    With neither it runs the built-in suite, and on a device a campaign of the default size as well.
+    With neither it runs the built-in suite, and on a device a campaign of the default size as well. Everything runs on
+    `backend`, or on the emulator; if none is named, the suite's matrix has a column for every back end.
+    `method` names the kernels that do the ring arithmetic, or is "all". Files use each scheme's first by default.
     """
     paths = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    backend = open_backend(backend, arch)
-    ring = open_ring(backend, method)
+    others = BACKENDS[1:] if backend is None else ()
+    backend = open_backend(backend or Emulator.name, arch)
     is_device, is_builtin = backend.name != Emulator.name, not paths and campaign is None
+    report = Report(backend.description, method or (ALL if is_builtin else None))
+    methods = Methods(backend, report.method, report.cells)
     if campaign is not None and not is_device:
         raise InputError("a campaign compares a device with the emulator: add --backend gpu")
-    campaign = Campaign() if is_builtin and is_device else campaign
-    report = Report(backend.description, method)
+    campaign = Campaign() if is_builtin and is_device and not isinstance(backend, GpgpuSim) else campaign
     with ExitStack() as stack:
-        jobs = list(_builtin_jobs(backend, ring, stack) if is_builtin else _found_jobs(paths, backend, ring, stack))
+        jobs = list(_builtin_jobs(methods, others, stack) if is_builtin else _found_jobs(paths, methods, stack))
         run = stack.enter_context(start_campaign(campaign, backend)) if campaign else None
         jobs += run.jobs() if run else []
         for done, (name, job) in enumerate(jobs):
@@ -63,10 +67,40 @@ def conform(
     return report
 
 
-def _builtin_jobs(backend: Backend, ring: Ring, stack: ExitStack) -> Iterator[Job]:
-    yield from ((name, partial(check_builtin_claim, name, backend)) for name in BUILTIN_CASES)
-    yield from ((name, partial(check_known_answer, name, ring)) for name in ACCUMULATED_DIGESTS)
-    yield from _archived_jobs(HARDWARE_RECORDING, "built-in H100 recordings", backend, stack)
+def _builtin_jobs(methods: Methods, others: Iterable[str], stack: ExitStack) -> Iterator[Job]:
+    backend = methods.backend
+    # These are all CUDA, and would take a timing simulator hours.
+    if not isinstance(backend, NativeAmx | GpgpuSim):
+        yield from ((name, partial(check_builtin_claim, name, backend)) for name in BUILTIN_CASES)
+        yield from ((name, partial(_check_accumulated, name, backend)) for name in known_answers.ACCUMULATED_DIGESTS)
+        yield from _archived_jobs(HARDWARE_RECORDING, "built-in H100 recordings", backend, stack)
+    rows = [(name, method) for name in known_answers.QUICK_DIGESTS for method in methods.serving(name)]
+    for column in (backend, *others):
+        try:
+            there = Methods(open_backend(column), methods.wanted, methods.cells)
+        except MissingBackendError as missing:
+            reason = str(missing).partition(". Leave out")[0]
+            yield str(column), partial(_not_run, methods, [(*row, str(column)) for row in rows], reason)
+            continue
+        for name, method in rows:
+            yield f"{name} by {method} on {there.backend.name}", partial(_check_cell, there, name, method)
+
+
+def _check_accumulated(name: str, backend: Backend) -> Iterator[Check]:
+    methods = Methods(backend, None, {})
+    return methods.check(known_answers.SOURCE, name, 1, lambda scheme: [known_answers.check_accumulated(scheme)])
+
+
+def _not_run(methods: Methods, places: list[tuple[str, str, str]], reason: str) -> list[Check]:
+    methods.cells.update({place: Cell(*place, reason=reason) for place in places})
+    return []
+
+
+def _check_cell(methods: Methods, name: str, method: str) -> list[Check]:
+    """A cell that cannot run says so in the matrix, and is not counted as skipped."""
+    source = f"the matrix of schemes and methods, on {methods.backend.name}"
+    checks = methods.check_cell(source, name, method, 1, lambda scheme: [known_answers.check_quickly(scheme)])
+    return [replace(check, source=source) for check in checks if check.status is not Status.SKIPPED]
 
 
 def _archived_jobs(archive: Path, source: str, backend: Backend, stack: ExitStack) -> Iterator[Job]:
@@ -84,8 +118,8 @@ def _files_under(folder: Path) -> list[Path]:
     return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
 
 
-def _found_jobs(paths: list[Path], backend: Backend, ring: Ring, stack: ExitStack) -> Iterator[Job]:
-    seen: set[Path] = set()
+def _found_jobs(paths: list[Path], methods: Methods, stack: ExitStack) -> Iterator[Job]:
+    seen, backend = set[Path](), methods.backend
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist")
@@ -96,13 +130,13 @@ def _found_jobs(paths: list[Path], backend: Backend, ring: Ring, stack: ExitStac
                 continue
             if file.name.endswith((".json", ".json.gz")):
                 file = acvp.questions_file(file)
-                job = partial(_check_json, file, ring, is_named or file.name.startswith(_VECTOR_SET_NAMES))
+                job = partial(_check_json, file, methods, is_named or file.name.startswith(_VECTOR_SET_NAMES))
             elif file.name == "case.toml" or (is_named and file.suffix == ".toml"):
                 job = partial(check_recording, file, str(path), backend)
             elif file.name.endswith(amx_vectors.VECTORS_SUFFIX):
                 job = partial(amx_vectors.check_vectors, file, backend)
             elif file.name.endswith(".rsp"):
-                job = partial(rsp.check_answers, file, backend)
+                job = partial(rsp.check_answers, file, methods)
             elif is_named:
                 raise InputError(f"{file} is not something that can be checked: give {_KINDS}")
             else:
@@ -112,7 +146,7 @@ def _found_jobs(paths: list[Path], backend: Backend, ring: Ring, stack: ExitStac
                 yield f"{file.parent.name}/{file.name}", job
 
 
-def _check_json(file: Path, ring: Ring, is_required: bool) -> Iterable[Check]:
+def _check_json(file: Path, methods: Methods, is_required: bool) -> Iterable[Check]:
     """A folder may hold other JSON files, which are passed over."""
     if (loaded := acvp.load_tests(file)) is None:
         if is_required:
@@ -124,4 +158,4 @@ def _check_json(file: Path, ring: Ring, is_required: bool) -> Iterable[Check]:
         projections = (acvp.load_tests(twin) for twin in file.parent.glob("internalProjection.json*"))
         twins = {twin["tcId"]: twin for projection in projections if projection for twin in projection[1]}
         tests = [test for test in tests if not test.items() <= twins.get(test["tcId"], {}).items()]
-    return acvp.check_vectors(file, algorithm, tests, ring)
+    return acvp.check_vectors(file, algorithm, tests, methods)

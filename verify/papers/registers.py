@@ -5,14 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import permutations
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...backends.case import Case
-from ...backends.declarations import Input, Output
-from ...kernels.catalogue import CUDA_FOLDER
 from ...model.architectures import WARP_SIZE
 from ...model.layouts import WMMA_INT8, Layout
 from ...model.words import Indices
@@ -147,7 +143,4 @@ def left_chain_kernel() -> Finding:
 
 
 def right_chain_kernel() -> Finding:
-    factors = [Input(name, "int8", (16, 16), range=None if name == "a" else (-2, 2)) for name in "abc"]
-    product = Output("d", "int32", (16, 16), expect="a @ b @ c")
-    case = Case(Path(__file__).with_name("right_chain.cu"), [*factors, product], include=[CUDA_FOLDER])
-    return by_kernel(case, "right_chain.cu, for all B and C in [-2, 2] and all int8 A")
+    return by_kernel("chain-right", "the built-in case chain-right, for all B and C in [-2, 2] and all int8 A")

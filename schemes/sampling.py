@@ -1,0 +1,47 @@
+"""Random streams, and the distributions that several schemes draw from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..model.errors import MissingBackendError
+from .packing import Bytes, Integers, byte_rows, unpack
+
+Xof = Callable[[bytes], Any]
+
+
+def streams(xof: Xof, seeds: Sequence[bytes], length: int) -> Bytes:
+    return byte_rows((xof(seed).digest(length) for seed in seeds), length)
+
+
+def aes_stream(key: bytes, length: int, counter: int = 0) -> bytes:
+    """AES in counter mode."""
+    try:  # Imported on first use, so that a GPU host can run the other schemes without it.
+        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+    except ImportError:
+        raise MissingBackendError("LAC and .rsp files need AES: pip install cryptography") from None
+    return Cipher(algorithms.AES(key), modes.CTR(counter.to_bytes(16))).encryptor().update(bytes(length))
+
+
+def first_below(
+    bound: int, xof: Xof, seeds: Sequence[bytes], length: int, cut: Callable[[Bytes], Integers]
+) -> Integers:
+    """For each seed, the first 256 of the values cut from its stream that are below the bound.
+
+    `length` bytes should be enough for most seeds; the others get more.
+    """
+    candidates = cut(streams(xof, seeds, length))
+    accepted = candidates < bound
+    sampled = np.take_along_axis(candidates, np.argsort(~accepted, axis=1, kind="stable")[:, :256], axis=1)
+    if len(short := np.flatnonzero(accepted.sum(axis=1) < 256)):
+        sampled[short] = first_below(bound, xof, [seeds[i] for i in short.tolist()], 2 * length, cut)
+    return sampled
+
+
+def binomial(data: Bytes, eta: int) -> Integers:
+    """Each value is the sum of eta bits minus the sum of the next eta."""
+    ones = np.bitwise_count(unpack(data, eta)).astype(np.int32)
+    return ones[..., 0::2] - ones[..., 1::2]

@@ -1,0 +1,53 @@
+"""Runs a scheme's checks with each chosen method, and keeps the matrix of scheme, method and back end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from ...backends.backend import Backend
+from ...model.errors import Fault, InputError, UnsupportedError, suggestion
+from ...schemes import SCHEMES, open_scheme
+from .report import Cell, Check, Status
+
+ALL = "all"
+METHODS = tuple(dict.fromkeys(method for name, kind in SCHEMES.items() for method in kind.methods(name)))
+
+
+class Methods:
+    """`wanted` is a method's name, "all", or None for each scheme's default."""
+
+    def __init__(self, backend: Backend, wanted: str | None, cells: dict[tuple[str, str, str], Cell]) -> None:
+        if wanted not in (None, ALL, *METHODS):
+            raise InputError(f"unknown method {wanted!r}: {suggestion(str(wanted), [ALL, *METHODS])}")
+        self.backend, self.wanted, self.cells = backend, wanted, cells
+
+    def serving(self, name: str) -> list[str]:
+        if self.wanted is None:
+            return [SCHEMES[name].default_method(name, self.backend)]
+        return [method for method in SCHEMES[name].methods(name) if self.wanted in (ALL, method)]
+
+    def check(self, source: str, name: str, count: int, run: Callable[[Any], Iterable[Check]]) -> Iterator[Check]:
+        """`run` gets the scheme. `count` is how many checks are skipped if it cannot."""
+        if name not in SCHEMES:
+            yield Check(source, name, Status.SKIPPED, f"{name} is not implemented", count)
+        elif not (methods := self.serving(name)):
+            yield Check(source, name, Status.SKIPPED, f"the method {self.wanted} does not serve {name}", count)
+        else:
+            for method in methods:
+                yield from self.check_cell(source, name, method, count, run)
+
+    def check_cell(
+        self, source: str, name: str, method: str, count: int, run: Callable[[Any], Iterable[Check]]
+    ) -> list[Check]:
+        try:
+            checks = list(run(open_scheme(name, self.backend, method)))
+        except UnsupportedError as refusal:
+            checks = [Check(source, name, Status.SKIPPED, str(refusal), count)]
+        except Fault as fault:
+            checks = [Check(source, name, Status.FAILED, str(fault), count)]
+        cell = self.cells.setdefault((name, method, self.backend.name), Cell(name, method, self.backend.name))
+        for check in checks:
+            cell.add(check)
+        return [replace(check, name=f"{check.name}, by {method}") if self.wanted == ALL else check for check in checks]
