@@ -6,10 +6,11 @@ from dataclasses import asdict
 from functools import partial
 
 from ..backends.backend import Emulator
+from ..backends.gpu import Gpu
 from ..backends.native import NativeAmx
 from ..backends.running import open_backend
 from ..model.errors import InputError
-from ..verify import amx_timings
+from ..verify import amx_timings, gpu_timings
 from ..verify.benchmarks import (
     AMX_BATCHES,
     Measurement,
@@ -62,6 +63,23 @@ def _bench_amx(device: NativeAmx, rounds: int, as_json: bool) -> None:
     say(f"Medians of {rounds:,} rounds of {amx_timings.CALLS} calls. {device.description}.", "dim")
 
 
+def _bench_gpu(device: Gpu, runs: int, as_json: bool) -> None:
+    with progress() as report:
+        rates = gpu_timings.time_methods(device, runs, report)
+    if as_json:
+        return say_json(
+            {"backend": device.name, "host": device.description, "runs": runs, "rates": list(map(asdict, rates))}
+        )
+    say(f"{'kernel':<37}{'M / s':>9}{'CUDA cores':>12}{'ratio':>7}  the paper", "bold")
+    for rate in rates:
+        paper = f"{rate.paper_per_second / 1e6:g} on {rate.paper_card}" if rate.paper_per_second else ""
+        ratio = rate.per_second / rate.baseline_per_second
+        say(
+            f"{rate.case:<37}{rate.per_second / 1e6:>9.2f}{rate.baseline_per_second / 1e6:>12.2f}{ratio:>7.2f}  {paper}"
+        )
+    say(f"Transforms or ring products, data on the device; medians of {runs} runs. {device.description}.", "dim")
+
+
 def run_benchmarks(backend: str, runs: int | None, as_json: bool) -> Exit:
     device = open_backend(backend)
     try:
@@ -69,8 +87,10 @@ def run_benchmarks(backend: str, runs: int | None, as_json: bool) -> Exit:
             _bench_emulator(runs or _RUNS, as_json)
         elif isinstance(device, NativeAmx):
             _bench_amx(device, runs or _AMX_ROUNDS, as_json)
+        elif isinstance(device, Gpu):
+            _bench_gpu(device, runs or _RUNS, as_json)
         else:
-            raise InputError(f"there are no benchmarks for {backend}")
+            raise InputError(f"there are no benchmarks for {backend}: `warpproof run` gives a case's cycles")
     except WrongOutputError as error:
         if as_json:
             say_json({"failed": str(error)})

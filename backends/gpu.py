@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..model.architectures import ARCHITECTURES, SM_90, Architecture
 from ..model.errors import Fault, FaultKind, InputError, MissingBackendError
@@ -17,6 +20,7 @@ from .compiled import CompiledKernel
 
 _WAY_OUT = "Leave out --backend gpu to use the emulator."
 _LOG_BYTES = 8192
+_WARM_UP_RUNS = 20
 
 
 class Gpu(Backend):
@@ -81,27 +85,56 @@ class Gpu(Backend):
             self._modules[key] = self._load(kernel)
         return self._modules[key]
 
-    def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
+    def _upload(
+        self, kernel: CompiledKernel, launches: Sequence[Launch], cleanup: ExitStack
+    ) -> tuple[dict[str, int], list[Callable[[], None]]]:
+        """The buffers' addresses, and for each launch a function that queues it."""
         self._call("cuCtxSetCurrent", self._context)
         dynamic_shared = self._driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        buffers, addresses = buffers_of(launches), {}
+        module, addresses, starters = self._module(kernel, cleanup), {}, []
+        for name, buffer in buffers_of(launches).items():
+            addresses[name] = int(self._call("cuMemAlloc", buffer.content.nbytes))
+            cleanup.callback(self._driver.cuMemFree, addresses[name])
+            self._call("cuMemcpyHtoD", addresses[name], buffer.content.ctypes.data, buffer.content.nbytes)
+        for entry, launch in zip(kernel.kernels, launches):
+            function = self._call("cuModuleGetFunction", module, entry.name.encode())
+            self._call("cuFuncSetAttribute", function, dynamic_shared, launch.shared_bytes)
+            values = [np.frombuffer(content, np.uint8) for content in launch.parameter_bytes(addresses)]
+            starters.append(partial(self._start, function, (*launch.grid, *launch.block, launch.shared_bytes), values))
+        return addresses, starters
+
+    def _start(self, function: Any, shape: tuple[int, ...], values: list[NDArray[np.uint8]]) -> None:
+        parameters = np.array([value.ctypes.data for value in values], np.uint64)
+        self._call("cuLaunchKernel", function, *shape, 0, parameters.ctypes.data, 0)
+
+    def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
         with ExitStack() as cleanup:
-            module = self._module(kernel, cleanup)
-            for name, buffer in buffers.items():
-                addresses[name] = int(self._call("cuMemAlloc", buffer.content.nbytes))
-                cleanup.callback(self._driver.cuMemFree, addresses[name])
-                self._call("cuMemcpyHtoD", addresses[name], buffer.content.ctypes.data, buffer.content.nbytes)
-            for number, (entry, launch) in enumerate(zip(kernel.kernels, launches), 1):
-                function = self._call("cuModuleGetFunction", module, entry.name.encode())
-                self._call("cuFuncSetAttribute", function, dynamic_shared, launch.shared_bytes)
-                values = [np.frombuffer(content, np.uint8) for content in launch.parameter_bytes(addresses)]
-                parameters = np.array([value.ctypes.data for value in values], np.uint64)
-                shape = (*launch.grid, *launch.block, launch.shared_bytes)
-                self._call("cuLaunchKernel", function, *shape, 0, parameters.ctypes.data, 0)
+            addresses, starters = self._upload(kernel, launches, cleanup)
+            for number, start in enumerate(starters, 1):
+                start()
                 self._call("cuCtxSynchronize")
                 if progress is not None:
                     progress(number, len(launches))
+            buffers = buffers_of(launches)
             outputs = {name: np.empty_like(buffer.content) for name, buffer in buffers.items() if buffer.is_output}
             for name, array in outputs.items():
                 self._call("cuMemcpyDtoH", array.ctypes.data, addresses[name], array.nbytes)
         return Outcome(outputs, {})
+
+    def time(self, kernel: CompiledKernel, launches: Sequence[Launch], runs: int) -> list[float]:
+        """The seconds of each run of all the launches, with the data on the device.
+
+        The runs are queued back to back behind some that warm up, so that the device does not wait for the host.
+        """
+        with ExitStack() as cleanup:
+            _, starters = self._upload(kernel, launches, cleanup)
+            events = []
+            for _ in range(_WARM_UP_RUNS + runs):
+                events.append(self._call("cuEventCreate", 0))
+                cleanup.callback(self._driver.cuEventDestroy, events[-1])
+            for event in events:
+                for start in starters:
+                    start()
+                self._call("cuEventRecord", event, 0)
+            self._call("cuCtxSynchronize")
+            return [self._call("cuEventElapsedTime", *pair) / 1000 for pair in pairwise(events[_WARM_UP_RUNS - 1 :])]

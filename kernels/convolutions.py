@@ -13,6 +13,8 @@ from ..model.architectures import WARP_SIZE
 from .recipes import Recipe, Step, run_batch
 
 _TESLAC_ROWS, _ESPADA_ROWS, _ESPADA_COLUMNS = 16, 13, 12
+_LAC_ROWS = 2
+"""No secret of LAC multiplies more polynomials than this."""
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,16 @@ def _schoolbook(shape: Shape) -> Recipe:
     return shape.recipe("schoolbook.cu", _by_blocks("schoolbook", "a s c", min(shape.n, 512)))
 
 
-def _teslac(shape: Shape, is_split: bool = False) -> Recipe:
+def _teslac(shape: Shape, rows: int, is_split: bool = False) -> Recipe:
     kernel, limbs = f"teslac<{'unsigned short' if is_split else 'signed char'}>", 1 + is_split
     steps = _by_blocks("prepare", "a left", 512), _by_blocks(kernel, "left s c", 512)
-    recipe = shape.recipe("teslac.cu", *steps, rows=(_TESLAC_ROWS,))
+    recipe = shape.recipe("teslac.cu", *steps, rows=(rows,))
     a, s = recipe.inputs
     return replace(
         recipe,
         inputs=[a, replace(a, name="s", shape=s.shape) if is_split else s],
-        scratch=[Scratch("left", "float16", (limbs, *a.shape))],
-        defines={**recipe.defines, "LIMBS": limbs},
+        scratch=[Scratch("left", "float16", (limbs, _TESLAC_ROWS, shape.n))],
+        defines={**recipe.defines, "LIMBS": limbs, "ROWS": rows},
     )
 
 
@@ -92,7 +94,7 @@ def _espada(shape: Shape) -> Recipe:
 
 
 def _methods(shape: Shape, name: str, as_published: Recipe) -> dict[str, Recipe]:
-    return {name: as_published, "toeplitz": _toeplitz(shape), "schoolbook": _schoolbook(shape)}
+    return {"toeplitz": _toeplitz(shape), name: as_published, "schoolbook": _schoolbook(shape)}
 
 
 _SABLE, _FLORETE, _ESPADA = Shape(256, 1 << 11), Shape(768, 1 << 10, is_trinomial=True), Shape(64, 1 << 15, small=3)
@@ -101,11 +103,12 @@ METHODS = {
     "sable": _methods(_SABLE, "scabbard", _restructured(_SABLE)),
     "florete": _methods(_FLORETE, "scabbard", _restructured(_FLORETE)),
     "espada": {"toeplitz": _espada(_ESPADA), "schoolbook": _schoolbook(_ESPADA)},
-    **{ring: _methods(shape, "teslac", _teslac(shape)) for ring, shape in _LAC.items()},
+    **{ring: _methods(shape, "teslac", _teslac(shape, _LAC_ROWS)) for ring, shape in _LAC.items()},
 }
-"""By ring, and then by method."""
+"""By ring, and then by method. The first is the default."""
 RECIPES = {f"{ring}-{name}": recipe for ring, methods in METHODS.items() for name, recipe in methods.items()}
-RECIPES["teslac-split"] = _teslac(Shape(512, 12289), is_split=True)
+RECIPES["teslac-16-rows"] = _teslac(_LAC["lac512"], _TESLAC_ROWS)
+RECIPES["teslac-split"] = _teslac(Shape(512, 12289), _LAC_ROWS, is_split=True)
 
 
 @dataclass(frozen=True)

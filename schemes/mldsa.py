@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.transforms import MLDSA_METHODS, TransformRing
+from ..model.errors import InputError
 from .mldsa_coding import DROPPED_BITS, N, Parameters, Q, centred, formatted, norms
 from .packing import Integers, byte_rows, pack_rows, strings, unpack
 from .scheme import InvalidInputError, Scheme, checked, checked_keys, seeds_or_fresh
@@ -19,6 +20,10 @@ _MOST_ATTEMPTS = 814
 """Appendix C's limit, which an honest key reaches with a chance of 2^-256."""
 _ATTEMPTS_PER_ROUND = 16
 """A launch for so few costs no more than one for a single attempt, so the last signers each make several at once."""
+
+
+class SigningFailedError(InputError):
+    """Every attempt was rejected, so the key is malformed or the ring arithmetic is wrong."""
 
 
 class SigningKeys(NamedTuple):
@@ -119,9 +124,7 @@ class MlDsa(Scheme):
         made = 0
         while waiting := [index for index in range(len(sks)) if index not in signatures]:
             if made >= _MOST_ATTEMPTS:
-                raise InvalidInputError(
-                    f"secret key {waiting[0]} gave no signature in {made} attempts: it is malformed"
-                )
+                raise SigningFailedError(f"secret key {waiting[0]} gave no signature in {made} attempts")
             attempts = range(made, made := made + max(1, _ATTEMPTS_PER_ROUND // len(waiting)))
             signers = waiting * len(attempts)
             y = self._p.masks([mask_seeds[i] for i in signers], [attempt for attempt in attempts for _ in waiting])

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.errors import suggestion
 from .packing import Integers, unpack
 from .sampling import first_below, streams
 from .scheme import InvalidInputError
@@ -41,7 +40,7 @@ def formatted(message: bytes, context: bytes = b"", prehash: str | None = None) 
     if prehash is None:
         return bytes([0, len(context)]) + context + message
     if prehash not in PREHASHES:
-        raise InvalidInputError(f"unknown pre-hash {prehash!r}: {suggestion(prehash, PREHASHES)}")
+        raise InvalidInputError(f"unknown pre-hash {prehash!r}: the choices are {', '.join(PREHASHES)}")
     identifier = _HASH_IDENTIFIERS + bytes([1 + list(PREHASHES).index(prehash)])
     digest = hashlib.new(PREHASHES[prehash], message).digest(*_XOF_BYTES.get(prehash, []))
     return bytes([1, len(context)]) + context + identifier + digest

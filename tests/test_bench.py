@@ -9,6 +9,9 @@ from typer.testing import CliRunner
 
 from warpproof.app import bench
 from warpproof.app.commands.bench import bench as command
+from warpproof.backends.backend import Emulator
+from warpproof.backends.gpu import Gpu
+from warpproof.verify import gpu_timings
 from warpproof.verify.benchmarks import WrongOutputError, measure, ntt_workload, product_workload
 
 
@@ -45,3 +48,37 @@ def test_the_report(monkeypatch):
 def test_a_wrong_output_fails_the_command(monkeypatch):
     result = invoke(monkeypatch, [with_one_input_changed(ntt_workload(1))])
     assert result.exit_code == 1 and "failed: ML-KEM NTT, 1 warp" in result.stdout
+
+
+class EmulatedGpu(Emulator, Gpu):
+    """Every run takes a second."""
+
+    def time(self, kernel, launches, runs):
+        return [1.0] * runs
+
+
+def test_each_method_stands_beside_its_baseline_and_its_paper(monkeypatch, capsys):
+    rows = [row for row in gpu_timings.COMPARISONS if row.case in ("sable-scabbard", "espada-toeplitz")]
+    monkeypatch.setattr(gpu_timings, "COMPARISONS", rows)
+    monkeypatch.setattr(gpu_timings, "BATCH_BYTES", 40_000)
+    sable, espada = gpu_timings.time_methods(EmulatedGpu(), 1)
+    assert (sable.per_second, sable.baseline_per_second, espada.per_second) == (2, 31, 156)
+    bench._bench_gpu(EmulatedGpu(), 1, False)
+    assert "6.47 on RTX 3060 Ti" in capsys.readouterr().out
+
+
+def test_a_wrong_output_of_a_gpu_is_not_timed(monkeypatch):
+    class Wrong(EmulatedGpu):
+        def launch(self, *arguments):
+            outcome = super().launch(*arguments)
+            outcome.outputs["c"][-1, 3] ^= 1
+            return outcome
+
+    monkeypatch.setattr(gpu_timings, "BATCH_BYTES", 10_000)
+    with pytest.raises(WrongOutputError, match="from instance 6"):
+        gpu_timings.instances_per_second("sable-toeplitz", Wrong(), 1)
+
+
+@pytest.mark.gpu
+def test_a_gpu_is_timed(gpu):
+    assert gpu_timings.instances_per_second("sable-toeplitz", gpu, 3) > 0

@@ -139,9 +139,13 @@ def test_outside_program_recordings(shared):
 
 
 def test_nist_vectors(shared):
-    report = conform(shared / "vectors" / "acvp")
-    assert (report.passed, report.failed) == (240, 0)
-    assert {skip["detail"] for skip in report.as_json()["skips"]} == {"ML-DSA is not implemented"}
+    assert counts(conform(shared / "vectors" / "acvp")) == (855, 0, 0)
+
+
+@pytest.mark.slow
+def test_all_vectors_by_all_methods(shared):
+    report = conform([shared / "vectors" / "acvp", shared / "vectors" / "rsp"], method="all")
+    assert report and not report.skipped and {cell.status for cell in report.matrix} == {"passed"}
 
 
 def test_one_altered_byte_of_a_nist_vector_fails(shared, tmp_path):
@@ -237,6 +241,7 @@ def test_an_archive_cannot_name_a_file_outside_itself(tmp_path):
         (["missing"], "missing does not exist"),
         (["."], "nothing to check"),
         (["--report", "missing/report.json"], "name a file in a folder that exists"),
+        (["--report", "report.pdf"], "ends in .json, .xml, .html"),
         (["--seed", 1], "add --backend gpu"),
         (["--programs", -1], "programs must be from 0"),
         (["--backend", "tpu"], "unknown back end"),

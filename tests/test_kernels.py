@@ -3,16 +3,23 @@
 import itertools
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from cuda.pathfinder import find_nvidia_binary_utility
 
 from warpproof.backends import Case, Input, Output, compile_case, random_inputs, run
-from warpproof.kernels import find_case
-from warpproof.kernels.catalogue import BUILTIN_CASES, CUDA_FOLDER
+from warpproof.backends.backend import Emulator
+from warpproof.kernels import BUILTIN_CASES, CUDA_FOLDER, find_case, recipes, run_batch
+from warpproof.model import InputError
 from warpproof.verify import Verdict, prove
+from warpproof.verify.analysis import Analysis
+from warpproof.verify.conformance import Status
+from warpproof.verify.conformance.recordings import check_builtin_claim
+from warpproof.verify.deadline import Deadline
 from warpproof.verify.mismatch import find_mismatch
 
 SHUFFLE = "fragment.cuh", "a.r[4], a.r[5], a.r[2], a.r[3]", "a.r[2], a.r[3], a.r[4], a.r[5]"
@@ -28,6 +35,12 @@ STYLES = list(
 )
 # Every choice occurs twice or more among these.
 QUICK_STYLES = [STYLES[index] for index in (0, 15, 21, 26, 35, 44, 54, 57)]
+QUICK_PROOFS = {
+    *("chain", "chain-right", "mlkem-ntt", "mlkem-intt", "mlkem-basemul", "mlkem-polymul", "mlkem-matvec-1x2"),
+    *("mldsa-ntt", "mldsa-pointwise", "mlkem-butterfly-ntt", "mlkem-butterfly-intt", "convkyber-2phase-karatsuba-intt"),
+    *("convkyber-3phase-intt", "convkyber-3phase-karatsuba-ntt", "convkyber-3phase-ntt-int8"),
+    *("sable-scabbard", "sable-toeplitz", "espada-schoolbook", "lac512-toeplitz", "lac512-teslac"),
+}
 
 
 def edited(name, folder, file, old, new):
@@ -35,7 +48,7 @@ def edited(name, folder, file, old, new):
     text = (copy / file).read_text()
     assert text.count(old) == 1
     (copy / file).write_text(text.replace(old, new))
-    return find_case(shutil.copytree(BUILTIN_CASES[name].parent, folder / "cases") / f"{name}.toml")
+    return replace(BUILTIN_CASES[name], source=copy / BUILTIN_CASES[name].source).case()
 
 
 def styled_ntt(reduction, limb_bits, packing, product):
@@ -47,6 +60,14 @@ def styled_ntt(reduction, limb_bits, packing, product):
 
 
 @pytest.mark.parametrize("name", BUILTIN_CASES)
+def test_each_built_in_case_meets_its_claim_on_a_batch(name):
+    check = check_builtin_claim(name, Emulator())
+    assert check.status is Status.PASSED, check.detail
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK_PROOFS)) for n in BUILTIN_CASES]
+)
 def test_each_built_in_case_is_proved(name):
     result = prove(name)
     assert result.verdict is Verdict.PROVED, result.message
@@ -79,10 +100,68 @@ def test_the_output_range_is_part_of_the_claim(name):
     assert result.verdict is Verdict.REFUTED and "is 3328, outside the claimed range" in result.message
 
 
-@pytest.mark.parametrize("name", BUILTIN_CASES)
-def test_the_kernels_are_memory_less(name):
-    ptx = compile_case(find_case(name)).ptx
-    assert "mma" in ptx and not re.search(r"\.shared|\.local|shfl|\bbar\.", ptx)
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("convkyber-3phase-karatsuba-ntt", {"range": (-4096, 8191)}),
+        ("convkyber-3phase-karatsuba-ntt-int8", {"range": (-127, 127)}),
+        ("sable-scabbard", {"range": (0, 4095)}),
+    ],
+)
+def test_the_input_ranges_are_needed(name, change):
+    case = find_case(name)
+    first, *others = case.arguments
+    assert prove(replace(case, arguments=[replace(first, **change), *others])).verdict is Verdict.REFUTED
+
+
+def test_products_cancel_only_where_their_factors_are_multiples():
+    """The expansion alone, with no search for an input."""
+    case = find_case("mlkem-matvec-1x2")
+    a_hat, v, w, count = case.arguments
+    for claim, is_right in [
+        (w.expect, True),
+        (w.expect.replace("(v)", "(v[:, ::-1])"), False),
+        (f"2 * {w.expect}", False),
+    ]:
+        claimed = replace(case, arguments=[a_hat, v, replace(w, expect=claim), count])
+        analysis = Analysis(claimed, compile_case(claimed), None, Deadline(300), 0)
+        assert (not analysis.residual(analysis.targets[5])) == is_right
+
+
+def memory_use(name, folder):
+    """What the PTX and the assembler's report show of memory other than global, and of exchanges between lanes."""
+    kernel = compile_case(find_case(name))
+    (folder / "kernel.ptx").write_text(kernel.ptx)
+    command = [find_nvidia_binary_utility("ptxas"), "-arch=sm_90", "-v", "-e", kernel.kernel.name, "kernel.ptx"]
+    log = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
+    assert "bytes spill stores" in log
+    mnemonics = " ".join(instruction.mnemonic for instruction in kernel.kernel.instructions)
+    return re.findall(r"\.shared|\.local|shfl|\bbar\.", mnemonics) + re.findall(
+        r"\b[1-9]\d* bytes (?:stack|spill|smem)", log
+    )
+
+
+@pytest.mark.parametrize("name", [n for n in BUILTIN_CASES if re.match("chain|ml...-(?!butterfly)|convkyber-3", n)])
+def test_the_register_kernels_are_memory_less(name, tmp_path):
+    assert not memory_use(name, tmp_path)
+
+
+def test_the_two_phase_transform_is_not(tmp_path):
+    assert {".shared", "bar.", "4640 bytes smem"} <= set(memory_use("convkyber-2phase-ntt", tmp_path))
+
+
+@pytest.mark.parametrize("name", ["scanning-ntt", "convkyber-2phase-ntt", "mlkem-butterfly-ntt"])
+def test_a_batch_of_any_shape_and_size(name, monkeypatch):
+    f = np.random.default_rng(0).integers(-3328, 3329, (3, 7, 256))
+    whole = run_batch(BUILTIN_CASES["mlkem-ntt"], Emulator(), f)
+    monkeypatch.setattr(recipes, "_BYTES_PER_RUN", 10_000)
+    np.testing.assert_array_equal(run_batch(BUILTIN_CASES[name], Emulator(), f), whole)
+
+
+@pytest.mark.parametrize(("f", "message"), [(np.full(256, 8192), "is proved for"), (np.zeros(255, int), "ends in")])
+def test_a_batch_outside_the_claim_is_refused(f, message):
+    with pytest.raises(InputError, match=message):
+        run_batch(BUILTIN_CASES["mlkem-ntt"], Emulator(), f)
 
 
 @pytest.mark.parametrize("style", QUICK_STYLES, ids=str)

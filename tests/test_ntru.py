@@ -8,13 +8,12 @@ import pytest
 
 from warpproof.model import InputError
 from warpproof.schemes import InvalidInputError, Ntru
-from warpproof.schemes.ntru import PARAMETER_SETS
 from warpproof.verify import conform
 from warpproof.verify.conformance.rsp import Drbg
 
 
 def test_known_answers_and_rejections(shared):
-    report = conform(shared / "vectors" / "rsp")
+    report = conform((shared / "vectors" / "rsp").glob("ntru*.rsp"))
     assert (report.passed, report.failed) == (80, 0)
 
 
@@ -48,7 +47,7 @@ def test_the_generator_gives_the_first_seed_of_every_nist_file():
     assert Drbg(bytes(range(48))).draw(48).hex().upper().startswith("061550234D158C5EC95595FE04EF7A25")
 
 
-@pytest.mark.parametrize("name", PARAMETER_SETS)
+@pytest.mark.parametrize("name", Ntru.PARAMETER_SETS)
 def test_an_exchange_and_its_rejections(name):
     kem = Ntru(name)
     (ek, dk), (_, other) = kem.keygen(2)
@@ -61,7 +60,7 @@ def test_an_exchange_and_its_rejections(name):
 
 def test_karatsuba_gives_the_same_keys():
     plain, karatsuba = Ntru("ntruhps2048509"), Ntru("ntruhps2048509", method="amx-karatsuba")
-    seeds = [random.Random(0).randbytes(plain.sample_bytes + 32)]
+    seeds = [random.Random(0).randbytes(sum(plain.keygen_draws))]
     assert plain.keygen(seeds=seeds) == karatsuba.keygen(seeds=seeds)
 
 

@@ -79,6 +79,8 @@ class Floats:
 
     def number(self, term: Term, format_: Format) -> Form:
         """The integer that a word carries. Raises `NoIntegerError` if it is not known to be one."""
+        if (carried := self.carried.get(term)) and carried[1] is format_ and not format_.padding_bits:
+            return carried[0]
         return self._number(self.wires.wired[term], format_)
 
     def _number(self, wired: Wired, format_: Format) -> Form:

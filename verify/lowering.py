@@ -15,6 +15,8 @@ from .terms import Term
 from .wires import UnwrittenError, Wired, Wires
 
 _WIRING_OPS = {"and", "or", "xor", "shl", "shr", "sar", "extract", "zext", "sext", "concat"}
+_JOINED_OPS = _WIRING_OPS | {"add"}
+"""A sum of their results may only join disjoint fields."""
 _LOW_BIT_OPS = {"add", "sub", "mul", "select", "and", "or", "xor"}
 """The low bits of their results depend only on the low bits of their operands."""
 
@@ -42,7 +44,7 @@ class Lowering:
         wires = self.wires
         if term.op == "const":
             return Wired(constant_word(term.detail, term.bits), ())
-        if term.op in _WIRING_OPS or (term.op == "add" and all(arg.op in _WIRING_OPS | {"add"} for arg in term.args)):
+        if term.op in _WIRING_OPS or (term.op == "add" and all(arg.op in _JOINED_OPS for arg in term.args)):
             operands = [wires.wired[arg] for arg in term.args]
             # One term stands for all unwritten words, so two of them must not cancel.
             may_cancel = term.op == "xor" and not any(map(wires.is_written, operands))

@@ -6,7 +6,7 @@ the definitions cannot contradict each other. Nothing claimed here counts until 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -91,9 +91,9 @@ class TestClaim(NamedTuple):
     answer: Answer
 
 
-def mentioned(definition: Definition) -> Iterable[int]:
+def mentioned(definition: Definition) -> Collection[int]:
     if isinstance(definition, Products):
-        return (symbol for _, *factors in definition.terms for symbol in factors)
+        return [symbol for _, x, y in definition.terms for symbol in (x, y)]
     return () if isinstance(definition, Element | Opaque) else definition.form.terms
 
 
@@ -117,7 +117,8 @@ class Theory:
 
     def _append(self, definition: Definition, low: int, high: int) -> int:
         symbol = len(self.definitions)
-        assert low <= high and all(0 <= earlier < symbol for earlier in mentioned(definition))
+        earlier = mentioned(definition)
+        assert low <= high and (not earlier or 0 <= min(earlier) <= max(earlier) < symbol)
         self.definitions.append(definition)
         self.low.append(low)
         self.high.append(high)
@@ -135,20 +136,21 @@ class Theory:
 
     def define(self, definition: Sum | Floor | Test, bound: Bound) -> int:
         assert isinstance(definition, Sum | Test) or (isinstance(definition, Floor) and definition.divisor > 0)
-        if definition in self.symbols:
-            return self.symbols[definition]
+        if (known := self.symbols.get(definition)) is not None:
+            return known
         symbol = self._append(definition, bound.low, bound.high)
         self.claims.append(RangeClaim(Form.of(symbol), bound._replace(premises=bound.premises | {symbol}), symbol))
         return symbol
 
     def multiply(self, definition: Products) -> int:
         """A product lies between the products of its factors' bounds; the checker proves that rule itself."""
-        if definition in self.symbols:
-            return self.symbols[definition]
-        low = high = 0
+        if (known := self.symbols.get(definition)) is not None:
+            return known
+        lows, highs, low, high = self.low, self.high, 0, 0
         for coefficient, x, y in definition.terms:
-            least, most = _product_bounds(coefficient, self.low[x], self.high[x], self.low[y], self.high[y])
-            low, high = low + least, high + most
+            least, most = _product_bounds(coefficient, lows[x], highs[x], lows[y], highs[y])
+            low += least
+            high += most
         return self._append(definition, low, high)
 
     def interval(self, form: Form) -> tuple[int, int]:

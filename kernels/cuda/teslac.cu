@@ -1,4 +1,4 @@
-// TESLAC (sections 3.3 to 4.6): 16 polynomials, the rows of A, times one polynomial s, in f16 WMMA.
+// TESLAC (sections 3.3 to 4.6): up to 16 polynomials, the ROWS of A, times one polynomial s, in f16 WMMA.
 //
 // The n x n matrix of s has the same tile all along each diagonal, so 2n rows of 16 hold all its tiles, each aligned as
 // WMMA needs. That expansion lies in shared memory, 1024 rows at a time. A block of 512 threads takes an instance.
@@ -13,19 +13,19 @@
 using namespace nvcuda::wmma;
 using namespace warpproof;
 
-constexpr int ROWS = 16, WARPS = 16, PART = 1024, LIMB_BITS = 7;
+constexpr int WARPS = 16, PART = 1024, LIMB_BITS = 7;
 constexpr int TILES = N / 16 / WARPS, DEGREES = 2 * LIMBS - 1;
 
 __device__ int limb_of(int x, int limb) { return LIMBS == 1 ? x : limb ? x >> LIMB_BITS : x & (1 << LIMB_BITS) - 1; }
 
-// The paper's data preparation. A block to each instance.
-extern "C" __global__ void prepare(const Coefficient (*a)[ROWS * N], half (*left)[LIMBS][ROWS * N]) {
-  for (int at = threadIdx.x; at < ROWS * N; at += blockDim.x)
-    for (int limb = 0; limb < LIMBS; limb++) left[blockIdx.x][limb][at] = __int2half_rn(limb_of(a[blockIdx.x][at], limb));
+// The paper's data preparation, which here also fills up the rows with zeros. A block to each instance.
+extern "C" __global__ void prepare(const Coefficient (*a)[ROWS * N], half (*left)[LIMBS][16 * N]) {
+  for (int at = threadIdx.x; at < 16 * N; at += blockDim.x)
+    for (int limb = 0; limb < LIMBS; limb++) left[blockIdx.x][limb][at] = __int2half_rn(at < ROWS * N ? limb_of(a[blockIdx.x][at], limb) : 0);
 }
 
 template <typename Integer>
-__global__ void __launch_bounds__(32 * WARPS) teslac(const half (*left)[LIMBS][ROWS * N], const Integer (*s)[N], Coefficient (*c)[ROWS][N]) {
+__global__ void __launch_bounds__(32 * WARPS) teslac(const half (*left)[LIMBS][16 * N], const Integer (*s)[N], Coefficient (*c)[ROWS][N]) {
   __shared__ alignas(32) half expanded[PART][16];
   __shared__ alignas(32) float tile_of_warp[WARPS][16 * 16];
   int warp = threadIdx.x / 32;
@@ -44,19 +44,19 @@ __global__ void __launch_bounds__(32 * WARPS) teslac(const half (*left)[LIMBS][R
         expanded[at / 16][at % 16] = __int2half_rn(Ring::extended(limb, at % 16 + N - first - at / 16));
       }
       __syncthreads();
+#pragma unroll 1
+      for (int k = 0; k < N; k += 16)
 #pragma unroll
-      for (int tile = 0; tile < TILES; tile++) {
-        // Row k of this column of tiles is row k + offset of the part.
-        int offset = N - 16 * (TILES * warp + tile) - first;
-        for (int k = max(0, -offset); k < min(N, PART - offset); k += 16) {
-          load_matrix_sync(b, expanded[k + offset], 16);
+        for (int a_limb = 0; a_limb < LIMBS; a_limb++) {
+          load_matrix_sync(a, left[blockIdx.x][a_limb] + k, N);
 #pragma unroll
-          for (int a_limb = 0; a_limb < LIMBS; a_limb++) {
-            load_matrix_sync(a, left[blockIdx.x][a_limb] + k, N);
-            mma_sync(sums[tile][a_limb + s_limb], a, b, sums[tile][a_limb + s_limb]);
-          }
+          for (int tile = 0; tile < TILES; tile++)
+            // Where row k of this column of tiles lies in the part, if it does.
+            if (unsigned row = k + N - 16 * (TILES * warp + tile) - first; row < PART) {
+              load_matrix_sync(b, expanded[row], 16);
+              mma_sync(sums[tile][a_limb + s_limb], a, b, sums[tile][a_limb + s_limb]);
+            }
         }
-      }
     }
 
 #pragma unroll
@@ -71,6 +71,7 @@ __global__ void __launch_bounds__(32 * WARPS) teslac(const half (*left)[LIMBS][R
       results = each(horner, results, slot_numbers());
     }
 #pragma unroll
-    for (int slot = 0; slot < 8; slot++) c[blockIdx.x][2 * slot + lane_id() / 16][16 * (TILES * warp + tile) + lane_id() % 16] = results.r[slot];
+    for (int slot = 0; slot < 8; slot++)
+      if (int row = 2 * slot + lane_id() / 16; row < ROWS) c[blockIdx.x][row][16 * (TILES * warp + tile) + lane_id() % 16] = results.r[slot];
   }
 }

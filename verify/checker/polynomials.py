@@ -9,6 +9,7 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping
+from math import gcd
 
 import numpy as np
 
@@ -22,6 +23,8 @@ Polynomial = dict[Monomial, int]
 
 _DENSE_FROM = 100_000
 """Products of monomials in one sum, from which a matrix product is faster."""
+_COLLECTED_FROM = 8
+"""The mean number of terms of a product, from which it pays to look for equal factors first."""
 _MAX_PRODUCTS = 20_000_000
 
 
@@ -34,6 +37,8 @@ class Expander:
         self.work = 0
         """How many terms have been multiplied, which estimates what the same would cost Z3."""
         self._factors: dict[int, Polynomial] = {}
+        self._multiples: dict[int, tuple[int, int]] = {}
+        self._first_multiples: dict[frozenset[tuple[Monomial, int]], tuple[int, int]] = {}
         self._monomials: dict[Monomial, int] = {}
         self._rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -74,6 +79,32 @@ class Expander:
             self._factors[symbol] = self.expand(Form.of(symbol))
         return self._factors[symbol]
 
+    def _size(self, products: list[tuple[int, int, int]]) -> int:
+        return sum(len(self._factor(x)) * len(self._factor(y)) for _, x, y in products)
+
+    def _as_multiple(self, symbol: int) -> tuple[int, int]:
+        """(c, s) such that the symbol's polynomial is c times that of s, with the same s for all such multiples."""
+        if symbol not in self._multiples:
+            factor, modulus = self._factor(symbol), self.modulus
+            lead = factor[max(factor)] if factor else 0
+            if modulus and gcd(lead, modulus) == 1:
+                inverse = pow(lead, -1, modulus)
+                monic = frozenset((monomial, c * inverse % modulus) for monomial, c in factor.items())
+                first, first_inverse = self._first_multiples.setdefault(monic, (symbol, inverse))
+                self._multiples[symbol] = lead * first_inverse % modulus, first
+            else:
+                self._multiples[symbol] = 1, symbol
+        return self._multiples[symbol]
+
+    def _collected(self, products: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+        """Where a kernel and its claim multiply the same polynomials, the products cancel without being opened."""
+        sums: dict[tuple[int, int], int] = defaultdict(int)
+        for coefficient, x, y in products:
+            (a, x), (b, y) = self._as_multiple(x), self._as_multiple(y)
+            sums[(x, y) if x < y else (y, x)] += coefficient * a * b
+        reduced = ((c % self.modulus if self.modulus else c, *pair) for pair, c in sums.items())
+        return [product for product in reduced if product[0]]
+
     def _add_products(self, result: Polynomial, products: list[tuple[int, int, int]]) -> None:
         definitions, composite = self.theory.definitions, []
         for product in products:
@@ -83,9 +114,10 @@ class Expander:
             else:
                 composite.append(product)
         self.work += len(products) - len(composite)
-        products = composite
-        size = sum(len(self._factor(x)) * len(self._factor(y)) for _, x, y in products)
+        products, size = composite, self._size(composite)
         self.work += size
+        if size > _COLLECTED_FROM * len(products):
+            size = self._size(products := self._collected(products))
         if size >= _DENSE_FROM and self.modulus and self.modulus < 1 << 24:
             return self._add_densely(result, products, self.modulus)
         if size > _MAX_PRODUCTS:

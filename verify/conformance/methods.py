@@ -9,6 +9,7 @@ from typing import Any
 from ...backends.backend import Backend
 from ...model.errors import Fault, InputError, UnsupportedError, suggestion
 from ...schemes import SCHEMES, open_scheme
+from ...schemes.mldsa import SigningFailedError
 from .report import Cell, Check, Status
 
 ALL = "all"
@@ -45,7 +46,7 @@ class Methods:
             checks = list(run(open_scheme(name, self.backend, method)))
         except UnsupportedError as refusal:
             checks = [Check(source, name, Status.SKIPPED, str(refusal), count)]
-        except Fault as fault:
+        except (Fault, SigningFailedError) as fault:
             checks = [Check(source, name, Status.FAILED, str(fault), count)]
         cell = self.cells.setdefault((name, method, self.backend.name), Cell(name, method, self.backend.name))
         for check in checks:

@@ -42,6 +42,8 @@ class Bounds:
         self.depth = depth
         self.interval = theory.interval
         self._ancestry: dict[tuple[int, int], frozenset[int]] = {}
+        self._roots: set[int] = set()
+        """Symbols that substitution cannot replace."""
         self._small_sets = SmallSets(theory)
         self._known: dict[Form, Bound] = {}
 
@@ -89,9 +91,10 @@ class Bounds:
 
     def _entangled(self, form: Form) -> int | None:
         """The latest symbol that can be substituted and shares an ancestor with another."""
-        if len(form.terms) < 2:
+        if len(form.terms) < 2 or self._roots.issuperset(form.terms):
             return None
         families = [(symbol, self._ancestors(symbol, self.depth)) for symbol in form.terms]
+        self._roots.update([symbol for symbol, family in families if len(family) == 1])
         for symbol, family in sorted((pair for pair in families if len(pair[1]) > 1), reverse=True):
             if any(other != symbol and not family.isdisjoint(theirs) for other, theirs in families):
                 return symbol
