@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .commands import amx, bench, conform, demo, layout, prove, run, shuffle
+from .commands import amx, app, bench, conform, demo, layout, prove, run, shuffle
 from .terminal import say
 
 cli = typer.Typer(
@@ -36,7 +36,17 @@ def _options(
     pass
 
 
-for command in (demo.demo, layout.layout, shuffle.shuffle, amx.amx, run.run, prove.prove, conform.conform, bench.bench):
+for command in (
+    demo.demo,
+    app.app,
+    layout.layout,
+    shuffle.shuffle,
+    amx.amx,
+    run.run,
+    prove.prove,
+    conform.conform,
+    bench.bench,
+):
     cli.command()(command)
 
 

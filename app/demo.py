@@ -105,7 +105,7 @@ def _proof() -> bool:
 
 
 def _random_failures(case: Case, emulator: Backend) -> int:
-    arguments = [replace(a, shape=(_RANDOM_TESTS, *a.shape)) for a in case.arguments if isinstance(a, Input | Output)]
+    arguments = [replace(a, shape=(_RANDOM_TESTS, 16, 16)) for a in case.arguments if isinstance(a, Input | Output)]
     batch = replace(case, arguments=arguments, grid=_RANDOM_TESTS)
     inputs = random_inputs(batch)
     with progress() as report:
@@ -131,7 +131,7 @@ def _counterexample(emulator: Backend) -> bool:
     _show("Now ask for a proof:")
     result = _prove(case)
     if result.witness is not None:
-        left, right = result.witness["a"].astype(int), result.witness["b"].astype(int)
+        left, right = result.witness["a"][0].astype(int), result.witness["b"][0].astype(int)
         i, j = np.unravel_index(np.abs(left @ right).argmax(), (16, 16))
         row, column = (" ".join(f"{x:>2}" for x in line) for line in (left[i], right[:, j]))
         _show(

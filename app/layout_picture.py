@@ -9,7 +9,7 @@ from ..model.layout_lookup import Fragment, Place
 
 # Okabe and Ito's palette for colour-blind readers, with grey in place of its black. The colours alternate between
 # light and dark, and every cell also names its register, so nothing depends on hue alone.
-_COLOURS = ("#56B4E9", "#E69F00", "#0072B2", "#F0E442", "#009E73", "#DDDDDD", "#D55E00", "#CC79A7")
+COLOURS = ("#56B4E9", "#E69F00", "#0072B2", "#F0E442", "#009E73", "#DDDDDD", "#D55E00", "#CC79A7")
 _DARK = "#0072B2"
 _CELL_WIDTH, _CELL_HEIGHT, _MARGIN, _HEADING = 40, 30, 36, 48
 _PAGE_WIDTH = 1440
@@ -29,7 +29,7 @@ def _text(x: float, y: float, content: str, size: int, anchor: str = "middle", f
 
 
 def _cell(x: int, y: int, size: tuple[int, int], first: Place, last: Place, is_marked: bool) -> str:
-    colour = _COLOURS[first.register % len(_COLOURS)]
+    colour = COLOURS[first.register % len(COLOURS)]
     ink, (width, height) = "#FFF" if colour == _DARK else "#000", size
     outline = 'stroke="#000" stroke-width="3"' if is_marked else 'stroke="#FFF"'
     bits = f"bits {first.low_bit}-{last.high_bit}"

@@ -9,6 +9,7 @@ from itertools import groupby
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from ..backends.host import now, processor_name
 from ..verify import Verdict
 from ..verify.checker.solver import solver_name
 from .terminal import Exit, progress, say, say_json, say_outcome
@@ -42,21 +43,30 @@ def _as_json(entry: Entry) -> dict[str, Any]:
     return about | asdict(entry.finding) | {"correction": correction}
 
 
+def ledger_report(entries: Collection[Entry]) -> dict[str, Any]:
+    outcomes = [entry.outcome for entry in entries]
+    return {
+        "verdict": _worst(outcomes),
+        "proved": sum(entry.finding.verdict is Verdict.PROVED for entry in entries),
+        "corrected": sum(entry.corrected is not None and entry.outcome is Verdict.PROVED for entry in entries),
+        "open": sum(outcome is not Verdict.PROVED for outcome in outcomes),
+        "caveat": _CAVEAT,
+        "solver": solver_name(),
+        "host": processor_name(),
+        "date": now(),
+        "claims": list(map(_as_json, entries)),
+    }
+
+
 def show_papers(as_json: bool) -> Exit:
     from ..verify.papers import check_papers
 
     start = monotonic()
     with progress() as report:
         entries = check_papers(progress=report)
-    outcomes = [entry.outcome for entry in entries]
-    counts = {
-        "proved": sum(entry.finding.verdict is Verdict.PROVED for entry in entries),
-        "corrected": sum(entry.corrected is not None and entry.outcome is Verdict.PROVED for entry in entries),
-        "open": sum(outcome is not Verdict.PROVED for outcome in outcomes),
-    }
+    outcomes, counts = [entry.outcome for entry in entries], ledger_report(entries)
     if as_json:
-        facts = {"verdict": _worst(outcomes), **counts, "caveat": _CAVEAT, "solver": solver_name()}
-        say_json(facts | {"claims": list(map(_as_json, entries))})
+        say_json(counts)
         return exit_for(outcomes)
     for paper, own in groupby(entries, lambda entry: entry.paper):
         say(f"{paper.name}: {paper.citation}\n", "bold")

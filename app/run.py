@@ -28,7 +28,7 @@ def describe_provenance(provenance: Provenance) -> str:
     return f"kernel {provenance.kernel} on {provenance.architecture}, sha256 {provenance.code_sha256[:16]}; {compiler}"
 
 
-def _claim_on_this_input(case: Case, backend: Backend, inputs: Arrays, outputs: Arrays) -> tuple[bool | None, str]:
+def claim_on_this_input(case: Case, backend: Backend, inputs: Arrays, outputs: Arrays) -> tuple[bool | None, str]:
     if not any(output.has_claim for output in case.outputs):
         return None, ""
     if not claim_applies(case, inputs):
@@ -101,7 +101,7 @@ def run_case(
         outputs = watched.run(case, inputs, kernel, lambda done, total: report("running blocks", done, total))
     if out is not None:
         write_arrays(out, outputs)
-    holds, remark = _claim_on_this_input(case, backend, inputs, outputs)
+    holds, remark = claim_on_this_input(case, backend, inputs, outputs)
     coverage = describe_coverage(case, outputs.stored)
     if as_json:
         say_json(

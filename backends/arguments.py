@@ -77,6 +77,7 @@ def make_launches(case: Case, inputs: Mapping[str, Word]) -> list[launch.Launch]
             tuple(_value(passed, buffers) for passed in call.passed),
             call.chosen_blocks,
             f"launch {number}" * (len(calls) > 1),
+            number - 1,
         )
         for number, call in enumerate(calls, 1)
     ]

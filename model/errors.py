@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
 
@@ -44,11 +45,31 @@ class FaultKind(StrEnum):
     DEVICE = "device error"
 
 
+@dataclass(frozen=True)
+class Site:
+    """A step of one lane, as a trace would number it."""
+
+    launch: int
+    block: int
+    warp: int
+    lane: int
+    ptx_line: int
+    register: str = ""
+    """That the step wrote. It is empty for a fault, whose step is never completed."""
+    repetition: int = 0
+    """How often the lane had written that register at that line before."""
+    element: tuple[int, int] | None = None
+    """Of a product's result."""
+
+
 class Fault(Exception):
     """The kernel did something whose result the hardware does not define."""
 
-    def __init__(self, kind: FaultKind, detail: str, place: str = "", thread: str = "") -> None:
-        super().__init__(kind, detail, place, thread)
+    def __init__(
+        self, kind: FaultKind, detail: str, place: str = "", thread: str = "", site: Site | None = None
+    ) -> None:
+        super().__init__(kind, detail, place, thread, site)
+        self.site = site
         self.kind = kind
         self.detail = detail
         self.place = place

@@ -95,7 +95,8 @@ class Profile(Watcher):
         location = step.instruction.location
         place = str(location.source[0] if location.source else location.ptx)
         line, phases = self._shared.setdefault(place, SharedLine(place)), _phases(step, visit)
-        wavefronts, ideal = _wavefronts(phases, visit, shares_words=kind_of(step.instruction.mnemonic) != "atomic")
+        loads = bank_loads(phases, visit.offsets, visit.size, kind_of(step.instruction.mnemonic) != "atomic")
+        wavefronts, ideal = int(loads.max(axis=1).sum()), len(loads)
         line.requests += _warps(visit.threads)
         line.wavefronts += wavefronts
         line.conflicts += wavefronts - ideal
@@ -128,12 +129,12 @@ def _reads_in_pairs(visit: Visit) -> np.ndarray:
     return np.asarray(((neighbours == offsets) | (neighbours < 0) | (offsets < 0)).all(axis=2).any(axis=0))
 
 
-def _wavefronts(phases: Indices, visit: Visit, shares_words: bool) -> tuple[int, int]:
-    """In all, and at best. A phase takes as many as its busiest bank has different words."""
+def bank_loads(phases: Indices, offsets: Indices, size: int, shares_words: bool = True) -> Indices:
+    """For [phase, bank], the different words asked for. A phase takes as many wavefronts as its busiest bank has."""
     phases = np.unique(phases, return_inverse=True)[1]
-    words = (visit.offsets // BANK_BYTES)[:, None] + np.arange(max(1, visit.size // BANK_BYTES))
+    words = (offsets // BANK_BYTES)[:, None] + np.arange(max(1, size // BANK_BYTES))
     keys = (phases[:, None] << 32 | words).ravel()
     keys = np.unique(keys) if shares_words else keys
     count = int(phases.max()) + 1
     loads = np.bincount((keys >> 32) * BANKS + keys % BANKS, minlength=count * BANKS)
-    return int(loads.reshape(count, BANKS).max(axis=1).sum()), count
+    return loads.reshape(count, BANKS)

@@ -74,7 +74,8 @@ class MlDsa(Scheme):
 
     def mu(self, pk: bytes, message: bytes, *, context: bytes = b"", prehash: str | None = None) -> bytes:
         """What `sign_mu` and `verify_mu` take in place of the message."""
-        return _hash(_hash(*checked("public key", [pk], self.pk_bytes)) + formatted(message, context, prehash))
+        (pk,) = checked("public key", [pk], self.pk_bytes)
+        return _hash(_hash(pk) + formatted(message, context, prehash))
 
     def sign(
         self,

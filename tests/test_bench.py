@@ -63,7 +63,8 @@ def test_each_method_stands_beside_its_baseline_and_its_paper(monkeypatch, capsy
     monkeypatch.setattr(gpu_timings, "BATCH_BYTES", 40_000)
     sable, espada = gpu_timings.time_methods(EmulatedGpu(), 1)
     assert (sable.per_second, sable.baseline_per_second, espada.per_second) == (2, 31, 156)
-    bench._bench_gpu(EmulatedGpu(), 1, False)
+    monkeypatch.setattr(bench, "open_backend", lambda _: EmulatedGpu())
+    bench.run_benchmarks("gpu", 1, False)
     assert "6.47 on RTX 3060 Ti" in capsys.readouterr().out
 
 

@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from warpproof.amx_emu.apple import assemble
+from warpproof.amx_emu import assemble
 from warpproof.app.cli import cli
 
 ROOT = Path(__file__).resolve().parent.parent
-WORKED = ["README.md", *(f"docs/{name}.md" for name in ("amx", "commands", "kernels", "papers", "proofs", "shuffles"))]
+WORKED = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("amx", "commands", "kernels", "papers", "proofs", "schemes", "shuffles")),
+]
 
 
 def check_session(text):

@@ -11,9 +11,12 @@ from ..backends.arguments import make_launches
 from ..backends.case import Case
 from ..backends.declarations import Buffer, Output
 from ..backends.fields import is_float
+from ..model.errors import Site
 from ..model.execution.launch import Launch
 from ..model.execution.machine import Observer
 from ..model.executor import Outcome, Stage, execute_sequence
+from ..model.ptx.syntax import Instruction, Register
+from ..model.words import Indices, Word
 from .amx_symbols import execute_on_symbols
 from .checker.polynomials import Expander, Polynomial
 from .deadline import Deadline, GaveUp
@@ -24,7 +27,7 @@ from .lowering import Lowering
 from .mismatch import element_name
 from .normaliser import Normaliser
 from .specification import Quantity, Specification
-from .terms import SymbolicWords, Term
+from .terms import Origin, SymbolicWords, Term
 from .theory import Theory
 from .wires import UnwrittenError
 
@@ -68,6 +71,7 @@ class Analysis:
         self.expanders: dict[int | None, Expander] = {}
         self.words = SymbolicWords(deadline.check)
         self._launches: list[Launch] = []
+        self._writes: list[tuple[int, int, str, Indices]] = []
         claimed = [output for output in case.outputs if output.has_claim]
         _check_scope(case, claimed)
         outcome = self._execute(case, kernel)
@@ -125,9 +129,23 @@ class Analysis:
     def _observer(self, number: int) -> Observer:
         """Numbers the threads so that each number also tells the launch. Lanes of AMX have none."""
         first = np.int64(number + 1) << 32
-        return lambda instruction, register, threads, value: self.words.note_origins(
-            instruction, register, threads + first, value
+
+        def observe(instruction: Instruction, register: Register, threads: Indices, value: Word) -> None:
+            self.words.note_origins(instruction, register, threads + first, value, len(self._writes))
+            self._writes.append((number, instruction.location.ptx.line, register.name, threads))
+
+        return observe
+
+    def site(self, origin: Origin, element: tuple[int, int] | None) -> Site | None:
+        """None on AMX."""
+        number, thread = divmod(origin.thread, 1 << 32)
+        if not number:
+            return None
+        write = number - 1, origin.instruction.location.ptx.line, origin.register.name
+        repetition = sum(
+            earlier[:3] == write and thread in earlier[3] for earlier in self._writes[: origin.earlier_writes]
         )
+        return Site(number - 1, *self._launches[number - 1].locate(thread), *write[1:], repetition, element)
 
     def describe_thread(self, thread: int) -> str:
         number, within = divmod(thread, 1 << 32)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from ..model.errors import Site
 from .analysis import Analysis
 from .checker.polynomials import Monomial, Polynomial
 from .forms import Form
@@ -37,10 +38,13 @@ class Dataflow:
             return ""
         return f"{origin.instruction.location}, {self.analysis.describe_thread(origin.thread)}"
 
+    def site(self, term: Term) -> Site | None:
+        origin = self.register_term(term).origin
+        return origin and self.analysis.site(origin, _element(term))
+
     def name(self, term: Term) -> str:
-        product = term.args[0] if term.op == "add" else term
-        if product.op in PRODUCT_OPS:
-            return f"D[{product.detail[0]}, {product.detail[1]}]"
+        if element := _element(term):
+            return f"D{list(element)}"
         return term.origin.register.name if term.origin else "the value"
 
     def operands(self, term: Term) -> tuple[Sequence[Multiple | None], Sequence[Multiple | None]]:
@@ -96,6 +100,12 @@ class Dataflow:
                 if _divides(monomial, expand(left), expand(right)):
                     return term, [(f"A[{term.detail[0]}, {k}]", left), (f"B[{k}, {term.detail[1]}]", right)]
         return term, []
+
+
+def _element(term: Term) -> tuple[int, int] | None:
+    """Its row and column, if it is an element of a product."""
+    product = term.args[0] if term.op == "add" else term
+    return (int(product.detail[0]), int(product.detail[1])) if product.op in PRODUCT_OPS else None
 
 
 def _divides(monomial: Monomial, left: Polynomial, right: Polynomial) -> bool:

@@ -14,6 +14,7 @@ from .evaluation import Point, UnknownValueError
 from .floats import Condition
 from .forms import Form
 from .mismatch import Mismatch, element_name
+from .terms import Term
 from .theory import Element, Opaque
 from .wires import Narrowing
 
@@ -25,8 +26,8 @@ class Explainer:
         self.flow = Dataflow(analysis)
         self.shapes = {argument.name: argument.shape for argument in analysis.case.inputs}
 
-    def why(self, mismatch: Mismatch, witness: Arrays, broadest: Mismatch) -> str:
-        """`broadest` is from the input as it was found, before it was simplified."""
+    def why(self, mismatch: Mismatch, witness: Arrays, broadest: Mismatch) -> tuple[str, Term]:
+        """With the value that it blames. `broadest` is from the input as it was found, before it was simplified."""
         target = next(t for t in self.analysis.targets if t.output is mismatch.output and t.index == mismatch.index)
         point, upstream = Point(self.theory, witness), self.flow.upstream(target.term)
         for condition in self.analysis.lowering.floats.conditions:
@@ -36,7 +37,8 @@ class Explainer:
                     and not condition.low <= (value := point.of(condition.form)) <= condition.high
                 ):
                     name = self.flow.name(condition.term)
-                    return f"{self.flow.place(condition.term)}: {name} = {value} is beyond {_capacity(condition)}."
+                    place = self.flow.place(condition.term)
+                    return f"{place}: {name} = {value} is beyond {_capacity(condition)}.", condition.term
         residual = self.analysis.residual(target) if mismatch.expected is not None else {}
         for narrowing in self._narrowings(target, residual):
             with suppress(UnknownValueError):
@@ -44,10 +46,11 @@ class Explainer:
                     name, value = self.flow.name(narrowing.source), point.of(self.flow.form(narrowing.source))
                     # AMX reads an input with no register between that could remember a line.
                     place = self.flow.place(narrowing.source) or "In an input"
-                    return f"{place}: {name} = {value} does not fit {_container(narrowing)}."
+                    return f"{place}: {name} = {value} does not fit {_container(narrowing)}.", narrowing.source
         if of_inputs := [m for m in residual if all(isinstance(self.theory.definitions[s], Element) for s in m)]:
-            return self._misplaced(target) or self._wrong_term(target, residual, of_inputs, broadest)
-        return f"It is computed at {place}." if (place := self.flow.place(target.term)) else ""
+            misplaced = self._misplaced(target)
+            return (misplaced, target.term) if misplaced else self._wrong_term(target, residual, of_inputs, broadest)
+        return f"It is computed at {place}." if (place := self.flow.place(target.term)) else "", target.term
 
     def obstacle(self, subject: Target | Condition, residual: Polynomial) -> str:
         """What stands between it and its proof."""
@@ -76,7 +79,9 @@ class Explainer:
                 )
         return ""
 
-    def _wrong_term(self, target: Target, residual: Polynomial, monomials: list[Monomial], broadest: Mismatch) -> str:
+    def _wrong_term(
+        self, target: Target, residual: Polynomial, monomials: list[Monomial], broadest: Mismatch
+    ) -> tuple[str, Term]:
         expand = self.analysis.expander(target.modulus).expand
         claim = expand(target.value - target.difference)
         monomial = max(monomials, key=lambda m: (m not in claim, len(m), [-s for s in m]))
@@ -87,14 +92,14 @@ class Explainer:
                 return (
                     f"{self.flow.place(term)}: {self.flow.name(term)} multiplies {what}. That brings in "
                     f"{self._product(monomial)}, and the claim has no such term."
-                )
+                ), term
         claimed = claim.get(monomial, 0)
         computed, modulo = claimed + residual[monomial], f" modulo {target.modulus}" * bool(target.modulus)
         return (
             f"The kernel computes another polynomial: {self._product(monomial)} enters {target} with coefficient "
             f"{computed % target.modulus if target.modulus else computed}{modulo}, where the claim has {claimed}. "
             + self._common_source(target, broadest)
-        )
+        ), target.term
 
     def _held(self, form: Form, polynomial: Polynomial) -> str:
         is_input = len(form.terms) == 1 and isinstance(self.theory.definitions[max(form.terms)], Element)

@@ -200,7 +200,7 @@ class _Prover:
 
     def _refutation(self, broken: _Broken) -> Result:
         if isinstance(broken.failure, Fault):
-            return self._result(Verdict.FAULT, str(broken.failure), witness=broken.inputs)
+            return self._result(Verdict.FAULT, str(broken.failure), witness=broken.inputs, site=broken.failure.site)
         self.progress("simplifying the counterexample", 0, 0)
         witness = search.shrink(
             self.case,
@@ -208,16 +208,18 @@ class _Prover:
             lambda inputs: isinstance(self._failure(inputs), Mismatch),
             Deadline(min(_SHRINK_SECONDS, self.deadline.remaining)),
         )
-        mismatch, why = self._failure(witness), ""
+        mismatch, why, site = self._failure(witness), "", None
         assert isinstance(mismatch, Mismatch) and claim_applies(self.case, witness)
         self.progress("looking for the cause", 0, 0)
         # The verdict stands without an explanation.
         with suppress(GaveUp, DataDependenceError, Fault, InputError, RecursionError):
             deadline = Deadline(min(_EXPLANATION_SECONDS, self.deadline.remaining))
-            why = Explainer(
+            explainer = Explainer(
                 self.analysis or Analysis(self.case, self.kernel, self.reference, deadline, _DEPTHS[0])
-            ).why(mismatch, witness, broken.failure)
-        return self._result(Verdict.REFUTED, f"{mismatch} {why}".strip(), witness=witness)
+            )
+            why, culprit = explainer.why(mismatch, witness, broken.failure)
+            site = explainer.flow.site(culprit)
+        return self._result(Verdict.REFUTED, f"{mismatch} {why}".strip(), witness=witness, site=site)
 
 
 def _statement(case: Case) -> str:

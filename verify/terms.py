@@ -22,6 +22,8 @@ class Origin:
     instruction: Instruction
     register: Register
     thread: int
+    earlier_writes: int
+    """To any register, in the whole run."""
 
 
 class Term:
@@ -88,12 +90,19 @@ class SymbolicWords(Domain):
             lambda index: self.term("input", bits, (), (name, index)), np.arange(np.prod(shape)).reshape(shape)
         )
 
-    def note_origins(self, instruction: Instruction, register: Register, threads: Indices, value: Word) -> None:
+    def note_origins(
+        self, instruction: Instruction, register: Register, threads: Indices, value: Word, earlier_writes: int = 0
+    ) -> None:
         """An observer for the executor: a term remembers the first register that held it."""
         self._check_time()
         if not is_plain(value):
             for term, thread in zip(value.tolist(), threads.tolist()):
-                term.origin = term.origin or Origin(instruction, register, thread)
+                if term.origin is None:
+                    term.origin = Origin(instruction, register, thread, earlier_writes)
+                    # Half-precision results reach a register in pairs, and never alone.
+                    for piece in term.args if term.op == "concat" else ():
+                        if piece.op in ("float_dot", "apply"):
+                            piece.origin = piece.origin or term.origin
 
     def width(self, a: Word) -> int:
         return PLAIN.width(a) if is_plain(a) else a.flat[0].bits

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..backends.compiled import Provenance
 from ..backends.files import Arrays
+from ..model.errors import Site
 
 StageProgress = Callable[[str, int, int], None]
 """Gets what is being done, and the units of it done and in all; 0 of 0 if that is not known."""
@@ -75,6 +76,8 @@ class Result:
     """For `proved` with an `expect`: what compared the final polynomials, "Z3" or "exact integers"."""
     headroom: list[Headroom] = field(default_factory=list)
     """For `proved`."""
+    site: Site | None = None
+    """For `refuted` and `fault`: the step that the message blames, if it is known."""
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.PROVED
@@ -83,6 +86,7 @@ class Result:
         summary = {name: value for name, value in vars(self).items() if name != "witness"}
         return summary | {
             "provenance": asdict(self.provenance),
+            "site": self.site and asdict(self.site),
             "seconds": round(self.seconds, 3),
             "headroom": [row.as_json() for row in self.headroom],
             "input_independent_control": self.verdict is Verdict.PROVED or None,

@@ -57,6 +57,7 @@ class Launch:
     """The numbers of the only blocks to emulate, in rising order."""
     label: str = ""
     """What tells it from the other launches of a sequence."""
+    number: int = 0
 
     @cached_property
     def values(self) -> list[Scalar]:
@@ -86,9 +87,13 @@ class Launch:
     def block_stride(self) -> int:
         return -(-prod(self.block) // WARP_SIZE) * WARP_SIZE
 
-    def describe_thread(self, thread: int) -> str:
+    def locate(self, thread: int) -> tuple[int, int, int]:
+        """Its block, warp and lane."""
         block, within = divmod(thread, self.block_stride)
-        warp, lane = divmod(within, WARP_SIZE)
+        return block, *divmod(within, WARP_SIZE)
+
+    def describe_thread(self, thread: int) -> str:
+        block, warp, lane = self.locate(thread)
         names = [f"block {block}"] * (self.blocks > 1) + [f"warp {warp}"] * (self.block_stride > WARP_SIZE)
         return " ".join([*filter(None, [self.label]), *names, f"lane {lane}"])
 

@@ -10,7 +10,7 @@ from typing import SupportsInt
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import DataDependenceError, Fault, FaultKind
+from ..errors import DataDependenceError, Fault, FaultKind, Site
 from ..ptx.syntax import Instruction, Register
 from ..words import PLAIN, Domain, Indices, Word, Words, is_plain
 from .async_copies import AsyncCopies
@@ -89,11 +89,12 @@ class Machine:
         self.caveats[self.instruction, reason] = None
 
     def fault(self, kind: FaultKind, detail: str, thread: SupportsInt) -> Fault:
-        who = self.launch.describe_thread(self.first_thread + int(thread))
+        launch, thread = self.launch, self.first_thread + int(thread)
+        site = Site(launch.number, *launch.locate(thread), self.instruction.location.ptx.line)
         if kind is FaultKind.UNWRITTEN and (cause := self.async_copies.early_read) is not None:
             detail = f"{cause.detail}. Then at {self.instruction.location}, {detail}"
-            return Fault(cause.kind, detail, cause.place, cause.thread)
-        return Fault(kind, detail, str(self.instruction.location), who)
+            return Fault(cause.kind, detail, cause.place, cause.thread, site)
+        return Fault(kind, detail, str(self.instruction.location), launch.describe_thread(thread), site)
 
     def words_for(self, *operands: Word) -> Words:
         """The fastest implementation that can handle these operands."""

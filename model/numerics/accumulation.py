@@ -22,6 +22,15 @@ _CHUNK_PRODUCTS = 1 << 18
 
 
 @dataclass(frozen=True)
+class Block:
+    start: float
+    products: list[float]
+    unit: int
+    """The start and each product are cut to multiples of 2 to this power."""
+    result: float
+
+
+@dataclass(frozen=True)
 class Accumulation:
     block: int
     """Products that are added in one step."""
@@ -50,6 +59,22 @@ class Accumulation:
             c = np.concatenate([self._add_block(x[at], y[at], c[at], factors, result) for at in chunks])
         return c
 
+    def blocks(self, a: Reals, b: Reals, c: Word, factors: tuple[Format, Format], result: Format) -> list[Block]:
+        """The steps of one dot product of finite vectors, which starts from the one word in `c`."""
+        steps, c = [], c.reshape(1, 1, 1)
+        for k in range(0, len(a), self.block):
+            x, y, start = a[k : k + self.block], b[k : k + self.block], result.values(c)
+            unit = self._alignment(x, y, start, factors, result).item() - self.fraction_bits
+            c = self.accumulate(x[None, None], y[None, :, None], c, factors, result)
+            steps.append(Block(start.item(), (x * y).tolist(), unit, result.values(c).item()))
+        return steps
+
+    def _alignment(
+        self, x: Reals, y: Reals, z: Reals, factors: tuple[Format, Format], result: Format
+    ) -> NDArray[np.int16]:
+        exponents = (_exponents(x, factors[0]) + _exponents(y, factors[1])).max(axis=0)
+        return np.maximum(np.maximum(exponents, _exponents(z, result)), self.lowest_exponents[result is F16])
+
     def _is_exact(self, a: Reals, b: Reals, c: Reals, result: Format) -> bool:
         if not all((np.rint(x) == x).all() for x in (a, b, c)):
             return False
@@ -62,8 +87,7 @@ class Accumulation:
         # As [k, row, column, product], every loop of numpy's runs along the longest axis.
         x, y = a.transpose(2, 1, 0).astype(dtype, "C")[:, :, None], b.transpose(1, 2, 0).astype(dtype, "C")[:, None]
         z = np.ascontiguousarray(start.transpose(1, 2, 0))
-        exponents = (_exponents(x, factors[0]) + _exponents(y, factors[1])).max(axis=0)
-        exponents = np.maximum(np.maximum(exponents, _exponents(z, result)), self.lowest_exponents[result is F16])
+        exponents = self._alignment(x, y, z, factors, result)
         scales = ((1023 + self.fraction_bits - exponents).astype(np.int64) << 52).view(np.float64)
         products = x * y
         # Only where there is no product to scale can the scale pass the range of float32.

@@ -59,7 +59,7 @@ def as_page(report: Report) -> str:
     _child(head, "title", "warpproof conformance")
     _child(head, "style", _STYLE)
     _child(body, "h1", f"{report.passed:,} passed, {report.failed:,} failed, {report.skipped:,} skipped")
-    _child(body, "p", f"On {report.backend}, {report.started}. Host: {report.host}.")
+    _child(body, "p", f"On {report.backend}, {report.date}. Host: {report.host}.")
     failures = SubElement(body, "ul")
     for check in report.checks:
         if check.status is Status.FAILED:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from ...backends.host import processor_name
+from ...backends.host import now, processor_name
 
 
 class Status(StrEnum):
@@ -72,17 +71,13 @@ class Cell:
             self.status, self.reason = NOT_RUN if check.status is Status.SKIPPED else check.status.value, check.detail
 
 
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-
-
 @dataclass
 class Report:
     backend: str
     method: str | None
     checks: list[Check] = field(default_factory=list)
     cells: dict[tuple[str, str, str], Cell] = field(default_factory=dict)
-    started: str = field(default_factory=now)
+    date: str = field(default_factory=now)
     host: str = field(default_factory=processor_name)
     campaign: dict[str, Any] | None = None
     """If one ran: the device, the versions, the seed, the counts of what was compared and the measured layouts."""
@@ -115,7 +110,7 @@ class Report:
             **{status.value: self.count(status) for status in Status},
             "backend": self.backend,
             "method": self.method,
-            "started": self.started,
+            "date": self.date,
             "host": self.host,
             "matrix": list(map(asdict, self.matrix)),
             "failures": [asdict(check) for check in self.checks if check.status is Status.FAILED],

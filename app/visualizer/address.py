@@ -1,0 +1,97 @@
+"""Controls whose values live in the address bar, so that a link reproduces the view.
+
+The address is the only record of a selection. A value that is missing or makes no sense is read as the default.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+
+def go(**values: object) -> None:
+    """None takes a name out. All the changes make one entry in the browser's history."""
+    merged = st.query_params.to_dict() | values
+    st.query_params.from_dict({name: str(value) for name, value in merged.items() if value is not None})
+
+
+def read(name: str, default: str = "") -> str:
+    return st.query_params.get(name, default)
+
+
+def read_number(name: str, numbers: range, default: int | None = None) -> int:
+    """One that is out of range is moved to the nearest in it."""
+    if not re.fullmatch(r"-?[0-9]{1,12}", text := read(name)):
+        return numbers[0] if default is None else default
+    return numbers[min(max(0, (int(text) - numbers.start) // numbers.step), len(numbers) - 1)]
+
+
+def _bound(name: str, value: object, resets: Collection[str], spell: Callable[[Any], object] = str) -> dict[str, Any]:
+    """The arguments that tie a widget to `name`. A change takes the names in `resets` out of the address."""
+    st.session_state[name] = value
+    return {"key": name, "on_change": lambda: go(**dict.fromkeys(resets), **{name: spell(st.session_state[name])})}
+
+
+def _choice(name: str, options: Collection[str], default: str | None, resets: Collection[str]) -> dict[str, Any]:
+    value = next(choice for choice in (read(name), default, *options) if choice in options)
+    labels = options if isinstance(options, Mapping) else {}
+    return _bound(name, value, resets) | {"options": list(options), "format_func": lambda key: labels.get(key, key)}
+
+
+def select(
+    label: str,
+    name: str,
+    options: Collection[str],
+    default: str | None = None,
+    resets: Collection[str] = (),
+    width: int = 230,
+) -> str:
+    """A mapping gives each option a label."""
+    return st.selectbox(label, width=width, **_choice(name, options, default, resets))
+
+
+def segments(
+    label: str, name: str, options: Collection[str], default: str | None = None, resets: Collection[str] = ()
+) -> str:
+    """Labels are read as Markdown, so none may come from a user."""
+    return str(st.segmented_control(label, required=True, **_choice(name, options, default, resets)))
+
+
+def radio(label: str, name: str, options: Sequence[str]) -> str | None:
+    """None until one is chosen."""
+    value = read(name) if read(name) in options else None
+    return st.radio(label, options, index=None, horizontal=True, **_bound(name, value, ()))
+
+
+def tabs(name: str, options: Collection[str]) -> str:
+    """The parts of a page. They share nothing, so a change clears the rest of the address."""
+    arguments = _choice(name, options, None, [other for other in st.query_params if other != name])
+    return str(st.segmented_control("Part", required=True, label_visibility="collapsed", **arguments))
+
+
+def slider(label: str, name: str, numbers: range, default: int | None = None, resets: Collection[str] = ()) -> int:
+    value = read_number(name, numbers, default)
+    if len(numbers) == 1:
+        return value
+    return st.slider(label, numbers[0], numbers[-1], step=numbers.step, **_bound(name, value, resets))
+
+
+def number(label: str, name: str, numbers: range, default: int | None = None, resets: Collection[str] = ()) -> int:
+    arguments = _bound(name, read_number(name, numbers, default), resets)
+    return st.number_input(label, numbers[0], numbers[-1], step=numbers.step, width=140, **arguments)
+
+
+def toggle(label: str, name: str, resets: Collection[str] = ()) -> bool:
+    return st.toggle(label, **_bound(name, read(name) == "1", resets, lambda is_on: 1 if is_on else None))
+
+
+def text(label: str, name: str, default: str, resets: Collection[str] = ()) -> str:
+    return st.text_input(label, **_bound(name, read(name, default), resets)) or ""
+
+
+def row() -> Any:
+    """A line of controls, which wraps in a narrow window."""
+    return st.container(horizontal=True, vertical_alignment="bottom")

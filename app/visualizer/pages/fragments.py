@@ -1,0 +1,120 @@
+"""Any instruction's layouts: who holds what, what feeds an output, and the banks under `ldmatrix`."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import streamlit as st
+
+from ....model.architectures import ARCHITECTURES, SM_90
+from ....model.layout_formulas import cuda_functions
+from ....model.layout_lookup import Fragment, InstructionLayouts, Place, find_layouts, list_layouts
+from ...layout_picture import describe, draw
+from .. import address
+from ..bank_grids import TileLoad
+from ..components import Cell, Grid, category, pinned_board
+from ..fragment_grids import bit_grid, describe_place, element_key, matrix_grid, register_grid
+from ..notices import notice
+
+_PARTS = {"operand": "Who holds what", "product": "What feeds an output", "ldmatrix": "ldmatrix and its banks"}
+
+
+def _choose_instruction(names: list[str]) -> InstructionLayouts:
+    return find_layouts(address.select("Instruction", "instruction", names, resets=["pick"], width=270))
+
+
+@cache
+def _operand_grids(fragment: Fragment) -> tuple[list[Grid], list[Grid]]:
+    title = describe(fragment).partition(",")[0]
+    matrix = matrix_grid(fragment, title, "each cell gives its lane, and has its register's colour")
+    return [bit_grid(fragment)], [matrix, register_grid(fragment)]
+
+
+def _show_operand() -> None:
+    with address.row():
+        found = _choose_instruction([entry.name for entry in list_layouts()])
+        operands = {fragment.operand: fragment.operand.upper() for fragment in found.fragments}
+        fragment = found.fragment(address.segments("Operand", "operand", operands, resets=["pick"]))
+        able = [name for name, each in ARCHITECTURES.items() if each.capability >= found.min_capability]
+        architecture = ARCHITECTURES[address.select("Architecture", "arch", able, SM_90.name, width=120)]
+        title = f"{found.name} on {architecture.name}: {found.evidence(architecture)}"
+        name = f"{found.name}.{fragment.operand}.svg"
+        st.download_button(
+            "SVG", lambda: draw(title, [fragment]), name, "image/svg+xml", icon=":material/download:", on_click="ignore"
+        )
+        st.caption(f"{describe(fragment)}.  \nEvidence: {found.evidence(architecture)}.", width="content")
+    hint = (
+        "Point at an element to find its lane, register and bits, or at a register to find its element. Click to pin."
+    )
+    pinned_board("operand-board", *_operand_grids(fragment), hint=hint)
+    st.subheader("The index formulas")
+    st.code(cuda_functions(fragment.layout, fragment.operand), "cpp", wrap_lines=True)
+
+
+def _lanes(places: list[Place]) -> str:
+    return ", ".join(map(str, sorted({place.lane for place in places})))
+
+
+@cache
+def _product_grids(name: str) -> list[Grid]:
+    a, b, _, d = find_layouts(name).fragments
+    rows: dict[tuple[int, int], list[Place]] = {}
+    columns: dict[tuple[int, int], list[Place]] = {}
+    for place in a.find():
+        rows.setdefault((place.product, place.row), []).append(place)
+    for place in b.find():
+        columns.setdefault((place.product, place.column), []).append(place)
+
+    def factor(fragment: Fragment, place: Place) -> Cell:
+        line = f"{fragment.operand}{place.product}.{place.row if fragment is a else place.column}"
+        key, tip = element_key(fragment.operand, place), describe_place(fragment, place)
+        return Cell(str(place.lane), category(0 if fragment is a else 1), key, tip, line, f"of-{line}")
+
+    def output(place: Place) -> Cell:
+        row, column = f"a{place.product}.{place.row}", f"b{place.product}.{place.column}"
+        tip = (
+            f"D[{place.row}, {place.column}], in lane {place.lane}, takes its row of A from lanes "
+            f"{_lanes(rows[place.product, place.row])} and its column of B from lanes "
+            f"{_lanes(columns[place.product, place.column])}"
+        )
+        groups = f"of-{row} of-{column}"
+        return Cell(str(place.lane), category(4), element_key("d", place), tip, groups, f"{row} {column}")
+
+    return [
+        matrix_grid(a, "A", "the lane of each element", lambda place: factor(a, place)),
+        matrix_grid(b, "B", "", lambda place: factor(b, place)),
+        matrix_grid(d, "D = A B + C", "", output),
+    ]
+
+
+def _show_product() -> None:
+    found = _choose_instruction([entry.name for entry in list_layouts() if entry.row])
+    hint = "Point at an output to see the lanes that feed it, or at an operand to see the outputs that it reaches."
+    pinned_board("product-board", _product_grids(found.name), hint=hint, default="d.5.2")
+    st.write(
+        "An output needs a whole row of A and a whole column of B, and no lane holds either. The Tensor Core gathers "
+        "them from across the warp, which is why all 32 lanes must reach the instruction together."
+    )
+
+
+def _show_banks() -> None:
+    with address.row():
+        names = [entry.name for entry in list_layouts() if entry.name.startswith("ldmatrix")]
+        name = address.select("Instruction", "instruction", names, "ldmatrix.x4", ["pick"])
+        stride = address.number("Bytes in a row", "stride", range(32, 1025, 16), 64)
+        is_swizzled = address.toggle("Swizzle with XOR", "swizzle")
+    load = TileLoad(find_layouts(name).fragments[0], stride, is_swizzled)
+    ideal, wavefronts = len(load.loads), int(load.loads.max(axis=1).sum())
+    if wavefronts == ideal:
+        notice("no conflict", f"{ideal} wavefront{'s' * (ideal > 1)}, one for each tile.")
+    else:
+        advice = "Add 16 bytes of padding to each row, or swizzle."
+        notice("conflict", f"{wavefronts} wavefronts, where {ideal} would do. {advice}")
+    hint = "Each lane points at one row of 16 bytes, and other lanes receive it. Point at a row to follow it."
+    pinned_board("bank-board", [load.address_grid(), load.bank_grid(), load.receiver_grid()], hint=hint)
+    st.code(load.formula, "cpp")
+
+
+def show() -> None:
+    st.title("Fragments")
+    {"operand": _show_operand, "product": _show_product, "ldmatrix": _show_banks}[address.tabs("part", _PARTS)]()

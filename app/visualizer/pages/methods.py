@@ -1,0 +1,158 @@
+"""The papers' methods, one Tensor Core product at a time, on the registers of a real run."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from ....model.architectures import SM_90
+from .. import address
+from ..components import board, pinned_board
+from ..drafts import starting_draft
+from ..kernel_jobs import PROOF_SECONDS, Finding, Warp, prove_draft, record, run_draft
+from ..notices import notice
+from ..stepper import is_product
+from ..value_grids import array_grid, matrix_grids, show_headroom
+from ..waiting import result_of
+
+
+class Stage(NamedTuple):
+    title: str
+    products: int
+    """The Tensor Core instructions that the first warp spends on it."""
+    text: str
+
+
+class Method(NamedTuple):
+    title: str
+    case: str
+    idea: str
+    stages: tuple[Stage, ...]
+    launch: int = 0
+
+
+_ROWS = (
+    "The sums were reduced, multiplied by a twiddle each, shuffled and cut into limbs, all within each lane. They are "
+    "now A, with their columns in the order P. B is the second table, whose rows are in that same order."
+)
+METHODS = {
+    "ml-cube": Method(
+        "ML-Cube: ML-KEM",
+        "mlkem-ntt",
+        "The 256 coefficients are a 16 by 16 matrix F, and the NTT is ((P1 F) ∘ P2) P3. Nothing leaves the registers.",
+        (
+            Stage(
+                "P1 F",
+                4,
+                "A is a limb of the table P1 and B a limb of F. A low limb lies in [0, 63]; a high one has the sign.",
+            ),
+            Stage("times P3", 4, _ROWS + " Half of it is zero, since even and odd coefficients never mix."),
+        ),
+    ),
+    "ml-cube-dsa": Method(
+        "ML-Cube: ML-DSA",
+        "mldsa-ntt",
+        "The same two products, with a 23-bit modulus. Each factor is three signed bytes, so each product takes nine.",
+        (
+            Stage("P1 F", 9, "Limb products of equal weight share an accumulator, which is why some start from a C."),
+            Stage("times P3", 9, _ROWS),
+        ),
+    ),
+    "convkyber-2": Method(
+        "ConvKyber: 2 phases",
+        "convkyber-2phase-ntt",
+        "The twiddles between the products are merged into eight tables. Eight warps then share eight polynomials.",
+        (
+            Stage(
+                "columns", 4, "B has the first two columns of all eight polynomials, and A is the table for that pair."
+            ),
+            Stage("rows", 4, "After an exchange through shared memory, A is this warp's own polynomial again."),
+        ),
+    ),
+    "convkyber-3": Method(
+        "ConvKyber: 3 phases",
+        "convkyber-3phase-karatsuba-ntt",
+        "Three phases in one warp's registers, here with Karatsuba's trick: three products of limbs in place of four.",
+        (
+            Stage(
+                "P1 F",
+                3,
+                "Low times low, high times high, and then the limbs' sums, starting from minus the other two.",
+            ),
+            Stage("times P3", 3, _ROWS),
+        ),
+    ),
+    "convkyber-noise": Method(
+        "ConvKyber: noise",
+        "convkyber-3phase-ntt-int8",
+        "Sampled noise lies in [-3, 3]. It needs one limb, and its first sums are small enough to go unreduced.",
+        (Stage("P1 F", 2, "B is the noise itself, against each limb of the table."), Stage("times P3", 4, _ROWS)),
+    ),
+    "scabbard": Method(
+        "Scabbard",
+        "sable-scabbard",
+        "Sable has no NTT. Its product is one tile of f32 sums, whose entry [i, j] is coefficient 16 i + j.",
+        (
+            Stage(
+                "the product",
+                16,
+                "Each row of A is 16 places further into the key, and each column of B one place further into the "
+                "secret. Signs flip where they wrap around. C carries the sum so far.",
+            ),
+        ),
+        launch=2,
+    ),
+    "teslac": Method(
+        "TESLAC",
+        "lac512-teslac",
+        "The secret's 512 by 512 matrix repeats along its diagonals, so 1024 rows of 16 hold every tile of it.",
+        (
+            Stage(
+                "the product",
+                64,
+                "Each row of A is a polynomial; LAC has two for each secret. B is a window into the "
+                "expansion: see its diagonals. The warp alternates between its two tiles of results.",
+            ),
+        ),
+        launch=1,
+    ),
+}
+
+
+def _show_stage(method: Method, finding: Finding, number: int) -> None:
+    assert finding.run is not None
+    stage = method.stages[number]
+    st.write(stage.text)
+    chosen = address.slider("Tensor Core instruction", "product", range(1, stage.products + 1))
+    if recording := result_of("Tracing", record, finding.run, Warp(method.launch), 0):
+        products = [index for index, step in enumerate(recording.steps) if is_product(step)]
+        index = products[sum(earlier.products for earlier in method.stages[:number]) + chosen - 1]
+        hint = "D = A B + C, as the registers hold them. Point at an element to see its lane."
+        pinned_board("stage-board", matrix_grids(recording.steps, index), hint=hint)
+
+
+def show() -> None:
+    st.title("The papers' methods")
+    titles = {name: method.title for name, method in METHODS.items()}
+    method = METHODS[address.segments("Method", "method", titles, resets=["stage", "product", "pick"])]
+    st.write(method.idea)
+    stages = {str(number): f"{number + 1}\\. {stage.title}" for number, stage in enumerate(method.stages)}
+    with address.row():
+        stage = address.segments("Stage", "stage", stages | {"ends": "input and result"}, resets=["product", "pick"])
+        seed = address.number("Seed of the input", "seed", range(1 << 31))
+        st.link_button(
+            "Open in the workbench", f"workbench?case={method.case}&do=run&seed={seed}", icon=":material/code:"
+        )
+    draft = starting_draft(method.case)
+    if (finding := result_of("Running", run_draft, draft, SM_90.name, seed)) is None:
+        return
+    if stage in stages:
+        _show_stage(method, finding, int(stage))
+    else:
+        notice(finding.word, finding.message)
+        board("ends-board", [array_grid(*item) for item in finding.arrays.items()])
+    st.subheader("The bounds, for every input")
+    if proof := result_of("Proving", prove_draft, draft, SM_90.name, seconds=PROOF_SECONDS + 60):
+        notice(proof.word, proof.message)
+        show_headroom("method-headroom", proof.headroom)

@@ -1,0 +1,145 @@
+"""Edit a kernel and its claim; run it, prove it, or compare it with the GPU; and step through what happened."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import streamlit as st
+
+from ....model.architectures import ARCHITECTURES, SM_90
+from ....model.errors import InputError
+from .. import address
+from ..components import board
+from ..drafts import STARTS, UPLOAD_SUFFIXES, Draft, from_link, starting_draft
+from ..kernel_jobs import PROOF_SECONDS, Finding, prove_draft, run_draft
+from ..notices import notice, reported
+from ..stepper import ADDRESS_NAMES, show_stepper
+from ..value_grids import array_grid, show_headroom
+from ..waiting import result_of
+
+_TOO_LARGE = "too-large"
+_FIRST = "examples/half-precision"
+_RESULT_NAMES = ("do", *ADDRESS_NAMES)
+_RUN_SECONDS = 120
+_MOST_ARRAYS = 6
+
+
+@dataclass
+class _Desk:
+    """What outlives the text areas, which Streamlit forgets when another page is shown."""
+
+    origin: tuple[str, str]
+    """The start and the link that the address had when this was last in step with it."""
+    draft: Draft
+    is_trusted: bool = True
+    """Any web page can link here, and a compiler is no sandbox. So code from a link waits for a click."""
+    complaint: str = ""
+    uploads: int = 0
+
+
+def _desk() -> _Desk:
+    desk: _Desk | None = st.session_state.get("desk")
+    if desk and not (address.read("case") or address.read("draft")) and any(desk.origin):
+        address.go(case=desk.origin[0] or None, draft=desk.origin[1] or None)
+    start, link = origin = address.read("case"), address.read("draft")
+    if desk is None or desk.origin != origin:
+        desk = st.session_state["desk"] = _Desk(origin, starting_draft(start if start in STARTS else _FIRST), not link)
+        try:
+            if link == _TOO_LARGE:
+                raise InputError("this link is to a case that was too large for it: ask for the downloaded case")
+            desk.draft = from_link(link) if link else desk.draft
+        except InputError as error:
+            desk.complaint = str(error)
+    return desk
+
+
+def _change(desk: _Desk, draft: Draft) -> None:
+    # A draft that no link can hold still marks the address, so that the link does not pass for the unedited case.
+    link = draft.link() or _TOO_LARGE
+    desk.draft, desk.origin, desk.complaint = draft, (address.read("case"), link), ""
+    address.go(draft=link, **dict.fromkeys(_RESULT_NAMES))
+
+
+def _upload(desk: _Desk, key: str) -> None:
+    desk.uploads += 1
+    try:
+        _change(desk, desk.draft.with_uploads((file.name, file.getvalue()) for file in st.session_state[key]))
+    except InputError as error:
+        desk.complaint = str(error)
+
+
+def _show_editors(desk: _Desk) -> None:
+    def edit() -> None:
+        _change(desk, replace(desk.draft, kernel=st.session_state["kernel"], case=st.session_state["claim"]))
+
+    st.session_state["kernel"], st.session_state["claim"] = desk.draft.kernel, desk.draft.case
+    left, right = st.columns([3, 2])
+    left.text_area("The kernel: CUDA, PTX or AMX assembly", key="kernel", height=300, on_change=edit)
+    right.text_area("The case: buffers, ranges and claim", key="claim", height=300, on_change=edit)
+    if desk.draft.others:
+        st.text(f"Beside them: {', '.join(name for name, _ in desk.draft.others)}")
+
+
+def _show_actions(desk: _Desk) -> tuple[bool, str, int]:
+    """Whether a button was just pressed, the architecture and the seed."""
+
+    def start(action: str) -> None:
+        desk.is_trusted, desk.complaint = True, ""
+        address.go(**dict.fromkeys(ADDRESS_NAMES if action != address.read("do") else ()), do=action)
+
+    with address.row():
+        pressed = [
+            st.button("Prove", type="primary", icon=":material/verified:", on_click=start, args=["prove"]),
+            st.button("Run", icon=":material/play_arrow:", on_click=start, args=["run"]),
+            st.button("Compare with the GPU", icon=":material/compare_arrows:", on_click=start, args=["compare"]),
+        ]
+        arch = address.select("Architecture", "arch", list(ARCHITECTURES), SM_90.name, ADDRESS_NAMES, width=120)
+        return any(pressed), arch, address.number("Seed of a run", "seed", range(1 << 31))
+
+
+def _show_finding(finding: Finding) -> None:
+    notice(finding.word, finding.message)
+    if finding.headroom:
+        show_headroom("headroom", finding.headroom)
+    if finding.run and finding.launches:
+        show_stepper(finding, finding.run)
+    if finding.arrays:
+        st.subheader("The counterexample" if finding.word == "refuted" else "The buffers")
+        board("buffers", [array_grid(*item) for item in list(finding.arrays.items())[-_MOST_ARRAYS:]])
+        st.download_button(
+            "These arrays", finding.saved_arrays, "arrays.npz", icon=":material/download:", on_click="ignore"
+        )
+    st.text(finding.footnote)
+
+
+def show() -> None:
+    st.title("Kernel workbench")
+    desk = _desk()
+    with address.row():
+        address.select("Start from", "case", STARTS, _FIRST, ["draft", *_RESULT_NAMES], width=330)
+        with st.popover("Upload", icon=":material/upload:"):
+            key = f"upload {desk.uploads}"
+            label = "A kernel, a case.toml, headers or arrays"
+            st.file_uploader(label, UPLOAD_SUFFIXES, True, key, on_change=_upload, args=[desk, key])
+        download = st.container(width="content")
+    _show_editors(desk)
+    retry, arch, seed = _show_actions(desk)
+    if desk.complaint:
+        notice("error", desk.complaint)
+    with reported():
+        archive = desk.draft.zipped()
+        download.download_button(
+            "Download the case", archive, "case.zip", icon=":material/download:", on_click="ignore"
+        )
+        if not desk.is_trusted and not desk.complaint:
+            return notice("from a link", "This code came with the link. Read it, and then press Prove or Run.")
+        finding = None
+        match address.read("do") if desk.is_trusted else "":
+            case "prove":
+                finding = result_of("Proving", prove_draft, desk.draft, arch, seconds=PROOF_SECONDS + 60, retry=retry)
+            case "run" | "compare" as action:
+                finding = result_of(
+                    "Running", run_draft, desk.draft, arch, seed, action == "compare", seconds=_RUN_SECONDS, retry=retry
+                )
+        if finding is not None:
+            _show_finding(finding)

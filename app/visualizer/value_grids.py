@@ -1,0 +1,150 @@
+"""Numbers as grids: arrays, a step's matrices, and the registers that it touches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...model.architectures import WARP_SIZE
+from ...model.ptx.syntax import Register
+from ...model.trace import Matrix, Trace
+from ...verify import Headroom, Span
+from .components import Cell, Entry, Grid, table
+
+_MOST_REGISTERS = 8
+_PREVIEW = 16
+
+
+def number_text(value: Any) -> str:
+    return (
+        str(value)
+        if isinstance(value, int)
+        else f"{value:.0f}"
+        if abs(value) < 1e9 and value % 1 == 0
+        else f"{value:.4g}"
+    )
+
+
+def number_grid(
+    title: str,
+    values: NDArray[Any],
+    note: str = "",
+    annotate: Callable[[int, int, Cell], Cell] | None = None,
+    **layout: Any,
+) -> Grid:
+    """Shaded by sign and size. A masked value is unwritten."""
+    reals = np.nan_to_num(np.ma.filled(values.astype(np.float64), 0), posinf=0, neginf=0)
+    shades = (reals / (np.abs(reals).max() or 1)).round(2).tolist()
+    numbers = (values if values.dtype.kind in "iu" else values.astype(np.float64)).tolist()
+
+    def cell(i: int, j: int) -> Cell:
+        value, name = numbers[i][j], f"{title}[{i}, {j}]"
+        if value is None:
+            plain = Cell("·", None, name, f"{name} is unwritten", mark="faint")
+        else:
+            plain = Cell(
+                number_text(value), shades[i][j] or None, name, f"{name} = {value}", mark="faint" * (not value)
+            )
+        return annotate(i, j, plain) if annotate else plain
+
+    rows, columns = map(range, values.shape)
+    return replace(Grid(title, [[cell(i, j) for j in columns] for i in rows], note=note, height=20, width=30), **layout)
+
+
+def array_grid(name: str, array: NDArray[Any]) -> Grid:
+    """Its first elements. A lone polynomial is folded into rows."""
+    rows = array.reshape(-1, array.shape[-1])
+    is_folded = len(rows) == 1 and array.size % _PREVIEW == 0
+    shown = (rows.reshape(-1, _PREVIEW) if is_folded else rows)[:_PREVIEW, :_PREVIEW]
+
+    def annotate(i: int, j: int, cell: Cell) -> Cell:
+        index = np.unravel_index(i * (_PREVIEW if is_folded else rows.shape[1]) + j, array.shape)
+        return cell._replace(tip=f"{name}{list(map(int, index))} = {array[index]}")
+
+    note = f"{array.dtype.name}{list(array.shape)}" + ", in part" * (shown.size < array.size)
+    return number_grid(name, shown, note, annotate, rows=range(0, shown.size, _PREVIEW) if is_folded else None)
+
+
+def _matrix_grid(matrix: Matrix, lane: int | None, wrong: tuple[int, int] | None) -> Grid:
+    def annotate(i: int, j: int, cell: Cell) -> Cell:
+        holder, slot = matrix.layout.holder(i, j)
+        register = matrix.registers[slot // matrix.layout.slots_per_register] or "a constant"
+        mark = "wrong" if matrix.is_result and (i, j) == wrong else "changed" if holder == lane else cell.mark
+        group = f"lane{holder}"
+        return cell._replace(tip=f"{cell.tip}, in lane {holder}, {register}", tags=group, lights=group, mark=mark)
+
+    return number_grid(matrix.operand, matrix.values, matrix.element_type, annotate)
+
+
+def matrix_grids(steps: Trace, index: int, lane: int | None = None, wrong: tuple[int, int] | None = None) -> list[Grid]:
+    """A C that is all zero is left out."""
+    shown = [m for m in steps.matrices(index) if m.operand != "C" or m.is_result or (m.values != 0).filled(True).any()]
+    return [_matrix_grid(matrix, lane, wrong) for matrix in shown]
+
+
+def _register_text(name: str, word: int, bits: int, is_hexadecimal: bool) -> str:
+    if is_hexadecimal:
+        return f"{word:0{-(-bits // 4)}x}"
+    if name.startswith("%f") and bits >= 32:
+        return number_text(np.array(word, f"u{bits // 8}").view(f"f{bits // 8}").item())
+    return str(word - (word >> bits - 1 << bits))
+
+
+def register_grid(
+    steps: Trace, index: int, names: Sequence[str], lane: int, is_hexadecimal: bool, wrong: str | None
+) -> Grid:
+    """After the step. `wrong` names the register to mark in that lane; if it is empty, all are."""
+    step, known = steps[index], steps.registers(index)
+    names = [name for name in dict.fromkeys(names) if name in known]
+    packed = {
+        r.name for f in step.fragments if f.layout.slots_per_register > 1 for r in f.members if isinstance(r, Register)
+    }
+    names = sorted(names, key=lambda name: name != wrong)[:_MOST_REGISTERS]
+
+    def cell(at: int, name: str) -> Cell:
+        word, group = known[name].tolist()[at], f"lane{at}"
+        text = (
+            "·"
+            if word is None
+            else _register_text(name, word, 8 * known[name].itemsize, is_hexadecimal or name in packed)
+        )
+        tip = f"{name} of lane {at} is " + ("unwritten" if word is None else f"{text} ({word:#x})")
+        mark = "wrong" if at == lane and wrong in ("", name) else "changed" if at == lane else ""
+        is_idle = not step.active >> at & 1
+        fill = 0.25 if name in step.writes and not is_idle else None
+        return Cell(
+            text,
+            fill,
+            f"{name}.{at}",
+            tip + ", and the lane sat this step out" * is_idle,
+            group,
+            group,
+            mark or "faint" * is_idle,
+        )
+
+    cells = [
+        [cell(at, name) for name in names] or [Cell(mark="wrong" * (at == lane and wrong == ""))]
+        for at in range(WARP_SIZE)
+    ]
+    return Grid("Registers", cells, [f"lane {at}" for at in range(WARP_SIZE)], names, "shaded if just written", 15, 56)
+
+
+def show_headroom(key: str, rows: Sequence[Headroom]) -> None:
+    def entry(span: Span) -> Entry:
+        spare = f"{span.spare_bits:.1f} bits to spare" if span.spare_bits >= 0 else "may wrap"
+        used = 1 - max(0, span.spare_bits) / span.greatest.bit_length()
+        return Entry(f"[{span.low:,}, {span.high:,}]", "numbers", f"{span.container}, {spare}", used)
+
+    lines = [
+        [
+            number,
+            Entry(row.place, below=f"{row.instructions} times" * (row.instructions > 1)),
+            *map(entry, (row.a, row.b, row.d)),
+        ]
+        for number, row in enumerate(rows, 1)
+    ]
+    table(key, ["product", "at", "A, over all inputs", "B", "accumulator"], lines, height=600)
