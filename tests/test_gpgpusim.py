@@ -31,7 +31,7 @@ def broken_installation(tmp_path, monkeypatch):
 
     def install(statements):
         for folder in ("lib/build", "bin", "config"):
-            (tmp_path / folder).mkdir()
+            (tmp_path / folder).mkdir(parents=True)
         for file in ("bin/ptxas", "config/gpgpusim.config"):
             (tmp_path / file).touch()
         source = f"#include <stdlib.h>\n#include <unistd.h>\n__attribute__((constructor)) void f() {{ {statements} }}"
@@ -75,7 +75,7 @@ def test_an_f16_ring_product_equals_the_emulators(simulator):
 
 
 def test_sums_beyond_f16_are_said_to_differ(simulator):
-    inputs = {"a": np.full((16, 64), 2047, np.float16), "s": np.ones(64, np.int8)}
+    inputs = {"a": np.full((16, 64), 2047, np.float16), "s": np.ones(64, np.float16)}
     assert "differs from the emulator" in run(load_case(EXAMPLE), inputs, backend=simulator).caveats[0]
 
 

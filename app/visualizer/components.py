@@ -126,5 +126,5 @@ def listing(
     height: int = 230,
 ) -> None:
     """Numbered lines, scrolled to the current one. Those in `stops` can be clicked."""
-    content = {"title": title, "lines": list(lines), "stops": sorted(stops), "wrong": is_wrong, "height": height}
-    _mount("listing", key, content, current, on_pick)
+    content = {"title": title, "lines": list(lines), "stops": sorted(stops), "height": height}
+    _mount("listing", key, content, (current, is_wrong), on_pick)

@@ -17,7 +17,7 @@ from .value_grids import matrix_grids, register_grid
 from .waiting import result_of
 
 ADDRESS_NAMES = ("launch", "block", "warp", "lane", "step")
-_PTX_PAGE = 400
+_PTX_PAGE = 120
 """The listing has three pages of this many lines, so that most steps do not draw it anew."""
 
 

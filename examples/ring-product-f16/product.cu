@@ -1,15 +1,15 @@
 // Sixteen products a[i] * s modulo x^64 + 1 as one matrix product, with small integers carried in half precision.
-// Every operand lies in global memory, which is the only place from which GPGPU-Sim loads a fragment correctly.
+// Every operand lies in global memory, which is the only place from which GPGPU-Sim loads a fragment correctly,
+// and nothing is converted, since it cannot turn an integer into f16.
 #include <mma.h>
 using namespace nvcuda;
 
 constexpr int N = 64, TILE = 16;
 
 // Row i is x^i s: the coefficients move up by i, and those that wrap around change sign. One block for each row.
-__global__ void expand(const signed char* s, half (*rotations)[N]) {
+__global__ void expand(const half* s, half (*rotations)[N]) {
   const int i = blockIdx.x, j = threadIdx.x;
-  const int coefficient = s[(j - i) & (N - 1)];
-  rotations[i][j] = j < i ? -coefficient : coefficient;
+  rotations[i][j] = __ushort_as_half(__half_as_ushort(s[(j - i) & (N - 1)]) ^ (j < i ? 0x8000 : 0));
 }
 
 // c = a * rotations. One warp for each 16 columns.

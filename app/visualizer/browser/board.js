@@ -1,62 +1,90 @@
 // Grids whose cells light each other up, with no round trip to the server. components.py says what the fields mean.
 
 const CHARACTER = 6.1; // The width in pixels of a digit at 10 px, below which no text is drawn.
+const SHADES = 8;
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 const words = (text) => (text ? text.split(" ") : []);
 const longest = (texts) => texts.reduce((most, text) => Math.max(most, String(text).length), 0);
 const counting = (length) => Array.from({ length }, (_, index) => index);
 
-function paint(element, fill) {
-  if (fill === null) return;
-  const isCategory = typeof fill === "string";
-  element.classList.add(isCategory ? `category-${fill}` : fill < 0 ? "negative" : "positive");
-  if (!isCategory) element.style.setProperty("--strength", Math.abs(fill));
+// Classes and not inline styles, so that the browser works out each look once.
+function look(fill, mark) {
+  if (fill === null) return `cell ${mark}`;
+  if (typeof fill === "string") return `cell category-${fill} ${mark}`;
+  return `cell ${fill < 0 ? "negative" : "positive"} shade-${Math.round(Math.abs(fill) * SHADES)} ${mark}`;
 }
 
-function drawFrame(line, grid) {
-  const count = grid.cells[0].length;
-  const rows = grid.rows ?? counting(grid.cells.length);
+function drawFrame({ title, note, rows, columns, count, swaps }) {
+  const figure = document.createElement("figure");
+  const caption = add(figure, "figcaption");
+  add(caption, "b", "", title);
+  add(caption, "span", "", note);
+  const body = add(add(figure, "div", "scroller"), "div", "grid");
+  body.tabIndex = 0;
+  body.setAttribute("aria-label", `${title}. The arrow keys move, and Enter picks.`);
+  body.setAttribute("role", "group");
+  const span = count / columns.length;
+  if (columns.length) add(body, "div", "head");
+  const heads = columns.map((label) => add(body, "div", span > 1 ? "head wide" : "head", label));
+  if (span > 1) for (const head of heads) head.style.gridColumn = `span ${span}`;
+  const matrix = rows.map((label, row) => {
+    const side = add(body, "div", "side", label);
+    return counting(count).map((column) => {
+      const element = add(body, "div");
+      if (swaps) element.draggable = true;
+      const labels = [side, heads[Math.floor(column / span)]].filter(Boolean);
+      return (element.cell = { element, labels, row, column, swaps, text: element.appendChild(new Text()) });
+    });
+  });
+  return Object.assign(figure, { body, matrix });
+}
+
+function resize(figure, grid, { rows, count }) {
   const characters = longest(grid.cells.flat().map((cell) => cell[0]));
   const margin = longest(rows) && longest(rows) * 6.7 + 8;
   const least = characters ? characters * CHARACTER + 5 : 6;
   const most = Math.max(grid.width, characters * 8 + 8);
-  const figure = add(line, "figure");
   figure.style.flex = `${count * most} 1 ${margin + count * least}px`;
   figure.style.maxWidth = `${Math.max(margin + count * most, 190)}px`;
-  const caption = add(figure, "figcaption");
-  add(caption, "b", "", grid.title);
-  add(caption, "span", "", grid.note);
-  const body = add(add(figure, "div", "scroller"), "div", "grid");
-  const sizes = { margin, least, most, tallest: grid.height, shortest: characters ? Math.min(15, grid.height) : 4 };
-  for (const [name, size] of Object.entries(sizes)) body.style.setProperty(`--${name}`, `${size}px`);
-  body.style.setProperty("--count", count);
-  body.style.setProperty("--characters", Math.max(characters, 1));
-  body.tabIndex = 0;
-  body.setAttribute("aria-label", `${grid.title}. The arrow keys move, and Enter picks.`);
-  body.setAttribute("role", "group");
-  return { body, rows, count };
+  const column = `clamp(${least}px, (100cqw - ${margin + 2}px) / ${count}, ${most}px)`;
+  const height = `clamp(${characters ? Math.min(15, grid.height) : 4}px, ${column}, ${grid.height}px)`;
+  Object.assign(figure.body.style, {
+    gridTemplateColumns: `${margin}px repeat(${count}, ${column})`,
+    gridTemplateRows: grid.columns?.length === 0 ? "" : "17px",
+    gridAutoRows: height,
+    lineHeight: `calc(${height} - 2px)`,
+    fontSize: `clamp(10px, min((${column} - 7px) / ${0.61 * Math.max(characters, 1)}, ${height} - 6px), 14px)`,
+  });
 }
 
-function drawGrid(line, grid) {
-  const { body, rows, count } = drawFrame(line, grid);
-  const columns = grid.columns ?? counting(count);
-  const span = count / columns.length;
-  if (columns.length) add(body, "div");
-  const heads = columns.map((label) => add(body, "div", span > 1 ? "head wide" : "head", label));
-  for (const head of heads) head.style.gridColumn = `span ${span}`;
-  const matrix = grid.cells.map((cells, row) => {
-    const side = add(body, "div", "side", rows[row] ?? "");
-    return cells.map(([text, fill, key, tip, tags, lights, mark], column) => {
-      const element = add(body, "div", `cell ${mark}`, text);
-      paint(element, fill);
-      if (key) element.dataset.key = key;
-      element.draggable = grid.swaps;
-      const labels = [side, heads[Math.floor(column / span)]].filter(Boolean);
-      return (element.cell = { element, key, tip, tags, lights, labels, row, column, swaps: grid.swaps });
-    });
-  });
-  return { body, matrix };
+// A figure with the same frame is kept, and only the cells that differ are touched: that is what makes a step quick.
+function drawGrid(grid, spare) {
+  const count = grid.cells[0].length;
+  const rows = grid.cells.map((_, row) => (grid.rows ? (grid.rows[row] ?? "") : row));
+  const frame = { ...grid, cells: null, rows, count, columns: grid.columns ?? counting(count) };
+  const signature = JSON.stringify(frame);
+  const kept = spare.findIndex((figure) => figure.signature === signature);
+  const figure = kept < 0 ? Object.assign(drawFrame(frame), { signature }) : spare.splice(kept, 1)[0];
+  resize(figure, grid, frame);
+  for (const cell of figure.matrix.flat()) {
+    const [text, fill, key, tip, tags, lights, mark] = grid.cells[cell.row][cell.column];
+    const name = look(fill, mark);
+    if (cell.text.data !== text) cell.text.data = text;
+    if (cell.element.className !== name) cell.element.className = name;
+    if (key && cell.key !== key) cell.element.dataset.key = key;
+    if (!key && cell.key) delete cell.element.dataset.key;
+    Object.assign(cell, { key, tip, tags, lights });
+  }
+  return figure;
+}
+
+function drawLine(line, grids) {
+  const spare = [...line.children];
+  const figures = grids.map((grid) => drawGrid(grid, spare));
+  for (const figure of spare) figure.remove();
+  figures.forEach((figure, place) => line.children[place] === figure || line.insertBefore(figure, line.children[place]));
+  return figures;
 }
 
 function index(cells, namesOf) {
@@ -68,12 +96,11 @@ function index(cells, namesOf) {
 }
 
 function drawBoard(root, { lines, hint }) {
-  const readout = add(root, "div", "readout");
+  const readout = root.firstChild ?? add(root, "div", "readout");
   readout.setAttribute("role", "status");
-  const grids = lines.flatMap((grids) => {
-    const line = add(root, "div", "line");
-    return grids.map((grid) => drawGrid(line, grid));
-  });
+  for (const label of root.querySelectorAll(".hot")) label.classList.remove("hot");
+  while (root.children.length > 1 + lines.length) root.lastChild.remove();
+  const grids = lines.flatMap((grids, number) => drawLine(root.children[1 + number] ?? add(root, "div", "line"), grids));
   const cells = grids.flatMap((grid) => grid.matrix.flat());
   const byKey = index(cells, (cell) => (cell.key ? [cell.key] : []));
   const byTag = index(cells, (cell) => words(cell.tags));

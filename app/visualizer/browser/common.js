@@ -16,7 +16,6 @@ function mount(component, draw) {
   root.classList.toggle("reports", data.reports);
   if (root.content !== data.content) {
     root.content = data.content;
-    root.replaceChildren();
     root.showPicked = draw(root, JSON.parse(data.content));
   }
   root.showPicked(data.picked);

@@ -1,7 +1,7 @@
 // Numbered lines of code, of which one is current.
 
-function drawListing(root, { title, lines, stops, wrong, height }) {
-  root.classList.toggle("wrong", wrong);
+function drawListing(root, { title, lines, stops, height }) {
+  root.replaceChildren();
   add(root, "div", "title", title);
   const scroller = add(root, "div", "scroller");
   scroller.style.height = `${height}px`;
@@ -15,7 +15,8 @@ function drawListing(root, { title, lines, stops, wrong, height }) {
     add(add(line, "span", "text", text.slice(0, comment)), "span", "comment", text.slice(comment));
     elements.set(number, line);
   }
-  return (current) => {
+  return ([current, isWrong]) => {
+    root.classList.toggle("wrong", isWrong);
     scroller.querySelector(".current")?.classList.remove("current");
     elements.get(current)?.classList.add("current");
     if (elements.has(current)) reveal(scroller, elements.get(current));

@@ -3,6 +3,7 @@
 const SIGNS = { good: "✓ ", bad: "✕ ", open: "" };
 
 function drawTable(root, { header, rows, height }) {
+  root.replaceChildren();
   const scroller = add(root, "div", "scroller");
   if (height) scroller.style.maxHeight = `${height}px`;
   const table = add(scroller, "table");
