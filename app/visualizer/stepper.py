@@ -99,7 +99,7 @@ def _show_values(recording: Recording, index: int, lane: int, site: Site | None,
     matrices = (
         [] if latest is None else matrix_grids(steps, latest, lane, site.element if site and latest == index else None)
     )
-    hint = f"Cells with a dark corner are in lane {lane}."
+    hint = f"Cells with a marked corner are in lane {lane}."
     if latest not in (None, index):
         hint += f" The matrices are those of step {steps[latest].number}, the last to have any."
     picked = (
@@ -129,12 +129,14 @@ def show_stepper(finding: Finding, run: Run) -> None:
     controls = address.row()
     with controls:
 
-        def choose(name: str, count: int, default: int) -> int:
-            return (
-                address.number(name.title(), name, range(count), min(default, count - 1), ["step"]) if count > 1 else 0
-            )
+        def choose(name: str, count: int, default: int, first: int = 0) -> int:
+            numbers = range(first, first + count)
+            if count == 1:
+                return 0
+            return address.number(name.title(), name, numbers, numbers[min(default, count - 1)], ["step"]) - first
 
-        launch = choose("launch", len(finding.launches), start.launch)
+        # Messages count launches from 1.
+        launch = choose("launch", len(finding.launches), start.launch, first=1)
         blocks, warps = finding.launches[launch]
         warp = Warp(launch, choose("block", blocks, start.block), choose("warp", warps, start.warp))
         lane = address.number("Lane", "lane", range(WARP_SIZE), site.lane if site else 0)

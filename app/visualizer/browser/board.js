@@ -40,15 +40,16 @@ function drawFrame({ title, note, rows, columns, count, swaps }) {
   return Object.assign(figure, { body, matrix });
 }
 
-function resize(figure, grid, { rows, count }) {
+function resize(figure, grid, { rows, columns, count }) {
   const characters = longest(grid.cells.flat().map((cell) => cell[0]));
   const margin = longest(rows) && longest(rows) * 6.7 + 8;
-  const least = characters ? characters * CHARACTER + 5 : 6;
-  const most = Math.max(grid.width, characters * 8 + 8);
+  const labelled = ((longest(columns) * 6.4 + 4) * columns.length) / count;
+  const least = Math.max(characters * CHARACTER + 5, labelled, 11);
+  const most = Math.max(grid.width, characters * 8 + 8, least);
   figure.style.flex = `${count * most} 1 ${margin + count * least}px`;
   figure.style.maxWidth = `${Math.max(margin + count * most, 190)}px`;
   const column = `clamp(${least}px, (100cqw - ${margin + 2}px) / ${count}, ${most}px)`;
-  const height = `clamp(${characters ? Math.min(15, grid.height) : 4}px, ${column}, ${grid.height}px)`;
+  const height = `clamp(${characters ? Math.min(15, grid.height) : 11}px, ${column}, ${grid.height}px)`;
   Object.assign(figure.body.style, {
     gridTemplateColumns: `${margin}px repeat(${count}, ${column})`,
     gridTemplateRows: grid.columns?.length === 0 ? "" : "17px",

@@ -100,7 +100,7 @@ def _show_apple() -> None:
     ]
     if latest := next((s for s in run.snapshots[at::-1] if is_outer_product(s.instruction)), None):
         blocks.append(_parallelogram(latest.z.view(np.int16)[latest.instruction.fields.z_row % 2 :: 2], zoom))
-    pinned_board("amx-board", rings, blocks, hint="A dark corner marks what this instruction changed.")
+    pinned_board("amx-board", rings, blocks, hint="Cells with a marked corner have just changed.")
 
 
 def _show_decoder() -> None:
@@ -142,7 +142,7 @@ def _show_intel() -> None:
         grids.append(
             replace(_changes(f"tmm{tile}", f"{_TILES[tile]}; {values.dtype}", values, earlier, zoom), height=20)
         )
-    pinned_board("tile-board", grids, hint="The tiles that this instruction names. A dark corner marks a change.")
+    pinned_board("tile-board", grids, hint="The tiles that this instruction names. Marked corners show changes.")
 
 
 def show() -> None:
