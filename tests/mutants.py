@@ -97,6 +97,8 @@ def mutants(case, folder, seed):
         file = folder / f"mutant-{len(seen)}.ptx"
         file.write_text("\n".join([*lines[:number], line, *lines[number + 1 :]]))
         mutant = replace(case, source=file, include=(), defines={}, file=None)
+        # PTX knows an instance of a template by its mangled name only.
+        mutant.kernel = mutant.kernel and kernel.kernel.name
         try:
             compile_case(mutant).programs  # noqa: B018
         except InputError:

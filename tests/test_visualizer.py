@@ -208,6 +208,7 @@ def test_uploads():
     files = {"my kernel.cu": saved, "case.toml": ONE_BUFFER.encode(), "seven.h": b"#define SEVEN 7"}
     checked(app.file_uploader[0].set_value([(name, content, "text/plain") for name, content in files.items()]).run())
     assert numbers(grids(press(app, "Run"))["x"]).sum() == 7
+    assert "seven.h" in words(press(press(app, "Remove these"), "Run")).partition("compile error")[2]
 
 
 def test_a_missing_gpu_is_said_to_be_missing(monkeypatch):

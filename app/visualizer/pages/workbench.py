@@ -77,7 +77,9 @@ def _show_editors(desk: _Desk) -> None:
     left.text_area("The kernel: CUDA, PTX or AMX assembly", key="kernel", height=300, on_change=edit)
     right.text_area("The case: buffers, ranges and claim", key="claim", height=300, on_change=edit)
     if desk.draft.others:
-        st.text(f"Beside them: {', '.join(name for name, _ in desk.draft.others)}")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"Beside them: {', '.join(name for name, _ in desk.draft.others)}")
+            st.button("Remove these", on_click=lambda: _change(desk, replace(desk.draft, others=())))
 
 
 def _show_actions(desk: _Desk) -> tuple[bool, str, int]:
