@@ -33,7 +33,7 @@ def test_products_equal_numpys_at_every_remainder(name):
         inputs = random_inputs(case, n)
         whole = np.append(np.convolve(*(inputs[factor].astype(np.int64) for factor in "ab")), 0)
         expected = whole if name == "amx-whole" else whole[:n] + whole[n:]
-        np.testing.assert_equal(run(case, inputs)["c"][: len(expected)], expected % 65536, str(n))
+        np.testing.assert_equal(run(case, inputs)["c"][: len(expected)].astype(np.uint16), expected % 65536, str(n))
 
 
 def test_instruction_counts():

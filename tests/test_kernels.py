@@ -39,7 +39,7 @@ QUICK_PROOFS = {
     *("chain", "chain-right", "mlkem-ntt", "mlkem-intt", "mlkem-basemul", "mlkem-polymul", "mlkem-matvec-1x2"),
     *("mldsa-ntt", "mldsa-pointwise", "mlkem-butterfly-ntt", "mlkem-butterfly-intt", "convkyber-2phase-karatsuba-intt"),
     *("convkyber-3phase-intt", "convkyber-3phase-karatsuba-ntt", "convkyber-3phase-ntt-int8"),
-    *("sable-scabbard", "sable-toeplitz", "espada-schoolbook", "lac512-toeplitz", "lac512-teslac"),
+    *("sable-scabbard", "sable-toeplitz", "espada-schoolbook", "lac512-teslac"),
 }
 
 

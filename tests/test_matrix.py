@@ -12,7 +12,7 @@ from warpproof.app.cli import cli
 from warpproof.backends.backend import Emulator
 from warpproof.kernels import CUDA_FOLDER, recipes
 from warpproof.model import UnsupportedError
-from warpproof.schemes import SCHEMES, open_scheme
+from warpproof.schemes import SCHEMES, mldsa, open_scheme
 from warpproof.verify import conform
 from warpproof.verify.conformance import Check, Report, Status, known_answers, suite
 from warpproof.verify.conformance.documents import as_junit, as_page
@@ -31,7 +31,7 @@ def test_each_cell_passes_on_the_emulator(name, method):
     assert check.status is Status.PASSED, check.detail
 
 
-@pytest.mark.parametrize("name", ["ML-KEM-768", "ML-DSA-44"])
+@pytest.mark.parametrize("name", known_answers.ACCUMULATED_DIGESTS)
 def test_the_published_digests(name):
     assert check_accumulated(open_scheme(name)).status is Status.PASSED
 
@@ -59,6 +59,7 @@ def test_breaking_a_kernel_fails_its_scheme(tmp_path, monkeypatch, name, method,
     broken.write_text(broken.read_text().replace(old, new))
     monkeypatch.setattr(recipes, "CUDA_FOLDER", broken.parent)
     monkeypatch.setattr(recipes, "_compiled", {})
+    monkeypatch.setattr(mldsa, "_MOST_ATTEMPTS", 40)
     report = Report("", method)
     methods = suite.Methods(Emulator(), method, report.cells)
     assert [check.status for check in methods.check("", name, 1, lambda s: [check_quickly(s)])] == [Status.FAILED]

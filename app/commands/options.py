@@ -33,7 +33,8 @@ def reported(as_json: bool = False) -> Iterator[None]:
         raise typer.Exit(Exit.BAD_INPUT) from None
     except Fault as fault:
         if as_json:
-            say_json({"verdict": "fault", "message": str(fault), "fault": vars(fault)})
+            details = vars(fault) | {"site": fault.site and vars(fault.site)}
+            say_json({"verdict": "fault", "message": str(fault), "fault": details})
         else:
             say_outcome("fault", str(fault))
         raise typer.Exit(Exit.WRONG) from None
