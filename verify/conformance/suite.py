@@ -135,7 +135,7 @@ def _found_jobs(paths: list[Path], methods: Methods, stack: ExitStack) -> Iterat
                 job = partial(check_recording, file, str(path), backend)
             elif file.name.endswith(amx_vectors.VECTORS_SUFFIX):
                 job = partial(amx_vectors.check_vectors, file, backend)
-            elif file.name.endswith(".rsp"):
+            elif file.suffix.lower() == ".rsp":
                 job = partial(rsp.check_answers, file, methods)
             elif is_named:
                 raise InputError(f"{file} is not something that can be checked: give {_KINDS}")
