@@ -10,8 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ..backends import Backend, Case, Input, Output, compile_case, open_backend, random_inputs
-from ..kernels import find_case
+from ..backends import Backend, Case, compile_case, open_backend, random_inputs
+from ..kernels import BUILTIN_CASES, Recipe, find_case
 from ..model import WMMA_INT8, Layout, MissingBackendError, column_order
 from ..schemes import MlKem
 from ..verify import Result, Verdict, prove
@@ -104,9 +104,8 @@ def _proof() -> bool:
     return bool(result)
 
 
-def _random_failures(case: Case, emulator: Backend) -> int:
-    arguments = [replace(a, shape=(_RANDOM_TESTS, 16, 16)) for a in case.arguments if isinstance(a, Input | Output)]
-    batch = replace(case, arguments=arguments, grid=_RANDOM_TESTS)
+def _random_failures(recipe: Recipe, emulator: Backend) -> int:
+    batch = recipe.case(_RANDOM_TESTS)
     inputs = random_inputs(batch)
     with progress() as report:
         d = emulator.run(batch, inputs, progress=lambda done, total: report("random tests", done, total))["d"]
@@ -116,14 +115,15 @@ def _random_failures(case: Case, emulator: Backend) -> int:
 
 def _counterexample(emulator: Backend) -> bool:
     _heading("4. A bug that random tests miss")
-    chain = find_case("chain")
-    a, b, *others = chain.arguments
-    case = replace(chain, arguments=[replace(a, range=(-3, 3)), replace(b, range=(-3, 3)), *others])
+    chain = BUILTIN_CASES["chain"]
+    a, b, c = chain.inputs
+    widened = replace(chain, inputs=[replace(a, range=(-3, 3)), replace(b, range=(-3, 3)), c])
+    case = widened.case()
     _show(
         f"The kernel in {case.source.name} computes d = a @ b @ c in the same way. Tensor Cores take bytes, so it "
         "packs a @ b into bytes between the products. Let a and b range over [-3, 3], and test it:"
     )
-    failures = _random_failures(case, emulator)
+    failures = _random_failures(widened, emulator)
     _outcome(
         "failed" if failures else "passed",
         f"{_RANDOM_TESTS - failures:,} of {_RANDOM_TESTS:,} random inputs give the right d.",
@@ -140,7 +140,7 @@ def _counterexample(emulator: Backend) -> bool:
             f"Their dot product is {left[i] @ right[:, j]}, and a signed byte holds -128 to 127. With a and b in "
             "[-2, 2] that cannot happen:"
         )
-    return result.verdict is Verdict.REFUTED and bool(_prove(chain))
+    return result.verdict is Verdict.REFUTED and bool(_prove(chain.case()))
 
 
 def _known_answer(backend: Backend) -> bool:

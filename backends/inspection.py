@@ -21,13 +21,16 @@ from .running import choose_inputs
 
 
 def _prepare(
-    case: Case | Path | str, inputs: Mapping[str, ArrayLike] | None, arch: str | None
+    case: Case | Path | str,
+    inputs: Mapping[str, ArrayLike] | None,
+    arch: str | None,
+    kernel: CompiledKernel | None = None,
 ) -> tuple[Emulator, CompiledKernel, list[Launch]]:
     case = case if isinstance(case, Case) else load_case(case)
     emulator = Emulator(find_architecture(arch) if arch else SM_90)
     arrays = checked_arrays(case.inputs, choose_inputs(case)[0] if inputs is None else inputs, "the input")
     launches = make_launches(case, {name: as_words(array) for name, array in arrays.items()})
-    return emulator, compile_case(case, emulator.architecture), launches
+    return emulator, kernel or compile_case(case, emulator.architecture), launches
 
 
 def profile(
@@ -55,9 +58,13 @@ def trace(
     limit: int = STEPS_KEPT,
     arch: str | None = None,
     progress: Progress | None = None,
+    kernel: CompiledKernel | None = None,
 ) -> Trace:
-    """Keeps `limit` steps of one warp, from its step `first` on. A fault ends the trace and is kept in it."""
-    emulator, kernel, launches = _prepare(case, inputs, arch)
+    """Keeps `limit` steps of one warp, from its step `first` on. A fault ends the trace and is kept in it.
+
+    Pass `kernel` if the case is already compiled for `arch`.
+    """
+    emulator, kernel, launches = _prepare(case, inputs, arch, kernel)
     _check_choice("launch", launch, range(len(launches)))
     chosen = launches[launch]
     _check_choice("block", block, chosen.chosen_blocks or range(chosen.blocks))

@@ -93,7 +93,7 @@ class Profile(Watcher):
         if region.space != "shared" or not step.accesses_memory or "mbarrier" in step.instruction.mnemonic:
             return
         location = step.instruction.location
-        place = str(location.source[0] if location.source else location.ptx)
+        place = str(location.own_line)
         line, phases = self._shared.setdefault(place, SharedLine(place)), _phases(step, visit)
         loads = bank_loads(phases, visit.offsets, visit.size, kind_of(step.instruction.mnemonic) != "atomic")
         wavefronts, ideal = int(loads.max(axis=1).sum()), len(loads)

@@ -122,11 +122,10 @@ class Recording:
 
 def record(progress: StageProgress, run: Run, warp: Warp, window: int) -> Recording:
     with run.draft.opened() as case:
-        choice, report = warp._asdict(), partial(progress, "recording")
-        steps = trace(
-            case, run.arrays(case), **choice, first=window * WINDOW, limit=WINDOW, arch=run.arch, progress=report
-        )
-        kernel, site = compile_case(case, find_architecture(run.arch)), steps.fault and steps.fault.site
+        kernel, report = compile_case(case, find_architecture(run.arch)), partial(progress, "recording")
+        part = warp._asdict() | {"first": window * WINDOW, "limit": WINDOW}
+        steps = trace(case, run.arrays(case), **part, arch=run.arch, progress=report, kernel=kernel)
+    site = steps.fault and steps.fault.site
     program = kernel.programs[warp.launch].steps
     faulty = next((step for step in program if site and step.instruction.location.ptx.line == site.ptx_line), None)
     if faulty is None:

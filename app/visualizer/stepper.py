@@ -8,7 +8,6 @@ import streamlit as st
 
 from ...model.architectures import WARP_SIZE
 from ...model.errors import Site
-from ...model.ptx.syntax import SourceLine
 from ...model.trace import Trace, TraceStep
 from . import address
 from .components import board, listing
@@ -25,10 +24,6 @@ def is_product(step: TraceStep) -> bool:
     return "mma" in step.instruction.mnemonic.split(".")
 
 
-def _own_line(step: TraceStep) -> SourceLine:
-    return step.location.source[0] if step.location.source else step.location.ptx
-
-
 def _neighbour(steps: Trace, index: int, direction: int, is_wanted: Callable[[TraceStep], bool]) -> int | None:
     """Beyond the window, the nearest step of the next one."""
     candidates = range(index + direction, len(steps) if direction > 0 else -1, direction)
@@ -41,7 +36,7 @@ def _neighbour(steps: Trace, index: int, direction: int, is_wanted: Callable[[Tr
 def _show_buttons(steps: Trace, index: int, blamed: int | None) -> None:
     kinds: dict[str, Callable[[TraceStep], bool]] = {
         "MMA": is_product,
-        "Line": lambda step: _own_line(step) != _own_line(steps[index]),
+        "Line": lambda step: step.location.own_line != steps[index].location.own_line,
         "Step": lambda _: True,
     }
     moves = [(f"← {name}", -1, kinds[name]) for name in kinds] + [
@@ -60,7 +55,7 @@ def _show_buttons(steps: Trace, index: int, blamed: int | None) -> None:
 
 
 def _show_listings(run: Run, recording: Recording, index: int, is_fault: bool, is_wrong: bool) -> None:
-    steps, step, files = recording.steps, recording.steps[index], run.draft.files
+    steps, step = recording.steps, recording.steps[index]
     location = (is_fault and recording.fault_location) or step.location
     ptx_line, chain = location.ptx.line, location.source
 
@@ -77,7 +72,7 @@ def _show_listings(run: Run, recording: Recording, index: int, is_fault: bool, i
         with left:
             current = next((source.line for source in reversed(chain) if source.file == name), None)
             stops = {line for each in steps for line in lines_of(each)}
-            text = enumerate(files[name].decode().split("\n"), 1)
+            text = enumerate(run.draft.kernel.split("\n"), 1)
             listing("source", name, text, current, is_wrong=is_wrong, stops=stops, on_pick=go_to, height=200)
     with right:
         first = max(0, (ptx_line // _PTX_PAGE - 1) * _PTX_PAGE)
@@ -102,13 +97,9 @@ def _show_values(recording: Recording, index: int, lane: int, site: Site | None,
     hint = f"Cells with a marked corner are in lane {lane}."
     if latest not in (None, index):
         hint += f" The matrices are those of step {steps[latest].number}, the last to have any."
-    picked = (
-        ""
-        if site is None
-        else f"D{list(site.element)}"
-        if site.element
-        else f"{site.register or next(iter(names), None)}.{lane}"
-    )
+    picked = ""
+    if site is not None:
+        picked = f"D{list(site.element)}" if site.element else f"{site.register or next(iter(names), None)}.{lane}"
     # Results come first, since that is where a wrong value is.
     grids = [*matrices[-1:], *matrices[:-1], registers] if latest == index else [registers, *matrices]
     board("step-board", grids, hint=hint, picked=picked)

@@ -48,10 +48,15 @@ class Location:
     source: tuple[SourceLine, ...] = ()
     """From the kernel's own line down through inlined calls; empty without line information."""
 
+    @property
+    def own_line(self) -> SourceLine:
+        """The kernel's own line of source, or else that of the PTX."""
+        return self.source[0] if self.source else self.ptx
+
     def __str__(self) -> str:
         if len(self.source) > 1:
             return f"{self.source[0]} (inlined from {self.source[-1]})"
-        return str(self.source[0] if self.source else self.ptx)
+        return str(self.own_line)
 
 
 @dataclass(eq=False)

@@ -129,9 +129,10 @@ def show() -> None:
     if desk.complaint:
         notice("error", desk.complaint)
     with reported():
-        archive = desk.draft.zipped()
+        # A bad name is reported now. The archive is made only on a click, and not again at every step.
+        _ = desk.draft.kernel_name
         download.download_button(
-            "Download the case", archive, "case.zip", icon=":material/download:", on_click="ignore"
+            "Download the case", desk.draft.zipped, "case.zip", icon=":material/download:", on_click="ignore"
         )
         if not desk.is_trusted and not desk.complaint:
             return notice("from a link", "This code came with the link. Read it, and then press Prove or Run.")
