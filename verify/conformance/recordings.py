@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ...backends.amx import load_kernel
 from ...backends.arguments import as_words, checked_arrays
-from ...backends.backend import Backend
+from ...backends.backend import Backend, Outputs
 from ...backends.case_file import load_case
 from ...backends.files import Arrays, read_arrays, read_text
 from ...backends.running import choose_inputs
@@ -23,10 +22,11 @@ from .generated.differences import describe_difference, generated_target, read_l
 from .report import Check, Status
 
 
-def first_difference(actual: Arrays, recorded: Arrays) -> str | None:
+def first_difference(actual: Outputs, recorded: Arrays) -> str | None:
+    """Where only chosen blocks ran, what they did not store means nothing."""
     for name, array in actual.items():
         ours, theirs = as_words(array).ravel(), as_words(recorded[name]).ravel()
-        if len(wrong := np.flatnonzero(ours != theirs)):
+        if len(wrong := np.flatnonzero((ours != theirs) & np.ravel(actual.stored.get(name, True)))):
             at = int(wrong[0])
             return (
                 f"{element_name(name, array.shape, at)} is {array.flat[at]} ({ours[at]:#x}), recorded "
@@ -35,7 +35,7 @@ def first_difference(actual: Arrays, recorded: Arrays) -> str | None:
     return None
 
 
-def _difference(ptx: str, inputs: Arrays, actual: Arrays, recorded: Arrays) -> str | None:
+def _difference(ptx: str, inputs: Arrays, actual: Outputs, recorded: Arrays) -> str | None:
     plain = first_difference(actual, recorded)
     if plain and (legend := read_legend(ptx)):
         # A generated case that has since been edited may no longer fit its legend.
@@ -60,9 +60,6 @@ def check_recording(file: Path, source: str, backend: Backend, name: str | None 
     try:
         inputs, kernel = choose_inputs(case)[0], load_kernel(case, backend.architecture)
         actual = backend.run(case, inputs, kernel)
-        # Where only chosen blocks ran, what they did not store means nothing.
-        for output, stored in actual.stored.items():
-            actual[output] = np.where(stored, actual[output], recorded[output])
         difference = _difference(ptx, inputs, actual, recorded)
         if difference and actual.caveats:
             difference += f". The kernel is not bit-exact: {actual.caveats[0]}"
@@ -76,7 +73,7 @@ def check_recording(file: Path, source: str, backend: Backend, name: str | None 
 def check_builtin_claim(name: str, backend: Backend) -> Check:
     """Random and extreme operands, as the instances of one batch."""
     recipe, source = BUILTIN_CASES[name], "built-in kernels"
-    trials = (next(search.probes(recipe.case(), np.random.default_rng(0))), *islice(search.extremes(recipe.case()), 2))
+    trials = (*search.probes(recipe.case(), np.random.default_rng(0)), *search.extremes(recipe.case()))
     case = recipe.case(len(trials) * recipe.group)
     inputs = {given.name: np.concatenate([trial[given.name] for trial in trials]) for given in case.inputs}
     try:
