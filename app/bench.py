@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -11,23 +12,40 @@ from ..backends.gpu import Gpu
 from ..backends.host import now
 from ..backends.native import NativeAmx
 from ..backends.running import open_backend
-from ..model.errors import InputError
-from ..verify import amx_timings, gpu_timings
+from ..model.errors import InputError, suggestion
+from ..verify import amx_timings, gpu_timings, scheme_timings
 from ..verify.benchmarks import AMX_BATCHES, WrongOutputError, describe_host, measure, measure_amx, workloads
 from ..verify.verdict import StageProgress
 from .terminal import Exit, progress, say, say_json, say_outcome
 
 _RUNS, _AMX_ROUNDS = 9, 10_000
+_METHODS = "methods"
+_GPU_PARTS = (_METHODS, *scheme_timings.TIMED_SCHEMES)
 Table = tuple[list[str], list[list[str]], str]
 """A header, rows, and what the figures mean."""
 
 
-def benchmark_report(backend: str, runs: int | None, report: StageProgress) -> dict[str, Any]:
+def _gpu_report(gpu: Gpu, runs: int, parts: Sequence[str], report: StageProgress) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if _METHODS in parts:
+        found["rates"] = list(map(asdict, gpu_timings.time_methods(gpu, runs, report)))
+    if schemes := [name for name in scheme_timings.TIMED_SCHEMES if name in parts]:
+        ceilings = scheme_timings.measure_ceilings(gpu, runs)
+        timings = (t for name in schemes for t in scheme_timings.time_scheme(name, gpu, runs, ceilings, report))
+        found |= {"schemes": list(map(asdict, timings)), "ceilings": [asdict(ceilings)]}
+    return found
+
+
+def benchmark_report(backend: str, runs: int | None, report: StageProgress, only: Sequence[str] = ()) -> dict[str, Any]:
+    if unknown := [name for name in only if name not in _GPU_PARTS]:
+        raise InputError(f"there is no benchmark named {unknown[0]!r}: {suggestion(unknown[0], _GPU_PARTS)}")
+    if only and backend != Gpu.name:
+        raise InputError("--only chooses among the benchmarks of a GPU: add --backend gpu")
     device = open_backend(backend)
     runs = runs or (_AMX_ROUNDS if isinstance(device, NativeAmx) else _RUNS)
     about = {"backend": device.name, "host": device.description, "date": now(), "runs": runs}
     if isinstance(device, Gpu):
-        return about | {"rates": list(map(asdict, gpu_timings.time_methods(device, runs, report)))}
+        return about | _gpu_report(device, runs, only or _GPU_PARTS, report)
     if isinstance(device, NativeAmx):
         timings = amx_timings.time_products(device, runs, report)
         return about | {"timings": [asdict(each) | {"is_equivalent": each.zero_minus_random.holds} for each in timings]}
@@ -60,6 +78,13 @@ def _rate_row(row: dict[str, Any]) -> list[str]:
     return [row["case"], f"{ours / 1e6:.2f}", f"{baseline / 1e6:.2f}", f"{ours / baseline:.2f}", published]
 
 
+def _scheme_row(row: dict[str, Any]) -> list[str]:
+    batch, seconds, moving = row["batch"], row["seconds"], row["seconds_with_transfers"]
+    times = [f"{1000 * seconds:.3f}", f"{batch / seconds / 1e6:.3f}", f"{batch / moving / 1e6:.3f}" if moving else ""]
+    shares = [f"{100 * row[key]:.1f}" for key in ("keccak_share", "copy_share")]
+    return [f"{row['scheme']} {row['operation']}", row["path"], f"{batch:,}", *times, *shares]
+
+
 _TABLES = {
     "benchmarks": (
         ["workload", "instructions", "median ms", "best ms", "M / s", "peak MB", "checked against"],
@@ -81,6 +106,16 @@ _TABLES = {
         _rate_row,
         "Medians of transforms or ring products a second, with the data on the device.",
     ),
+    "schemes": (
+        ["operation", "path", "batch", "ms", "M / s", "with transfers", "% Keccak", "% copy"],
+        _scheme_row,
+        "Medians, with a distinct key in each instance. The shares are of the ceilings below.",
+    ),
+    "ceilings": (
+        ["Keccak-f[1600], G / s", "copy, TB / s read plus written"],
+        lambda r: [f"{r['permutations_per_second'] / 1e9:.2f}", f"{r['bytes_per_second'] / 1e12:.2f}"],
+        "",
+    ),
 }
 
 
@@ -93,7 +128,7 @@ def benchmark_tables(report: dict[str, Any]) -> list[Table]:
 def _say_table(header: list[str], rows: list[list[str]], note: str) -> None:
     columns = list(zip(header, *rows))
     formats = [
-        f"{'>' if column[-1][-1:].isdigit() and number else '<'}{max(map(len, column))}"
+        f"{'>' if column[1][-1:].isdigit() and number else '<'}{max(map(len, column))}"
         for number, column in enumerate(columns)
     ]
     for line in (header, *rows):
@@ -102,10 +137,10 @@ def _say_table(header: list[str], rows: list[list[str]], note: str) -> None:
         say(note, "dim")
 
 
-def run_benchmarks(backend: str, runs: int | None, as_json: bool) -> Exit:
+def run_benchmarks(backend: str, runs: int | None, as_json: bool, only: Sequence[str] = ()) -> Exit:
     try:
         with progress() as shown:
-            report = benchmark_report(backend, runs, shown)
+            report = benchmark_report(backend, runs, shown, only)
     except WrongOutputError as error:
         if as_json:
             say_json({"failed": str(error)})

@@ -96,9 +96,10 @@ def starting_words(buffer: Buffer, inputs: Mapping[str, Word]) -> Word:
         return inputs[buffer.name]
     if isinstance(buffer, Table | Output) and buffer.data is not None:
         return as_words(buffer.data)
-    zeros = as_words(np.zeros(buffer.shape, buffer.dtype))
-    # A GPU cannot leave scratch unwritten. All ones is a NaN in every float type, so a stray read tends to show.
-    return ~zeros if isinstance(buffer, Scratch) else zeros
+    if isinstance(buffer, Scratch):
+        # A GPU cannot leave scratch unwritten. All ones is a NaN in every float type, so a stray read tends to show.
+        return np.broadcast_to(~as_words(np.zeros(1, buffer.dtype)), buffer.shape)
+    return as_words(np.zeros(buffer.shape, buffer.dtype))
 
 
 def _value(passed: Passed, buffers: Mapping[str, launch.Buffer]) -> launch.Scalar:

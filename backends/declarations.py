@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.errors import InputError, LimitError, suggestion
+from ..model.execution.launch import MAX_BUFFER_BYTES
 from .claims import Formula, old_name, parse_slice, reference_name
 from .fields import (
     check_magnitude,
@@ -27,7 +28,8 @@ from .fields import (
 )
 from .rings import Exact, Matmul, exact_matmul
 
-MAX_BUFFER_BYTES = 1 << 31
+MAX_SCRATCH_BYTES = 1 << 36
+"""On a GPU, where scratch never passes through the host."""
 MAX_VALUES = 1 << 16
 _REFERENCE_PREFIX = "reference_"
 
@@ -66,8 +68,9 @@ class Buffer(Argument):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.shape = whole_numbers("shape", self.shape, range(1, 17), least=1)
-        if self.size * self.dtype.itemsize > MAX_BUFFER_BYTES:
-            raise LimitError(f"shape {list(self.shape)} needs more than the limit of {MAX_BUFFER_BYTES:,} bytes")
+        limit = MAX_SCRATCH_BYTES if isinstance(self, Scratch) else MAX_BUFFER_BYTES
+        if self.size * self.dtype.itemsize > limit:
+            raise LimitError(f"shape {list(self.shape)} needs more than the limit of {limit:,} bytes")
 
     @property
     def size(self) -> int:

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from ..model.architectures import ARCHITECTURES, SM_90, Architecture
 from ..model.errors import Fault, FaultKind, InputError, MissingBackendError
-from ..model.execution.launch import Launch, buffers_of
+from ..model.execution.launch import Buffer, Launch, buffers_of
 from ..model.executor import Outcome
 from .backend import Backend, Progress
 from .compiled import CompiledKernel
 
 _WAY_OUT = "Leave out --backend gpu to use the emulator."
 _LOG_BYTES = 8192
-_WARM_UP_RUNS = 20
+_WARM_UP_RUNS = 5
 
 
 class Gpu(Backend):
@@ -95,7 +95,10 @@ class Gpu(Backend):
         for name, buffer in buffers_of(launches).items():
             addresses[name] = int(self._call("cuMemAlloc", buffer.content.nbytes))
             cleanup.callback(self._driver.cuMemFree, addresses[name])
-            self._call("cuMemcpyHtoD", addresses[name], buffer.content.ctypes.data, buffer.content.nbytes)
+            if buffer.is_scratch:
+                self._call("cuMemsetD8", addresses[name], 0xFF, buffer.content.nbytes)
+            else:
+                self._call("cuMemcpyHtoD", addresses[name], buffer.content.ctypes.data, buffer.content.nbytes)
         for entry, launch in zip(kernel.kernels, launches):
             function = self._call("cuModuleGetFunction", module, entry.name.encode())
             self._call("cuFuncSetAttribute", function, dynamic_shared, launch.shared_bytes)
@@ -121,19 +124,38 @@ class Gpu(Backend):
                 self._call("cuMemcpyDtoH", array.ctypes.data, addresses[name], array.nbytes)
         return Outcome(outputs, {})
 
-    def time(self, kernel: CompiledKernel, launches: Sequence[Launch], runs: int) -> list[float]:
-        """The seconds of each run of all the launches, with the data on the device.
+    def _transfer(self, buffer: Buffer, address: int, cleanup: ExitStack) -> Callable[[], None]:
+        """Queues the copy of an input from page-locked memory, or of an output to it."""
+        size = buffer.content.nbytes
+        cleanup.callback(self._driver.cuMemFreeHost, host := self._call("cuMemAllocHost", size))
+        self._call("cuMemcpyDtoH", host, address, size)
+        if buffer.is_output:
+            return partial(self._call, "cuMemcpyDtoHAsync", host, address, size, 0)
+        return partial(self._call, "cuMemcpyHtoDAsync", address, host, size, 0)
 
+    def time(
+        self, kernel: CompiledKernel, launches: Sequence[Launch], runs: int, *, setup: int = 0, transfers: bool = False
+    ) -> list[float]:
+        """The seconds of each run of the launches. The first `setup` of them run once only, beforehand.
+
+        The data stays on the device, or with `transfers` each run copies its inputs there and its outputs back.
         The runs are queued back to back behind some that warm up, so that the device does not wait for the host.
         """
         with ExitStack() as cleanup:
-            _, starters = self._upload(kernel, launches, cleanup)
+            addresses, starters = self._upload(kernel, launches, cleanup)
+            for start in starters[:setup]:
+                start()
+            moved = [buffer for buffer in buffers_of(launches[setup:]).values() if transfers and not buffer.is_scratch]
+            before, after = (
+                [self._transfer(b, addresses[b.name], cleanup) for b in moved if b.is_output == is_output]
+                for is_output in (False, True)
+            )
             events = []
             for _ in range(_WARM_UP_RUNS + runs):
                 events.append(self._call("cuEventCreate", 0))
                 cleanup.callback(self._driver.cuEventDestroy, events[-1])
             for event in events:
-                for start in starters:
+                for start in (*before, *starters[setup:], *after):
                     start()
                 self._call("cuEventRecord", event, 0)
             self._call("cuCtxSynchronize")

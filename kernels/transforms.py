@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..backends.backend import Backend
 from ..backends.declarations import Input, Output
+from ..backends.fields import integer_limits
 from .recipes import Recipe, Step, run_batch
 
 N = 256
@@ -124,8 +125,26 @@ MLKEM_METHODS = {
 MLDSA_METHODS = {"ml-cube": _ml_cube(MLDSA, _POINTWISE), "butterfly": _butterfly(MLDSA, "MlDsa", _POINTWISE)}
 
 
+def _folded(family: Family, ring: str, most_a_hat: int, columns: int) -> dict[str, Recipe]:
+    """The arithmetic of the whole-scheme kernels. Their rows have at most `columns` entries."""
+    name, source, group = family.name, "folded.cu", 2
+    family = replace(family, dtype=f"u{family.dtype}", limits=integer_limits(np.dtype(f"u{family.dtype}")))
+    transforms = {"ntt": family.forward(source, f"folded_ntt<{ring}>")}
+    transforms["intt"] = family.inverse(source, f"folded_intt<{ring}>")
+    recipes = {key: replace(recipe, group=group) for key, recipe in transforms.items()}
+    inputs = [Input("a_hat", family.dtype, (columns, N), (0, most_a_hat)), family.given("v", columns)]
+    sums = f"sum({family.product.format('a_hat', f'{name}_ntt(v)')}, axis=1)"
+    rows = {"row": (f"{name}_intt({sums})", f"folded_row<{ring}, {columns}>")}
+    if name == MLKEM.name:
+        rows["row-hat"] = sums, f"folded_row_hat<{columns}>"
+    for key, (expect, kernel) in rows.items():
+        recipes[key] = Recipe(source, inputs, family.result("w", expect), [Step(kernel, "a_hat v w count")])
+    return {f"{name}-folded-{key}": replace(recipe, defines={"GROUP": group}) for key, recipe in recipes.items()}
+
+
 def _named_recipes() -> dict[str, Recipe]:
     recipes = {"mlkem-basemul": _BASEMUL, "mldsa-pointwise": _POINTWISE}
+    recipes |= _folded(MLKEM, "MlKemRing", 4095, 4) | _folded(MLDSA, "MlDsaRing", (1 << 28) - 1, 8)
     for family, methods in ((MLKEM, MLKEM_METHODS), (MLDSA, MLDSA_METHODS)):
         recipes[f"{family.name}-polymul"] = family.of_two("polymul", "a b c", "negacyclic({}, {})")
         for name, method in methods.items():

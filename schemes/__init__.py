@@ -13,7 +13,7 @@ from .mldsa import MlDsa, SigningKeys
 from .mlkem import Kyber, MlKem
 from .ntru import Ntru
 from .scabbard import Scabbard, ScabbardExchange
-from .scheme import InvalidInputError, Scheme
+from .scheme import InvalidInputError, InvalidKeysError, Scheme
 
 SCHEMES: dict[str, type[Scheme]] = {
     name: kind for kind in (MlKem, MlDsa, Kyber, Scabbard, ScabbardExchange, Lac, Ntru) for name in kind.PARAMETER_SETS
@@ -31,6 +31,7 @@ __all__ = [
     "SCHEMES",
     "Encapsulation",
     "InvalidInputError",
+    "InvalidKeysError",
     "Kem",
     "KeyPair",
     "Kyber",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .scheme import Scheme, checked, checked_keys, seeds_or_fresh
+from .scheme import Flaw, InvalidKeysError, Scheme, checked, seeds_or_fresh, with_each_key
 
 
 class KeyPair(NamedTuple):
@@ -17,6 +17,15 @@ class KeyPair(NamedTuple):
 class Encapsulation(NamedTuple):
     shared_secret: bytes
     ciphertext: bytes
+
+
+def _accepted(operation: Callable[[Sequence[bytes]], object], keys: Sequence[bytes]) -> list[bool]:
+    """Some methods check a key only as they use it."""
+    try:
+        operation(keys)
+    except InvalidKeysError as error:
+        return [index not in error.flaws for index in range(len(keys))]
+    return [True] * len(keys)
 
 
 class Kem(Scheme):
@@ -33,21 +42,21 @@ class Kem(Scheme):
         return self._keygen(seeds) if seeds else []
 
     def encaps(self, eks: Sequence[bytes], *, seeds: Sequence[bytes] | None = None) -> list[Encapsulation]:
-        eks = checked_keys("encapsulation key", eks, self.ek_bytes, self._ek_flaw)
+        eks = checked("encapsulation key", eks, None)
         seeds = seeds_or_fresh(seeds, self.encaps_seed_bytes, len(eks))
-        return self._encaps(eks, seeds) if eks else []
+        return with_each_key("encapsulation key", self.ek_bytes, self._ek_flaw, self._encaps, eks, seeds)
 
     def decaps(self, dks: Sequence[bytes], ciphertexts: Sequence[bytes]) -> list[bytes]:
         """An altered ciphertext gives an unrelated secret, not an error."""
-        dks = checked_keys("decapsulation key", dks, self.dk_bytes, self._dk_flaw)
+        dks = checked("decapsulation key", dks, None)
         ciphertexts = checked("ciphertext", ciphertexts, self.ciphertext_bytes, len(dks))
-        return self._decaps(dks, ciphertexts) if dks else []
+        return with_each_key("decapsulation key", self.dk_bytes, self._dk_flaw, self._decaps, dks, ciphertexts)
 
-    def is_valid_ek(self, ek: bytes) -> bool:
-        return len(ek) == self.ek_bytes and not self._ek_flaw(ek)
+    def are_valid_eks(self, eks: Sequence[bytes]) -> list[bool]:
+        return _accepted(self.encaps, eks)
 
-    def is_valid_dk(self, dk: bytes) -> bool:
-        return len(dk) == self.dk_bytes and not self._dk_flaw(dk)
+    def are_valid_dks(self, dks: Sequence[bytes]) -> list[bool]:
+        return _accepted(lambda keys: self.decaps(keys, [bytes(self.ciphertext_bytes)] * len(keys)), dks)
 
     def _ek_flaw(self, ek: bytes) -> str | None:
         """What is wrong with a key of the right length."""
@@ -60,7 +69,7 @@ class Kem(Scheme):
     def _keygen(self, seeds: list[bytes]) -> list[KeyPair]: ...
 
     @abstractmethod
-    def _encaps(self, eks: list[bytes], seeds: list[bytes]) -> list[Encapsulation]: ...
+    def _encaps(self, eks: list[bytes], seeds: list[bytes]) -> Sequence[Encapsulation | Flaw]: ...
 
     @abstractmethod
-    def _decaps(self, dks: list[bytes], ciphertexts: list[bytes]) -> list[bytes]: ...
+    def _decaps(self, dks: list[bytes], ciphertexts: list[bytes]) -> Sequence[bytes | Flaw]: ...

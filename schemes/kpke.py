@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha3_512, shake_128, shake_256
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +20,17 @@ N, Q = 256, 3329
 _XOF_BLOCK = 168
 
 
-@dataclass(frozen=True)
-class Parameters:
+class Parameters(NamedTuple):
     k: int
     eta1: int
     eta2: int
     du: int
     dv: int
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """Of a public key, a secret key and a ciphertext."""
+        return 384 * self.k + 32, 384 * self.k, 32 * (self.du * self.k + self.dv)
 
 
 def compress(x: Integers, d: int) -> Integers:
@@ -57,8 +62,7 @@ class KPke:
 
     @property
     def sizes(self) -> tuple[int, int, int]:
-        p = self.parameters
-        return 384 * p.k + 32, 384 * p.k, 32 * (p.du * p.k + p.dv)
+        return self.parameters.sizes
 
     def _expand_matrix(self, rhos: Sequence[bytes]) -> Integers:
         """Algorithm 7. Three blocks of the stream suffice for 99% of seeds."""

@@ -11,9 +11,12 @@ import numpy as np
 
 from .packing import Integers, unpack
 from .sampling import first_below, streams
-from .scheme import InvalidInputError
+from .scheme import Flaw, InvalidInputError
 
-N, Q, DROPPED_BITS = 256, 8380417, 13
+N, Q, DROPPED_BITS, T1_BITS = 256, 8380417, 13, 10
+MOST_ATTEMPTS = 814
+"""Appendix C's limit, which an honest key reaches with a chance of 2^-256."""
+NO_SIGNATURE = Flaw("gave no signature in the attempts that FIPS 204 allows")
 PREHASHES = {
     "SHA2-256": "sha256",
     "SHA2-384": "sha384",
@@ -31,6 +34,10 @@ PREHASHES = {
 """NIST's names and hashlib's, in the order of their object identifiers."""
 _HASH_IDENTIFIERS = bytes.fromhex("06096086480165030402")
 _XOF_BYTES = {"SHAKE-128": [32], "SHAKE-256": [64]}
+
+
+def hashed(data: bytes, length: int = 64) -> bytes:
+    return shake_256(data).digest(length)
 
 
 def formatted(message: bytes, context: bytes = b"", prehash: str | None = None) -> bytes:
@@ -79,6 +86,34 @@ class Parameters(NamedTuple):
     @property
     def high_values(self) -> int:
         return (Q - 1) // (2 * self.gamma2)
+
+    @property
+    def high_bits(self) -> int:
+        return (self.high_values - 1).bit_length()
+
+    @property
+    def t0_start(self) -> int:
+        return 128 + 32 * (self.rows + self.columns) * self.secret_bits
+
+    @property
+    def hint_start(self) -> int:
+        return self.commitment_bytes + 32 * self.columns * self.mask_bits
+
+    @property
+    def pk_bytes(self) -> int:
+        return 32 + 32 * self.rows * T1_BITS
+
+    @property
+    def sk_bytes(self) -> int:
+        return self.t0_start + 32 * self.rows * DROPPED_BITS
+
+    @property
+    def signature_bytes(self) -> int:
+        return self.hint_start + self.omega + self.rows
+
+    @property
+    def large_secret(self) -> Flaw:
+        return Flaw(f"has a coefficient beyond [-{self.eta}, {self.eta}]")
 
     def matrix(self, rhos: Sequence[bytes]) -> Integers:
         """Algorithm 32."""

@@ -12,6 +12,9 @@ from typing import Protocol
 
 from .kem import Encapsulation, Kem, KeyPair
 from .packing import Bytes, byte_rows, strings
+from .scheme import Flaw
+
+WRONG_HASH = Flaw("does not match the hash that it holds")
 
 
 class Encryption(Protocol):
@@ -43,17 +46,16 @@ class ReencryptingKem(Kem):
         return self._secret(z, ciphertext)
 
     def _dk_flaw(self, dk: bytes) -> str | None:
-        matches = sha3_256(dk[self._secret_bytes : -64]).digest() == dk[-64:-32]
-        return None if matches else "does not match the hash that it holds"
+        return None if sha3_256(dk[self._secret_bytes : -64]).digest() == dk[-64:-32] else WRONG_HASH
 
     def _keygen(self, seeds: list[bytes]) -> list[KeyPair]:
         eks, dks = map(strings, self._encryption.keygen([seed[:-32] for seed in seeds]))
         return [KeyPair(ek, dk + ek + sha3_256(ek).digest() + seed[-32:]) for ek, dk, seed in zip(eks, dks, seeds)]
 
-    def _encaps(self, eks: list[bytes], seeds: list[bytes]) -> list[Encapsulation]:
+    def _encaps(self, eks: list[bytes], seeds: list[bytes]) -> Sequence[Encapsulation | Flaw]:
         return self._encrypt(eks, list(map(self._message, seeds)))
 
-    def _decaps(self, dks: list[bytes], ciphertexts: list[bytes]) -> list[bytes]:
+    def _decaps(self, dks: list[bytes], ciphertexts: list[bytes]) -> Sequence[bytes | Flaw]:
         size = self._secret_bytes
         secrets, received = byte_rows((dk[:size] for dk in dks), size), byte_rows(ciphertexts, self.ciphertext_bytes)
         again = self._encrypt([dk[size:-64] for dk in dks], strings(self._encryption.decrypt(secrets, received)))

@@ -5,15 +5,33 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from ..backends.backend import Backend
 from ..backends.running import open_backend
 from ..model.errors import InputError, suggestion
 
+Result = TypeVar("Result")
+
 
 class InvalidInputError(InputError, ValueError):
     """A key, ciphertext or seed fails the scheme's input checks."""
+
+
+class InvalidKeysError(InvalidInputError):
+    """Some instances of a batch have bad keys. The others were carried out all the same."""
+
+    def __init__(self, what: str, flaws: dict[int, str], results: list[Any]) -> None:
+        first, more = min(flaws), len(flaws) - 1
+        super().__init__(f"{what} {first} {flaws[first]}" + f", and {more} more cannot be used" * bool(more))
+        self.flaws = flaws
+        """What is wrong with each bad key, by its index."""
+        self.results = results
+        """For the whole batch, with None for each bad key."""
+
+
+class Flaw(str):
+    """Stands in for the result of an instance whose key is bad, and says why."""
 
 
 def checked(what: str, strings: Sequence[bytes], length: int | None, count: int | None = None) -> list[bytes]:
@@ -29,12 +47,27 @@ def checked(what: str, strings: Sequence[bytes], length: int | None, count: int 
     return list(map(bytes, strings))
 
 
-def checked_keys(what: str, keys: Sequence[bytes], length: int, flaw: Callable[[bytes], str | None]) -> list[bytes]:
-    keys = checked(what, keys, length)
-    for index, key in enumerate(keys):
-        if found := flaw(key):
-            raise InvalidInputError(f"{what} {index} {found}")
-    return keys
+def with_each_key(
+    what: str,
+    length: int,
+    flaw: Callable[[bytes], str | None],
+    operation: Callable[..., Sequence[Result | Flaw]],
+    keys: list[bytes],
+    *others: list[bytes],
+) -> list[Result]:
+    """Runs the operation on the instances whose keys have the length and no `flaw`. It may find more flaws."""
+    found = (flaw(key) if len(key) == length else f"has {len(key)} bytes, not {length}" for key in keys)
+    flaws = {index: text for index, text in enumerate(found) if text}
+    results: list[Any] = [None] * len(keys)
+    if sound := [index for index in range(len(keys)) if index not in flaws]:
+        for index, result in zip(sound, operation(*([column[i] for i in sound] for column in (keys, *others)))):
+            if isinstance(result, Flaw):
+                flaws[index] = str(result)
+            else:
+                results[index] = result
+    if flaws:
+        raise InvalidKeysError(what, dict(sorted(flaws.items())), results)
+    return results
 
 
 def seeds_or_fresh(seeds: Sequence[bytes] | None, length: int, count: int | None) -> list[bytes]:
@@ -46,7 +79,7 @@ def seeds_or_fresh(seeds: Sequence[bytes] | None, length: int, count: int | None
 class Scheme(ABC):
     """Each operation takes a list with one entry per instance, and makes a few kernel launches for the whole list.
 
-    For study and verification. Nothing here runs in constant time, so it must not protect secrets.
+    For study and verification. It is not hardened, and must not protect secrets.
     """
 
     PARAMETER_SETS: ClassVar[Mapping[str, Any]]

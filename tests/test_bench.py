@@ -11,7 +11,7 @@ from warpproof.app import bench
 from warpproof.app.commands.bench import bench as command
 from warpproof.backends.backend import Emulator
 from warpproof.backends.gpu import Gpu
-from warpproof.verify import gpu_timings
+from warpproof.verify import gpu_timings, scheme_timings, scheme_workloads
 from warpproof.verify.benchmarks import WrongOutputError, measure, ntt_workload, product_workload
 
 
@@ -51,10 +51,10 @@ def test_a_wrong_output_fails_the_command(monkeypatch):
 
 
 class EmulatedGpu(Emulator, Gpu):
-    """Every run takes a second."""
+    """Every run takes a second, and its transfers another."""
 
-    def time(self, kernel, launches, runs):
-        return [1.0] * runs
+    def time(self, kernel, launches, runs, setup=0, transfers=False):
+        return [1.0 + transfers] * runs
 
 
 def test_each_method_stands_beside_its_baseline_and_its_paper(monkeypatch, capsys):
@@ -64,7 +64,7 @@ def test_each_method_stands_beside_its_baseline_and_its_paper(monkeypatch, capsy
     sable, espada = gpu_timings.time_methods(EmulatedGpu(), 1)
     assert (sable.per_second, sable.baseline_per_second, espada.per_second) == (2, 31, 156)
     monkeypatch.setattr(bench, "open_backend", lambda _: EmulatedGpu())
-    bench.run_benchmarks("gpu", 1, False)
+    bench.run_benchmarks("gpu", 1, False, ["methods"])
     assert "6.47 on RTX 3060 Ti" in capsys.readouterr().out
 
 
@@ -78,6 +78,41 @@ def test_a_wrong_output_of_a_gpu_is_not_timed(monkeypatch):
     monkeypatch.setattr(gpu_timings, "BATCH_BYTES", 10_000)
     with pytest.raises(WrongOutputError, match="from instance 6"):
         gpu_timings.instances_per_second("sable-toeplitz", Wrong(), 1)
+
+
+def test_a_scheme_stands_beside_the_ceilings_of_the_same_run(monkeypatch, capsys):
+    for name, value in {
+        "KEM_BATCHES": (2,),
+        "PERMUTING_THREADS": 5,
+        "COPYING_THREADS": 100,
+        "_PERMUTATIONS": 2,
+    }.items():
+        monkeypatch.setattr(scheme_timings, name, value)
+    monkeypatch.setattr(bench, "open_backend", lambda _: EmulatedGpu())
+    report = bench.benchmark_report("gpu", 1, lambda *_: None, ["ML-KEM-768"])
+    assert report["ceilings"] == [{"permutations_per_second": 10, "bytes_per_second": 3200}]
+    encaps = report["schemes"][1]
+    assert (encaps["operation"], encaps["batch"], encaps["seconds_with_transfers"]) == ("encaps", 2, 2)
+    assert encaps["keccak_share"] == 2 * 44 / 10 and encaps["copy_share"] == 2 * (1184 + 32 + 1088 + 32 + 1) / 3200
+    assert bench.benchmark_tables(report)[0][1][1][:4] == ["ML-KEM-768 encaps", "staged", "2", "1000.000"]
+
+
+def test_a_scheme_that_is_wrong_in_one_instance_is_not_timed():
+    class Wrong(EmulatedGpu):
+        def launch(self, kernel, *arguments):
+            outcome = super().launch(kernel, *arguments)
+            if "c" in outcome.outputs:
+                outcome.outputs["c"][1, 3] ^= 1
+            return outcome
+
+    with pytest.raises(WrongOutputError, match="decaps: key differs"):
+        scheme_workloads.kem_workloads("ML-KEM-768", Wrong(), 5)
+
+
+@pytest.mark.parametrize(("name", "message"), [("ML-KEM-786", "ML-KEM-768"), ("methods", "add --backend gpu")])
+def test_a_choice_of_benchmarks_is_checked(monkeypatch, name, message):
+    result = invoke(monkeypatch, [], "--only", name)
+    assert result.exit_code == 2 and message in result.stderr
 
 
 @pytest.mark.gpu

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 from warpproof.app.cli import cli
 from warpproof.backends.backend import Emulator
 from warpproof.kernels import CUDA_FOLDER, recipes
+from warpproof.kernels.whole import PATHS
 from warpproof.model import UnsupportedError
-from warpproof.schemes import SCHEMES, mldsa, open_scheme
+from warpproof.schemes import SCHEMES, mldsa_coding, open_scheme
 from warpproof.verify import conform
 from warpproof.verify.conformance import Check, Report, Status, known_answers, suite
 from warpproof.verify.conformance.documents import as_junit, as_page
@@ -25,7 +26,12 @@ def test_every_scheme_has_a_known_answer():
     assert set(QUICK_DIGESTS) == {name for name in SCHEMES if not name.endswith("-KEX")}
 
 
-@pytest.mark.parametrize(("name", "method"), CELLS)
+def slow_if_whole(name, method):
+    """One level of each scheme has those in test_whole_schemes.py."""
+    return pytest.param(name, method, marks=[pytest.mark.slow] * (method in PATHS))
+
+
+@pytest.mark.parametrize(("name", "method"), [slow_if_whole(*cell) for cell in CELLS])
 def test_each_cell_passes_on_the_emulator(name, method):
     check = check_quickly(open_scheme(name, method=method))
     assert check.status is Status.PASSED, check.detail
@@ -59,7 +65,7 @@ def test_breaking_a_kernel_fails_its_scheme(tmp_path, monkeypatch, name, method,
     broken.write_text(broken.read_text().replace(old, new))
     monkeypatch.setattr(recipes, "CUDA_FOLDER", broken.parent)
     monkeypatch.setattr(recipes, "_compiled", {})
-    monkeypatch.setattr(mldsa, "_MOST_ATTEMPTS", 40)
+    monkeypatch.setattr(mldsa_coding, "MOST_ATTEMPTS", 40)
     report = Report("", method)
     methods = suite.Methods(Emulator(), method, report.cells)
     assert [check.status for check in methods.check("", name, 1, lambda s: [check_quickly(s)])] == [Status.FAILED]

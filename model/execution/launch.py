@@ -12,6 +12,7 @@ from ..words import Word
 
 Dimensions = tuple[int, int, int]
 POINTER_BYTES = 8
+MAX_BUFFER_BYTES = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Buffer:
     content: Word
     is_output: bool = False
     is_scratch: bool = False
-    """The emulator takes only the size of its content, and starts it unwritten."""
+    """Only the size of its content counts. The emulator starts it unwritten."""
     secret: tuple[range, ...] = ()
     """The bytes on which no branch and no address may depend."""
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import LimitError
 from ..ptx.syntax import Symbol, Variable
 from ..words import UNSIGNED, Domain, Storage, Word
 from .addresses import LASTING_SPACES, WINDOWS, buffer_address, is_dynamic_shared
 from .history import History
-from .launch import Buffer, Launch
+from .launch import MAX_BUFFER_BYTES, Buffer, Launch
 from .program import Program
 
 MAX_ACCESS_BYTES = 16
@@ -65,7 +66,8 @@ def _initial_bytes(variable: Variable, program: Program) -> Word:
 
 def buffer_region(index: int, buffer: Buffer, domain: Domain) -> Region:
     if buffer.is_scratch:
-        size = buffer.content.nbytes
+        if (size := buffer.content.nbytes) > MAX_BUFFER_BYTES:
+            raise LimitError(f"{buffer.name} needs more than the emulator's limit of {MAX_BUFFER_BYTES:,} bytes")
         region = Region(buffer.name, "global", buffer_address(index), size, domain.storage(_padded(size)))
     else:
         region = _filled(buffer.name, "global", buffer_address(index), buffer.content, domain)

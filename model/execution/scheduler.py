@@ -39,6 +39,12 @@ def _is_same(a: Word, b: Word) -> bool:
     return a is b or (a.dtype == b.dtype and np.array_equal(a, b))
 
 
+def _are_whole_warps(threads: Indices) -> bool:
+    """Of thread numbers in rising order."""
+    warps = threads // WARP_SIZE
+    return len(threads) % WARP_SIZE == 0 and bool((warps[::WARP_SIZE] == warps[WARP_SIZE - 1 :: WARP_SIZE]).all())
+
+
 class Scheduler:
     def __init__(self, machine: Machine, step_limit: int, may_starve: bool) -> None:
         self.machine = machine
@@ -191,14 +197,18 @@ class Scheduler:
         return self.machine.known(step.group(self.machine, threads), threads, "the set of threads to wait for")
 
     def _all_present(self, step: Step, threads: Indices) -> bool:
-        """The common case, in which every thread has arrived at once and there is nothing to wait for."""
+        """The common case, in which all partners have arrived at once and there is nothing to wait for.
+
+        Whole warps go on without other warps, so that the group that is behind can catch up and join those.
+        """
         machine = self.machine
-        if len(threads) != (machine.count if step.flow is Flow.WHOLE_WARP else machine.live_count):
+        is_everyone = len(threads) == (machine.count if step.flow is Flow.WHOLE_WARP else machine.live_count)
+        if not is_everyone and (step.flow is Flow.BLOCK_BARRIER or not _are_whole_warps(threads)):
             return False
         group = self._group(step, threads)
         if step.barrier is not None:
             return len(group) == 1 and group[0] < BARRIERS and step.barrier.count is None
-        return len(group) == 1 and group[0] == _ALL_LANES
+        return group[0] == _ALL_LANES and (len(group) == 1 or bool((group == _ALL_LANES).all()))
 
     def _release(self) -> bool:
         """Lets every waiting thread whose partners have arrived go on, and says whether there was any."""

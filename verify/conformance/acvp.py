@@ -115,8 +115,8 @@ _FUNCTIONS: dict[tuple[type, str], tuple[str, Callable[[Any, _Columns], Any]]] =
     (MlKem, "keyGen"): ("ek dk", lambda kem, given: kem.keygen(seeds=[d + z for d, z in zip(given["d"], given["z"])])),
     (MlKem, "encapsulation"): ("k c", lambda kem, given: kem.encaps(given["ek"], seeds=given["m"])),
     (MlKem, "decapsulation"): ("k", lambda kem, given: zip(kem.decaps(given["dk"], given["c"]))),
-    (MlKem, "encapsulationKeyCheck"): ("testPassed", lambda kem, given: zip(map(kem.is_valid_ek, given["ek"]))),
-    (MlKem, "decapsulationKeyCheck"): ("testPassed", lambda kem, given: zip(map(kem.is_valid_dk, given["dk"]))),
+    (MlKem, "encapsulationKeyCheck"): ("testPassed", lambda kem, given: zip(kem.are_valid_eks(given["ek"]))),
+    (MlKem, "decapsulationKeyCheck"): ("testPassed", lambda kem, given: zip(kem.are_valid_dks(given["dk"]))),
     (MlDsa, "keyGen"): ("pk sk", lambda dsa, given: dsa.keygen(seeds=given["seed"])),
     (MlDsa, "sigGen"): ("signature", _sign),
     (MlDsa, "sigVer"): ("testPassed", _verify),
@@ -125,7 +125,7 @@ _FUNCTIONS: dict[tuple[type, str], tuple[str, Callable[[Any, _Columns], Any]]] =
 
 
 def _run_group(path: Path, function: str, tests: list[Test], scheme: MlKem | MlDsa) -> Iterator[Check]:
-    fields, operation = _FUNCTIONS[type(scheme), function]
+    fields, operation = _FUNCTIONS[SCHEMES[scheme.name], function]
     names, wanted = [f"{scheme.name} {function}, test {test['tcId']}" for test in tests], fields.split()
     expected = [[_field(path, test, name) for name in wanted] for test in tests]
     try:

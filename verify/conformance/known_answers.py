@@ -12,7 +12,7 @@ from .report import Check
 from .rsp import FIELDS, SEED_BYTES, Drbg, answers
 
 SOURCE = "built-in known answers"
-ROUNDS, FEW_ROUNDS = 100, 3
+MANY_ROUNDS, ROUNDS, FEW_ROUNDS = 10_000, 100, 3
 _DIGESTS = json.loads(Path(__file__).with_name("digests.json").read_text())
 ACCUMULATED_DIGESTS: dict[str, str] = _DIGESTS[f"{ROUNDS} rounds"]["digests"]
 QUICK_DIGESTS: dict[str, str] = _DIGESTS[f"{FEW_ROUNDS} rounds"]["digests"] | _DIGESTS["count 0"]["digests"]
@@ -59,9 +59,9 @@ def _compared(name: str, actual: str, expected: str) -> Check:
     return Check.of(SOURCE, name, None if actual == expected else f"the digest is {actual}, expected {expected}")
 
 
-def check_accumulated(scheme: Kem | MlDsa) -> Check:
-    name = scheme.name
-    return _compared(f"{name}, {ROUNDS} rounds", accumulated_digest(scheme, ROUNDS), ACCUMULATED_DIGESTS[name])
+def check_accumulated(scheme: Kem | MlDsa, rounds: int = ROUNDS) -> Check:
+    expected = _DIGESTS[f"{rounds} rounds"]["digests"][scheme.name]
+    return _compared(f"{scheme.name}, {rounds:,} rounds", accumulated_digest(scheme, rounds), expected)
 
 
 def check_quickly(scheme: Kem | MlDsa) -> Check:

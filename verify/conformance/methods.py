@@ -8,8 +8,7 @@ from typing import Any
 
 from ...backends.backend import Backend
 from ...model.errors import Fault, InputError, UnsupportedError, suggestion
-from ...schemes import SCHEMES, open_scheme
-from ...schemes.mldsa import SigningFailedError
+from ...schemes import SCHEMES, InvalidKeysError, open_scheme
 from .report import Cell, Check, Status
 
 ALL = "all"
@@ -46,7 +45,7 @@ class Methods:
             checks = list(run(open_scheme(name, self.backend, method)))
         except UnsupportedError as refusal:
             checks = [Check(source, name, Status.SKIPPED, str(refusal), count)]
-        except (Fault, SigningFailedError) as fault:
+        except (Fault, InvalidKeysError) as fault:
             checks = [Check(source, name, Status.FAILED, str(fault), count)]
         cell = self.cells.setdefault((name, method, self.backend.name), Cell(name, method, self.backend.name))
         for check in checks:

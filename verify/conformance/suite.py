@@ -10,9 +10,11 @@ from pathlib import Path
 
 from ...backends.backend import Backend, Emulator
 from ...backends.gpgpusim import GpgpuSim
+from ...backends.gpu import Gpu
 from ...backends.native import NativeAmx
 from ...backends.running import BACKENDS, open_backend
 from ...kernels.catalogue import BUILTIN_CASES
+from ...kernels.whole import PATHS
 from ...model.errors import InputError, MissingBackendError
 from ..verdict import StageProgress
 from . import acvp, amx_vectors, known_answers, rsp
@@ -23,6 +25,7 @@ from .recordings import check_builtin_claim, check_recording
 from .report import Cell, Check, Job, Report, Status
 
 HARDWARE_RECORDING = Path(__file__).with_name("h100.tar.xz")
+INTEL_RECORDING = Path(__file__).with_name("xeon.tar.xz")
 _KINDS = f"a case with recorded.npz, a {ARCHIVE_SUFFIX} archive of them, ACVP JSON, .rsp or AMX vectors"
 _VECTOR_SET_NAMES = ("internalProjection", "prompt", "expectedResults")
 
@@ -72,8 +75,13 @@ def _builtin_jobs(methods: Methods, others: Iterable[str], stack: ExitStack) -> 
     # These are all CUDA, and would take a timing simulator hours.
     if not isinstance(backend, NativeAmx | GpgpuSim):
         yield from ((name, partial(check_builtin_claim, name, backend)) for name in BUILTIN_CASES)
-        yield from ((name, partial(_check_accumulated, name, backend)) for name in known_answers.ACCUMULATED_DIGESTS)
+        for name in known_answers.ACCUMULATED_DIGESTS:
+            yield name, partial(_check_accumulated, name, backend, None, known_answers.ROUNDS)
+            for path in PATHS if isinstance(backend, Gpu) else ():
+                yield f"{name} by {path}", partial(_check_accumulated, name, backend, path, known_answers.MANY_ROUNDS)
         yield from _archived_jobs(HARDWARE_RECORDING, "built-in H100 recordings", backend, stack)
+    if isinstance(backend, Emulator):
+        yield from _archived_jobs(INTEL_RECORDING, "built-in Intel AMX recordings", backend, stack)
     rows = [(name, method) for name in known_answers.QUICK_DIGESTS for method in methods.serving(name)]
     for column in (backend, *others):
         try:
@@ -86,9 +94,10 @@ def _builtin_jobs(methods: Methods, others: Iterable[str], stack: ExitStack) -> 
             yield f"{name} by {method} on {there.backend.name}", partial(_check_cell, there, name, method)
 
 
-def _check_accumulated(name: str, backend: Backend) -> Iterator[Check]:
-    methods = Methods(backend, None, {})
-    return methods.check(known_answers.SOURCE, name, 1, lambda scheme: [known_answers.check_accumulated(scheme)])
+def _check_accumulated(name: str, backend: Backend, method: str | None, rounds: int) -> Iterator[Check]:
+    source = known_answers.SOURCE + f", by {method}" * bool(method)
+    checks = Methods(backend, method, {}).check(source, name, 1, lambda s: [known_answers.check_accumulated(s, rounds)])
+    return (replace(check, source=source) for check in checks)
 
 
 def _not_run(methods: Methods, places: list[tuple[str, str, str]], reason: str) -> list[Check]:

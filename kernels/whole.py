@@ -1,0 +1,94 @@
+"""Launches of the kernels in `cuda/whole`, which run whole schemes. `launch.cuh` there is the other side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backends.backend import Backend, Emulator
+from ..backends.case import Case
+from ..backends.compiled import CompiledKernel, compile_case
+from ..backends.declarations import Buffer, Input, Output
+from ..backends.launches import Launch
+from ..model.architectures import WARP_SIZE
+from ..model.errors import UnsupportedError
+from .recipes import CUDA_FOLDER
+
+WHOLE_FOLDER = CUDA_FOLDER / "whole"
+FUSED, STAGED = PATHS = "fused", "staged"
+BLOCK_WARPS = 4
+_LEAST_CAPABILITY = 80
+_BYTES_PER_RUN, _EMULATED_BYTES_PER_RUN = 1 << 31, 1 << 24
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Status(IntEnum):
+    DONE = 0
+    INVALID_KEY = 1
+    NO_SIGNATURE = 2
+
+
+class Stage(NamedTuple):
+    """A member function of an operation, run for `jobs` jobs of each instance, by a warp or a thread."""
+
+    name: str
+    threads: int = WARP_SIZE
+    jobs: int = 1
+
+    def launch(self, operation: str, members: str, count: int) -> Launch:
+        kernel = f"{'by_thread' if self.threads == 1 else 'by_warp'}<{operation}, &{operation}::{self.name}>"
+        return covering(kernel, members, count * self.threads, self.jobs)
+
+
+def by_thread(name: str, jobs: int = 1) -> Stage:
+    return Stage(name, 1, jobs)
+
+
+def covering(kernel: str, members: str, threads: int, jobs: int = 1) -> Launch:
+    """The kernel's one parameter is a struct of these members. Those joined by + form a struct within it."""
+    block = min(threads + -threads % WARP_SIZE, BLOCK_WARPS * WARP_SIZE)
+    struct = [member.split("+") if "+" in member else member for member in members.split()]
+    return Launch(kernel, [-(-threads // block), jobs], block, args=[struct])
+
+
+def strings_in(name: str, count: int, length: int, secret: Sequence[range] = ()) -> Input:
+    """`secret` has the secret bytes of each string."""
+    spans = [(at + span[0], at + span[-1]) for span in secret for at in range(0, count * length, length)]
+    return Input(name, "uint8", (count, length), secret=spans)
+
+
+def strings_out(name: str, count: int, length: int) -> Output:
+    return Output(name, "uint8", (count, length))
+
+
+_compiled: dict[tuple[Any, ...], CompiledKernel] = {}
+
+
+def compiled(case: Case, backend: Backend) -> CompiledKernel:
+    """The code does not depend on the number of instances."""
+    if (architecture := backend.architecture).capability < _LEAST_CAPABILITY:
+        raise UnsupportedError(f"the whole-scheme kernels need sm_{_LEAST_CAPABILITY}, and this is {architecture.name}")
+    key = case.source, *case.defines.items(), *(call.kernel for call in case.calls), architecture.name
+    if key not in _compiled:
+        _compiled[key] = compile_case(case, architecture)
+    return _compiled[key]
+
+
+def run_in_parts(backend: Backend, count: int, prepare: Callable[[slice], tuple[Case, Arrays]]) -> Arrays:
+    """`prepare` gives the case and inputs for some of the instances. The outputs of all are joined."""
+    # The first instances are only a sample of the size, and 16 spread the buffers that a batch has once.
+    sample = min(count, 16)
+    buffers = [a for a in prepare(slice(sample))[0].arguments if isinstance(a, Buffer)]
+    room = _EMULATED_BYTES_PER_RUN if isinstance(backend, Emulator) else _BYTES_PER_RUN
+    step, parts = max(1, room * sample // sum(b.size * b.dtype.itemsize for b in buffers)), []
+    for start in range(0, count, step):
+        case, inputs = prepare(slice(start, start + step))
+        parts.append(outputs := backend.run(case, inputs, compiled(case, backend)))
+        if outputs.caveats:
+            raise UnsupportedError(f"{backend.name} does not run {case.source.name} exactly: {outputs.caveats[-1]}")
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,110 @@
+"""ML-DSA's internal algorithms (FIPS 204, section 6) in Python, with the ring arithmetic in kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.transforms import TransformRing
+from . import mldsa_coding
+from .mldsa_coding import DROPPED_BITS, T1_BITS, N, Parameters, Q, centred, hashed, norms
+from .packing import Integers, byte_rows, pack_rows, strings, unpack
+from .scheme import Flaw
+
+_HALF = 1 << DROPPED_BITS - 1
+_ATTEMPTS_PER_ROUND = 16
+"""A launch for so few costs no more than one for a single attempt, so the last signers each make several at once."""
+
+
+@dataclass(frozen=True)
+class SteppedMlDsa:
+    """Batches are not empty, and strings have the right lengths. A message is M', or mu itself if `are_mu`."""
+
+    parameters: Parameters
+    ring: TransformRing
+
+    def keygen(self, seeds: list[bytes]) -> list[tuple[bytes, bytes]]:
+        """Algorithm 6."""
+        p = self.parameters
+        expanded = [hashed(x + bytes([p.rows, p.columns]), 128) for x in seeds]
+        s = p.secrets([x[32:96] for x in expanded])
+        t = (self.ring.matrix_vector(p.matrix([x[:32] for x in expanded]), s[:, : p.columns]) + s[:, p.columns :]) % Q
+        t1 = (t + _HALF - 1) >> DROPPED_BITS
+        pks = [x[:32] + row for x, row in zip(expanded, strings(pack_rows(t1, T1_BITS)))]
+        parts = [pack_rows(p.eta - s, p.secret_bits), pack_rows(_HALF - t + (t1 << DROPPED_BITS), DROPPED_BITS)]
+        rests = strings(np.hstack(parts))
+        return [(pk, x[:32] + x[96:] + hashed(pk) + rest) for pk, x, rest in zip(pks, expanded, rests)]
+
+    def sign(self, sks: list[bytes], messages: list[bytes], rnds: list[bytes], are_mu: bool) -> list[bytes | Flaw]:
+        """Algorithm 7."""
+        p, secrets = self.parameters, self._secrets(sks)
+        mus = messages if are_mu else [hashed(sk[64:128] + message) for sk, message in zip(sks, messages)]
+        a_hat, secrets_hat = p.matrix([sk[:32] for sk in sks]), self.ring.ntt(secrets)
+        mask_seeds = [hashed(sk[32:64] + rnd + mu) for sk, rnd, mu in zip(sks, rnds, mus)]
+        too_large = np.flatnonzero(norms(secrets[:, : -p.rows]) > p.eta).tolist()
+        results: dict[int, bytes | Flaw] = dict.fromkeys(too_large, p.large_secret)
+        made = 0
+        while (waiting := [i for i in range(len(sks)) if i not in results]) and made < mldsa_coding.MOST_ATTEMPTS:
+            attempts = range(made, made := made + max(1, _ATTEMPTS_PER_ROUND // len(waiting)))
+            signers = waiting * len(attempts)
+            y = p.masks([mask_seeds[i] for i in signers], [attempt for attempt in attempts for _ in waiting])
+            for signer, signature in zip(
+                signers, self._attempt(a_hat[signers], secrets_hat[signers], [mus[i] for i in signers], y)
+            ):
+                if signature:
+                    results.setdefault(signer, signature)
+        return [results.get(index, mldsa_coding.NO_SIGNATURE) for index in range(len(sks))]
+
+    def verify(self, pks: list[bytes], messages: list[bytes], signatures: list[bytes], are_mu: bool) -> list[bool]:
+        """Algorithm 8."""
+        p = self.parameters
+        mus = messages if are_mu else [hashed(hashed(pk) + message) for pk, message in zip(pks, messages)]
+        hints = [p.decode_hint(signature[p.hint_start :]) for signature in signatures]
+        if not (well_formed := [index for index, hint in enumerate(hints) if hint is not None]):
+            return [False] * len(pks)
+        keys = byte_rows((pks[i] for i in well_formed), p.pk_bytes)
+        received = byte_rows((signatures[i] for i in well_formed), p.signature_bytes)
+        commitments, z, _ = np.hsplit(received, [p.commitment_bytes, p.hint_start])
+        z = p.gamma1 - unpack(z, p.mask_bits).reshape(-1, p.columns, N)
+        t1 = unpack(keys[:, 32:], T1_BITS).reshape(-1, p.rows, N)
+        c_t1 = self._times_challenge(strings(commitments), self.ring.ntt(t1 << DROPPED_BITS))
+        high, low = p.decompose((self.ring.matrix_vector(p.matrix(strings(keys[:, :32])), z) - c_t1) % Q)
+        w1 = (high + np.array([hints[i] for i in well_formed]) * np.where(low > 0, 1, -1)) % p.high_values
+        again = self._commitments([mus[i] for i in well_formed], w1)
+        accepted = {
+            index
+            for index, ours, theirs, norm in zip(well_formed, again, strings(commitments), norms(z))
+            if ours == theirs and norm < p.gamma1 - p.beta
+        }
+        return [index in accepted for index in range(len(pks))]
+
+    def _secrets(self, sks: Sequence[bytes]) -> Integers:
+        """s1, s2 and t0, one above the other."""
+        _, s, t0 = np.hsplit(byte_rows(sks, self.parameters.sk_bytes), [128, self.parameters.t0_start])
+        both = [self.parameters.eta - unpack(s, self.parameters.secret_bits), _HALF - unpack(t0, DROPPED_BITS)]
+        return np.hstack(both).reshape(len(sks), -1, N)
+
+    def _commitments(self, mus: Sequence[bytes], w1: Integers) -> list[bytes]:
+        encoded = strings(pack_rows(w1, self.parameters.high_bits))
+        return [hashed(mu + row, self.parameters.commitment_bytes) for mu, row in zip(mus, encoded)]
+
+    def _times_challenge(self, commitments: Sequence[bytes], vector_hat: Integers) -> Integers:
+        c_hat = self.ring.ntt(self.parameters.challenges(commitments))
+        return centred(self.ring.intt(self.ring.multiply(c_hat[:, None], vector_hat)))
+
+    def _attempt(self, a_hat: Integers, secrets_hat: Integers, mus: list[bytes], y: Integers) -> list[bytes | None]:
+        """The body of algorithm 7's loop."""
+        p, w = self.parameters, self.ring.matrix_vector(a_hat, y)
+        commitments = self._commitments(mus, p.decompose(w)[0])
+        c_s1, c_s2, c_t0 = np.split(self._times_challenge(commitments, secrets_hat), [p.columns, -p.rows], axis=1)
+        z, (high, low) = y + c_s1, p.decompose((w - c_s2) % Q)
+        hints = (p.decompose((w - c_s2 + c_t0) % Q)[0] != high).astype(np.int32)
+        is_safe = (norms(z) < p.gamma1 - p.beta) & (norms(low) < p.gamma2 - p.beta)
+        is_verifiable = (norms(c_t0) < p.gamma2) & (hints.sum(axis=(1, 2)) <= p.omega)
+        responses = strings(pack_rows(p.gamma1 - z, p.mask_bits))
+        return [
+            commitment + response + p.encode_hint(hint) if is_kept else None
+            for commitment, response, hint, is_kept in zip(commitments, responses, hints, is_safe & is_verifiable)
+        ]

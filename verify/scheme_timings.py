@@ -1,0 +1,95 @@
+"""ML-KEM and ML-DSA wholly on a GPU, by path and size of batch, beside what the same GPU does at best."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import shake_128
+from statistics import median
+
+import numpy as np
+
+from ..backends.arguments import as_words, make_launches, random_inputs
+from ..backends.case import Case
+from ..backends.declarations import Scalar
+from ..backends.gpu import Gpu
+from ..kernels.whole import FUSED, PATHS, WHOLE_FOLDER, Arrays, by_thread, compiled, strings_in, strings_out
+from ..schemes import MlDsa, MlKem
+from .benchmarks import WrongOutputError
+from .scheme_workloads import dsa_workloads, kem_workloads
+from .verdict import StageProgress
+
+TIMED_SCHEMES = (*MlKem.PARAMETER_SETS, *MlDsa.PARAMETER_SETS)
+KEM_BATCHES, DSA_BATCHES = (1, 16, 256, 4096, 32768, 262144), (1, 16, 256, 4096, 16384, 65536)
+"""The fused path leaves out the largest. That takes 5 GB of device memory for ML-DSA-87."""
+PERMUTING_THREADS, COPYING_THREADS = 1 << 20, 1 << 24
+_PERMUTATIONS, _SHAKE_128_RATE, _THREAD_BYTES = 32, 168, 16
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    permutations_per_second: float
+    bytes_per_second: float
+    """Read plus written."""
+
+
+@dataclass(frozen=True)
+class SchemeTiming:
+    scheme: str
+    operation: str
+    path: str
+    batch: int
+    seconds: float
+    seconds_with_transfers: float | None
+    """None where a key stays on the device."""
+    keccak_share: float
+    copy_share: float
+    """Of the inputs and outputs alone."""
+
+
+def _seconds(gpu: Gpu, case: Case, inputs: Arrays, runs: int, setup: int = 0, transfers: bool = False) -> float:
+    launches = make_launches(case, {name: as_words(array) for name, array in inputs.items()})
+    return median(gpu.time(compiled(case, gpu), launches, runs, setup=setup, transfers=transfers))
+
+
+def ceiling_case(stage: str, threads: int) -> Case:
+    buffers = strings_in("from", threads, _THREAD_BYTES), strings_out("to", threads, _THREAD_BYTES)
+    launch = by_thread(stage).launch("Ceilings", "from to count", threads)
+    arguments, defines = [*buffers, Scalar("count", "uint32", threads)], {"PERMUTATIONS": _PERMUTATIONS}
+    return Case(WHOLE_FOLDER / "ceilings.cu", arguments, defines=defines, launches=[launch])
+
+
+def measure_ceilings(gpu: Gpu, runs: int) -> Ceilings:
+    rates = []
+    for stage, threads in (("permute", PERMUTING_THREADS), ("copy", COPYING_THREADS)):
+        inputs = random_inputs(case := ceiling_case(stage, threads))
+        expected, found = inputs["from"][-1].tobytes(), gpu.run(case, inputs, compiled(case, gpu))["to"][-1].tobytes()
+        if stage == "permute":
+            expected = shake_128(expected).digest(_PERMUTATIONS * _SHAKE_128_RATE)[-_SHAKE_128_RATE:][:_THREAD_BYTES]
+        if found != expected:
+            raise WrongOutputError(f"the kernel for the ceiling, {stage}, gives a wrong result")
+        rates.append(threads / _seconds(gpu, case, inputs, runs))
+    return Ceilings(rates[0] * _PERMUTATIONS, rates[1] * 2 * _THREAD_BYTES)
+
+
+def time_scheme(
+    name: str, gpu: Gpu, runs: int, ceilings: Ceilings, progress: StageProgress = lambda *_: None
+) -> Iterator[SchemeTiming]:
+    """All the outputs of each batch are checked before it is timed."""
+    prepare, batches = (kem_workloads, KEM_BATCHES) if name in MlKem.PARAMETER_SETS else (dsa_workloads, DSA_BATCHES)
+    progress(f"{name}, checking", 0, 1)
+    try:
+        rounds = [(workload, path) for workload in prepare(name, gpu, batches[-1]) for path in PATHS]
+        for done, (workload, path) in enumerate(rounds):
+            progress(f"{name} {workload.operation}, {path}", done, len(rounds))
+            for batch in batches[:-1] if path == FUSED else batches:
+                workload.check(gpu, case := workload.case(path, batch))
+                inputs = workload.inputs(case)
+                seconds = _seconds(gpu, case, inputs, runs, workload.setup)
+                moving = None if workload.setup else _seconds(gpu, case, inputs, runs, transfers=True)
+                size = sum(np.dtype(buffer.dtype).itemsize * buffer.size for buffer in (*case.inputs, *case.outputs))
+                keccak_share = batch * workload.permutations / seconds / ceilings.permutations_per_second
+                copy_share = size / seconds / ceilings.bytes_per_second
+                yield SchemeTiming(name, workload.operation, path, batch, seconds, moving, keccak_share, copy_share)
+    except WrongOutputError as error:
+        raise WrongOutputError(f"{name} {error}") from None
