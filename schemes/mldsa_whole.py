@@ -167,7 +167,10 @@ class WholeMlDsa:
         def prepare(part: slice) -> tuple[Case, Arrays]:
             numbers, given = {sk: n for n, sk in enumerate(dict.fromkeys(sks[part]))}, message_arrays(messages[part])
             case = self.kernels.sign(len(sks[part]), len(given["contents"]), len(numbers), are_mu)
-            keys = {"sk": byte_rows(numbers, p.sk_bytes), "key_number": np.uint32([numbers[sk] for sk in sks[part]])}
+            keys = {
+                "sk": byte_rows(numbers, p.sk_bytes),
+                "key_number": np.array([numbers[sk] for sk in sks[part]], np.uint32),
+            }
             return case, {**given, **keys, "rnd": byte_rows(rnds[part], 32)}
 
         signed = run_in_parts(self.backend, len(sks), prepare)

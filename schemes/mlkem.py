@@ -57,7 +57,7 @@ class MlKem(Kyber):
     _APPENDS_K = True
 
     def __new__(cls, name: str, backend: str | Backend = "emulator", method: str | None = None) -> MlKem:
-        return super().__new__(_WholeMlKem if method in PATHS else cls)
+        return object.__new__(_WholeMlKem if method in PATHS else cls)
 
     @classmethod
     def methods(cls, name: str) -> Sequence[str]:

@@ -192,7 +192,7 @@ def test_an_empty_batch_is_empty(name):
     ("name", "call", "message"),
     [
         ("ML-KEM-512", lambda s, ek, dk: s.encaps([ek, b"\xff\xff" + ek[2:]]), "encapsulation key 1 has a coefficient"),
-        ("ML-KEM-512", lambda s, ek, dk: s.encaps([ek[:-1]]), "expected 800 bytes, received 799"),
+        ("ML-KEM-512", lambda s, ek, dk: s.encaps([ek[:-1]]), "has 799 bytes, not 800"),
         ("ML-KEM-512", lambda s, ek, dk: s.encaps(ek), "expected a list"),
         ("ML-KEM-512", lambda s, ek, dk: s.decaps([flipped(dk, 800)], [bytes(768)]), "does not match the hash"),
         ("ML-KEM-512", lambda s, ek, dk: s.decaps([dk], [bytes(767)]), "expected 768 bytes"),
@@ -206,7 +206,7 @@ def test_an_empty_batch_is_empty(name):
         ("ML-DSA-44", lambda s, pk, sk: s.sign([sk], [b""], context=bytes(256)), "at most 255 bytes"),
         ("ML-DSA-44", lambda s, pk, sk: s.sign([sk], [b""], prehash="SHA256"), "SHA2-256"),
         ("ML-DSA-44", lambda s, pk, sk: s.sign([sk], [b""], seeds=[bytes(32)], deterministic=True), "no seeds"),
-        ("ML-DSA-44", lambda s, pk, sk: s.verify([pk[1:]], [b""], [b""]), "expected 1312 bytes"),
+        ("ML-DSA-44", lambda s, pk, sk: s.verify([pk[1:]], [b""], [b""]), "has 1311 bytes, not 1312"),
     ],
 )
 def test_bad_keys_and_lengths_are_named(name, call, message):

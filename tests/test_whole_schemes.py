@@ -64,7 +64,8 @@ def rho_that_needs_a_fourth_block():
 def test_ml_kem_agrees_and_a_bad_key_fails_alone(name, backend, path):
     ours, plain = MlKem(name, backend, path), MlKem(name)
     seeds, ms = draws(1, *[64] * 6), draws(2, *[32] * 6)
-    assert (keys := ours.keygen(seeds=seeds)) == plain.keygen(seeds=seeds)
+    keys = ours.keygen(seeds=seeds)
+    assert keys == plain.keygen(seeds=seeds)
     eks, dks = map(list, zip(*keys))
     ciphertexts = [sent.ciphertext for sent in plain.encaps(eks, seeds=ms)]
 
@@ -95,7 +96,8 @@ def forgeries(p, signature):
 def test_ml_dsa_agrees_and_a_bad_key_fails_alone(name, backend, path):
     ours, plain = MlDsa(name, backend, path), MlDsa(name)
     seeds = draws(3, 32, 32)
-    assert (keys := ours.keygen(seeds=seeds)) == plain.keygen(seeds=seeds)
+    keys = ours.keygen(seeds=seeds)
+    assert keys == plain.keygen(seeds=seeds)
     (pk, sk), (other_pk, other_sk) = keys
 
     # With tr, 71 and 72 bytes end just before and just at the end of a block.
@@ -174,7 +176,8 @@ def test_decapsulation_keeps_its_secrets(name, path):
 )
 def test_a_planted_leak_is_caught(tmp_path, path, file, old, new, role):
     folder = shutil.copytree(CUDA_FOLDER, tmp_path / "cuda") / "whole"
-    assert (text := (folder / file).read_text()).count(old) == 1
+    text = (folder / file).read_text()
+    assert text.count(old) == 1
     (folder / file).write_text(text.replace(old, new))
     case, inputs, _ = secret_decapsulation(path, "ML-KEM-512")
     with pytest.raises(Fault, match=f"secret leak: the {role}"):

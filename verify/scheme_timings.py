@@ -55,7 +55,7 @@ def _seconds(gpu: Gpu, case: Case, inputs: Arrays, runs: int, setup: int = 0, tr
 def ceiling_case(stage: str, threads: int) -> Case:
     buffers = strings_in("from", threads, _THREAD_BYTES), strings_out("to", threads, _THREAD_BYTES)
     launch = by_thread(stage).launch("Ceilings", "from to count", threads)
-    arguments, defines = [*buffers, Scalar("count", "uint32", threads)], {"PERMUTATIONS": _PERMUTATIONS}
+    arguments, defines = [*buffers, Scalar("count", "uint32", threads)], {"PERMUTATIONS": _PERMUTATIONS, "RESIDENT": 1}
     return Case(WHOLE_FOLDER / "ceilings.cu", arguments, defines=defines, launches=[launch])
 
 
