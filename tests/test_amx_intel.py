@@ -15,8 +15,9 @@ from warpproof.amx_emu.intel.encoding import encode
 from warpproof.backends import Case, Input, Output
 from warpproof.kernels import find_case
 from warpproof.model import Fault, InputError
-from warpproof.verify import Verdict, prove
+from warpproof.verify import Verdict, conform, prove
 from warpproof.verify.conformance.generated.amx import random_vector
+from warpproof.verify.conformance.suite import INTEL_RECORDING
 
 INSTRUCTIONS = [parse_instruction(random_vector("intel", 0, number)["op"]) for number in range(400)]
 
@@ -113,3 +114,8 @@ def test_the_ring_product_is_proved_and_needs_its_last_product():
     *body, _, store, release = case.source.instructions
     shorter = replace(case, source=replace(case.source, instructions=(*body, store, release)))
     assert prove(shorter).verdict is Verdict.REFUTED
+
+
+def test_the_emulator_gives_the_bits_of_a_xeon():
+    report = conform(INTEL_RECORDING)
+    assert (report.passed, report.failed, report.skipped) == (2000, 0, 0)

@@ -13,7 +13,10 @@ from warpproof.app.cli import cli
 ROOT = Path(__file__).resolve().parent.parent
 WORKED = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("amx", "commands", "kernels", "papers", "proofs", "schemes", "shuffles")),
+    *(
+        f"docs/{name}.md"
+        for name in ("amx", "commands", "kernels", "papers", "proofs", "schemes", "shuffles", "whole-schemes")
+    ),
 ]
 
 

@@ -40,6 +40,7 @@ QUICK_PROOFS = {
     *("mldsa-ntt", "mldsa-pointwise", "mlkem-butterfly-ntt", "mlkem-butterfly-intt", "convkyber-2phase-karatsuba-intt"),
     *("convkyber-3phase-intt", "convkyber-3phase-karatsuba-ntt", "convkyber-3phase-ntt-int8"),
     *("sable-scabbard", "sable-toeplitz", "espada-schoolbook", "lac512-teslac"),
+    *("mlkem-folded-row", "mldsa-folded-ntt"),
 }
 
 
