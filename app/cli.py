@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
 
-from .commands import amx, app, bench, conform, demo, layout, prove, run, shuffle
+from .commands import amx, app, bench, conform, demo, doctor, init, layout, prove, run, shuffle
 from .terminal import say
 
 cli = typer.Typer(
@@ -42,13 +44,17 @@ for command in (
     layout.layout,
     shuffle.shuffle,
     amx.amx,
+    init.init,
     run.run,
     prove.prove,
     conform.conform,
     bench.bench,
+    doctor.doctor,
 ):
     cli.command()(command)
 
 
 def main() -> None:
+    # As an exception, a request to terminate lets temporary files and workers be cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     cli(prog_name="warpproof")

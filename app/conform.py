@@ -29,12 +29,23 @@ def check_conformance(
     arch: str | None,
     campaign: Campaign | None,
     report_files: list[Path],
+    jobs: int,
+    scheduler: str | None,
     as_json: bool,
 ) -> Exit:
     for file in report_files:
         check_destination(file)
     with progress() as shown:
-        report = conform(paths, backend=backend, arch=arch, method=method, campaign=campaign, progress=shown)
+        report = conform(
+            paths,
+            backend=backend,
+            arch=arch,
+            method=method,
+            campaign=campaign,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=shown,
+        )
     if not (paths or campaign or report_files):
         with explained("write", _REPORT_FOLDER):
             _REPORT_FOLDER.mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ..backends.files import explained
+from ..backends.files import write_text
 from ..model.architectures import SM_90, WARP_SIZE, Architecture, find_architecture
 from ..model.errors import InputError
 from ..model.layout_formulas import cuda_functions, index_formulas
@@ -123,8 +123,7 @@ def show_layout(
     places = [query.places(fragment) for fragment in fragments]
     title = f"{found.name} on {architecture.name}: {found.evidence(architecture)}"
     if svg is not None:
-        with explained("write", svg):
-            svg.write_text(draw(title, fragments, places if query.is_lookup else ()), encoding="utf-8")
+        write_text(svg, draw(title, fragments, places if query.is_lookup else ()))
     if as_json:
         operands = {fragment.operand: _as_json(fragment, held) for fragment, held in zip(fragments, places)}
         facts = {"instruction": found.name, "architecture": architecture.name}

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Generator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,8 @@ from ..backends.files import write_arrays
 from ..kernels import find_case
 from ..model.errors import InputError
 from ..verify import Headroom, Result, Span, Verdict, prove
+from ..verify.verdict import StageProgress
+from ..verify.workers import Workers
 from .ledger import show_layout_proofs, show_papers
 from .run import describe_provenance
 from .terminal import Exit, progress, say, say_json, say_outcome
@@ -31,29 +36,50 @@ def describe_evidence(result: Result) -> str:
     return f"{result.solver} discharged {total:,} obligations{compared.get(result.identity or '', '')}."
 
 
+def _prove_one(timeout: float, arch: str | None, report: StageProgress | None, task: tuple[str, Path | None]) -> Result:
+    return prove(task[0], arch=arch, timeout=timeout, smt=task[1], progress=report)
+
+
+def _results(
+    names: list[str], smt: Path | None, timeout: float, arch: str | None, workers: Workers
+) -> Generator[Result]:
+    """A case is the unit of work. The display of progress is gone while the caller prints."""
+    tasks = [(name, smt / str(number) if smt and len(names) > 1 else smt) for number, name in enumerate(names, 1)]
+    with workers.started() as spread:
+        elsewhere = spread(partial(_prove_one, timeout, arch, None), tasks)
+        for done, task in enumerate(tasks):
+            with progress() as report:
+                report(task[0], done, len(tasks))
+                result = next(elsewhere) if workers.are_others else _prove_one(timeout, arch, report, task)
+            yield result
+
+
 def prove_cases(
-    names: list[str], witness: Path | None, smt: Path | None, timeout: float, arch: str | None, as_json: bool
+    names: list[str],
+    witness: Path | None,
+    smt: Path | None,
+    timeout: float,
+    arch: str | None,
+    workers: Workers,
+    as_json: bool,
 ) -> Exit:
     if surveys := [name for name in names if name in _SURVEYS and not _is_case(Path(name))]:
-        if len(names) > 1 or witness or smt or arch:
+        if len(names) > 1 or witness or smt or arch or workers.are_others:
             raise InputError(f"prove {surveys[0]} takes no other case, and no option but --json")
         return _SURVEYS[surveys[0]](as_json)
+    # A mistake in the last case should not wait for the proofs of the others.
     cases, summaries = [find_case(name) for name in names], []
-    for number, (name, case) in enumerate(zip(names, cases), 1):
-        own_witness, own_smt = witness, smt
-        if len(cases) > 1:
-            own_witness = witness and witness.with_stem(f"{witness.stem}-{number}")
-            own_smt = smt and smt / str(number)
-        with progress() as report:
-            result = prove(case, arch=arch, timeout=timeout, smt=own_smt, progress=report)
-        saved = own_witness if result.witness is not None else None
-        if saved and result.witness is not None:
-            write_arrays(saved, result.witness)
-        summaries.append({"case": name, **result.as_json(), "witness": saved and str(saved)})
-        if not as_json:
-            if len(cases) > 1:
-                say(name, "bold")
-            _show(name, result, saved, arch)
+    with closing(_results(names, smt, timeout, arch, workers)) as results:
+        for number, (name, result) in enumerate(zip(names, results), 1):
+            own_witness = witness.with_stem(f"{witness.stem}-{number}") if witness and len(cases) > 1 else witness
+            saved = own_witness if result.witness is not None else None
+            if saved and result.witness is not None:
+                write_arrays(saved, result.witness)
+            summaries.append({"case": name, **result.as_json(), "witness": saved and str(saved)})
+            if not as_json:
+                if len(cases) > 1:
+                    say(name, "bold")
+                _show(name, result, saved, arch)
     verdicts = [summary["verdict"] for summary in summaries]
     worst = next(v for v in (Verdict.FAULT, Verdict.REFUTED, Verdict.UNDECIDED, Verdict.PROVED) if v in verdicts)
     if as_json:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.files import explained
+from ..backends.files import write_text
 from ..model.architectures import SM_90, find_architecture
 from ..model.errors import InputError
 from ..model.layouts import Evidence
@@ -131,8 +131,7 @@ def show_shuffle(link: Link, request: Request, cuda: Path | None, arch: str | No
     shuffle = answer.shuffle
     code = shuffle and shuffle_cuda(shuffle)
     if cuda is not None and code:
-        with explained("write", cuda):
-            cuda.write_text(code, encoding="utf-8")
+        write_text(cuda, code)
     if as_json:
         facts = {"verdict": answer.verdict, "message": answer.message, "link": str(link), "shape": link.shape}
         facts |= {"architecture": architecture.name, "evidence": weakest, "solver": SOLVER}

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from ..amx_emu.listing import GENERATED_AMX, Listing
 from ..model.errors import InputError
 from .claims import old_name, reference_name
-from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
+from .declarations import Buffer, Declaration, InPlace, Input, Output, Scalar, Scratch, Table
 from .fields import is_float, whole_numbers
+from .files import MAX_DATA_BYTES, check_size
 from .launches import Call, Launch, resolve
 from .rings import Exact
 
@@ -98,6 +99,8 @@ class Case:
         names = [argument.name for argument in self.arguments]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"two arguments are named {repeated[0]}")
+        held = (a for a in self.arguments if isinstance(a, Buffer) and not isinstance(a, Scratch))
+        check_size("this case, in all its buffers,", sum(a.size * a.dtype.itemsize for a in held), MAX_DATA_BYTES)
 
     @property
     def sources(self) -> tuple[Path, ...]:

@@ -38,7 +38,7 @@ def load_case(path: Path | str) -> Case:
     """From a `case.toml`, or the folder that holds one."""
     file = Path(path) / "case.toml" if Path(path).is_dir() else Path(path)
     if file.suffix in (".cu", ".ptx"):
-        raise InputError(f"{file} is a kernel, not a case: describe its launch in a case.toml (docs/cases.md)")
+        raise InputError(f"{file} is a kernel, not a case: `warpproof init` writes a case.toml for it")
     text = read_text(file)
     try:
         table = tomllib.loads(text)

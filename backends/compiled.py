@@ -16,7 +16,7 @@ from .case import Case
 from .compilation import Compilation, CompileError, Request
 from .declarations import Scalar
 from .fields import is_float
-from .files import read_text
+from .files import MAX_TEXT_BYTES, check_size, read_text
 from .launches import Call
 from .nvcc import compile_program
 from .nvrtc import compile_device_code
@@ -64,6 +64,14 @@ class CompiledKernel:
 
 
 def compile_case(case: Case, architecture: Architecture = SM_90) -> CompiledKernel:
+    compiled = compile_kernels(case, architecture)
+    for call, kernel in zip(case.calls, compiled.kernels):
+        _check_parameters(case, call, kernel)
+    return compiled
+
+
+def compile_kernels(case: Case, architecture: Architecture) -> CompiledKernel:
+    """Whether the case's arguments fit them is not checked."""
     if case.is_amx:
         raise InputError(f"{case.label} is an AMX program, and this needs CUDA or PTX")
     calls, source = case.calls, case.sources[-1]
@@ -77,14 +85,13 @@ def compile_case(case: Case, architecture: Architecture = SM_90) -> CompiledKern
         instances = [*dict.fromkeys(call.kernel for call in calls if call.kernel and "<" in call.kernel)]
         request = Request(case.sources, architecture, case.include, case.defines, instances)
         result, file = _compile(request, case.compiler), f"the PTX of {source.name}"
+    check_size(file, len(result.ptx), MAX_TEXT_BYTES)
     module = parse(result.ptx, file)
     if module.capability > architecture.capability:
         target = f"sm_{module.capability}"
         way_out = f"pass --arch {target}" if target in ARCHITECTURES else f"compile it for {architecture.name}"
         raise InputError(f"{source} targets {target}, which {architecture.name} cannot run: {way_out}")
     kernels = tuple(_find_kernel(case, module, result.instances.get(call.kernel or "", call.kernel)) for call in calls)
-    for call, kernel in zip(calls, kernels):
-        _check_parameters(case, call, kernel)
     names = ", ".join(dict.fromkeys(readable_name(kernel.name) for kernel in kernels))
     digest = hashlib.sha256(result.ptx.encode()).hexdigest()
     provenance = Provenance(names, architecture.name, result.compiler, result.options, digest)

@@ -7,14 +7,23 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.errors import InputError
+from ..model.errors import InputError, LimitError
 
 Arrays = dict[str, NDArray[Any]]
+MAX_TEXT_BYTES = 1 << 26
+MAX_DATA_BYTES = 1 << 32
+"""Of all the arrays of a case or an archive, and of a file of vectors once it is unpacked."""
+
+
+def check_size(what: object, size: int, limit: int) -> None:
+    if size > limit:
+        raise LimitError(f"{what} has more than the limit of {limit:,} bytes")
 
 
 @contextmanager
@@ -28,6 +37,7 @@ def explained(verb: str, path: Path) -> Iterator[None]:
 def read_text(path: Path) -> str:
     """Bytes that are not UTF-8 can only be in comments, so they are replaced."""
     with explained("read", path):
+        check_size(path, path.stat().st_size, MAX_TEXT_BYTES)
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text (is it UTF-16, or binary?): save it as UTF-8")
@@ -37,6 +47,7 @@ def read_text(path: Path) -> str:
 def read_arrays(path: Path) -> Arrays:
     with explained("read", path), path.open("rb") as file:
         try:
+            check_size(f"{path}, unpacked,", sum(m.file_size for m in zipfile.ZipFile(file).infolist()), MAX_DATA_BYTES)
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 return {name: np.asarray(archive[name]) for name in archive.files}
         except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -51,18 +62,29 @@ def read_array(path: Path) -> NDArray[Any]:
             raise InputError(f"{path} is not an .npy file of numbers ({error}): use numpy.save") from None
 
 
-def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """The file appears whole or not at all."""
-    partial = path.with_name(path.name + ".partial")
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a place at which to make a file or a folder, which then appears at `path` whole or not at all."""
     with explained("write", path):
-        try:
-            with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, _portable(array), allow_pickle=False)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            yield path  # A device or a pipe, such as /dev/stdout, must not be replaced.
+            return
+        target = path.resolve()
+        with TemporaryDirectory(prefix=".warpproof-", dir=target.parent) as folder:
+            yield (partial := Path(folder, "partial"))
+            partial.replace(target)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, _portable(array), allow_pickle=False)
 
 
 def _portable(array: NDArray[Any]) -> NDArray[Any]:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.architectures import ARCHITECTURES, SM_90, Architecture
+from ..model.architectures import ARCHITECTURES, SM_90, Architecture, find_architecture
 from ..model.errors import Fault, FaultKind, InputError, MissingBackendError
 from ..model.execution.launch import Buffer, Launch, buffers_of
 from ..model.executor import Outcome
@@ -27,6 +28,8 @@ class Gpu(Backend):
     """The first visible device; CUDA_VISIBLE_DEVICES chooses another."""
 
     name = "gpu"
+    _is_context_lost: ClassVar[bool] = False
+    """Once a kernel has crashed, the driver serves this process no more. Later launches then run in a child process."""
 
     def __init__(self, architecture: Architecture | None = None) -> None:
         try:
@@ -53,7 +56,7 @@ class Gpu(Backend):
         self.architecture = architecture or (fitting or [*ARCHITECTURES.values()][:1])[-1]
         if self.architecture.capability > capability:
             raise MissingBackendError(f"{self.description} cannot run {self.architecture.name} code. {_WAY_OUT}")
-        self._context = self._call("cuDevicePrimaryCtxRetain", device)
+        self._context = None if Gpu._is_context_lost else self._call("cuDevicePrimaryCtxRetain", device)
         self._modules: dict[str, Any] = {}
 
     def _call(self, name: str, *arguments: Any) -> Any:
@@ -61,6 +64,7 @@ class Gpu(Backend):
         if status == self._driver.CUresult.CUDA_SUCCESS:
             return results[0] if results else None
         if name == "cuCtxSynchronize":
+            Gpu._is_context_lost = True
             detail = f"the GPU stopped the kernel with {status.name}. The emulator can name the line and the thread."
             raise Fault(FaultKind.DEVICE, detail)
         raise InputError(f"the GPU driver refused {name} with {status.name}")
@@ -111,6 +115,8 @@ class Gpu(Backend):
         self._call("cuLaunchKernel", function, *shape, 0, parameters.ctypes.data, 0)
 
     def launch(self, kernel: CompiledKernel, launches: Sequence[Launch], progress: Progress | None) -> Outcome:
+        if Gpu._is_context_lost:
+            return _launch_in_child(self.architecture.name, kernel, launches)
         with ExitStack() as cleanup:
             addresses, starters = self._upload(kernel, launches, cleanup)
             for number, start in enumerate(starters, 1):
@@ -160,3 +166,29 @@ class Gpu(Backend):
                 self._call("cuEventRecord", event, 0)
             self._call("cuCtxSynchronize")
             return [self._call("cuEventElapsedTime", *pair) / 1000 for pair in pairwise(events[_WARM_UP_RUNS - 1 :])]
+
+
+@cache
+def _child() -> Any:
+    from loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(1)
+
+
+@cache
+def _gpu_of_child(arch: str) -> Gpu:
+    return Gpu(find_architecture(arch))
+
+
+def _launch_here(arch: str, kernel: CompiledKernel, launches: Sequence[Launch]) -> Outcome:
+    return _gpu_of_child(arch).launch(kernel, launches, None)
+
+
+def _launch_in_child(arch: str, kernel: CompiledKernel, launches: Sequence[Launch]) -> Outcome:
+    """The child lasts until a kernel crashes there too. The copy of the kernel leaves its decoded programs behind."""
+    try:
+        return _child().submit(_launch_here, arch, replace(kernel), launches).result()
+    except BaseException:
+        _child().shutdown(kill_workers=True)
+        _child.cache_clear()
+        raise

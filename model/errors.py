@@ -28,6 +28,11 @@ class LimitError(InputError):
 class MissingBackendError(InputError):
     """The compiler or device that was asked for is not on this machine."""
 
+    @property
+    def reason(self) -> str:
+        """The message, without advice on the command line."""
+        return str(self).partition(". Leave out")[0].rstrip(".")
+
 
 class DataDependenceError(Exception):
     """No single execution covers all inputs and schedules: a branch or an address is symbolic, or order matters."""

@@ -72,8 +72,7 @@ def test_the_recording_has_every_case_that_a_campaign_makes(recordings):
     """If this fails, record again as docs/conformance.md says."""
     legends = {(trial := make()).name: trial.legend for make in matrix_trials(SM_90, 0, 1) + lane_trials(SM_90, 0, 1)}
     recorded = {file.parent.name: read_legend(file.read_text()) for file in recordings.glob("*/kernel.ptx")}
-    # Only a live campaign compares the reducing barriers with a GPU.
-    assert [name for name, legend in legends.items() if recorded.get(name) != legend] == ["warp.bar"]
+    assert [name for name, legend in legends.items() if recorded.get(name) != legend] == []
 
 
 @pytest.mark.parametrize("step", [-1, 1])

@@ -105,13 +105,13 @@ def test_a_seed_gives_the_same_archive_each_time(tmp_path):
         conform(backend=RightDevice(), campaign=Campaign(record=archives[0]))
 
 
-def test_nothing_runs_after_a_device_fault():
+def test_a_device_fault_is_a_failure():
     class FaultyDevice(RightDevice):
         def run(self, case, inputs):
             raise Fault(FaultKind.DEVICE, "it stopped")
 
     report = conform(backend=FaultyDevice(), campaign=Campaign(results=0, programs=3))
-    assert (report.passed, report.failed) == (0, 1) and report.skipped > 3
+    assert report.failed > 3 and not report.passed + report.skipped
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_89"])

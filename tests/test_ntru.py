@@ -66,6 +66,6 @@ def test_karatsuba_gives_the_same_keys():
 
 def test_wrong_lengths_are_named():
     kem = Ntru("ntruhps2048509")
-    with pytest.raises(InvalidInputError, match="expected 699 bytes, received 698"):
+    with pytest.raises(InvalidInputError, match="has 698 bytes, not 699"):
         kem.encaps([bytes(698)])
     assert kem.keygen(0) == kem.encaps([]) == kem.decaps([], []) == []

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import BACKEND_OPTION, Arch, AsJson, reported
+from .options import BACKEND_OPTION, Arch, AsJson, Jobs, Scheduler, reported
 
 
 def conform(
@@ -43,6 +43,8 @@ def conform(
         list[Path] | None,
         typer.Option(metavar="FILE", help="Save the report as .json, JUnit .xml or .html. Repeatable."),
     ] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a back end against hardware recordings and known answers, or a device against the emulator.
@@ -59,4 +61,6 @@ def conform(
         options["instructions"] = instructions
         given = {name: value for name, value in options.items() if value is not None}
         campaign = Campaign(**given) if given else None
-        raise typer.Exit(check_conformance(paths or [], backend, method, arch, campaign, report or [], as_json))
+        raise typer.Exit(
+            check_conformance(paths or [], backend, method, arch, campaign, report or [], jobs, scheduler, as_json)
+        )

@@ -15,6 +15,8 @@ _BACKEND_HELP = "Where code runs: emulator, gpu, gpgpusim, apple-amx or intel-am
 BACKEND_OPTION = typer.Option("--backend", metavar="B", help=_BACKEND_HELP)
 BackendName = Annotated[str, BACKEND_OPTION]
 Arch = Annotated[str | None, typer.Option("--arch", metavar="SM", help="The architecture. [default: sm_90]")]
+Jobs = Annotated[int, typer.Option("--jobs", min=1, metavar="N", help="Spread the work over N processes.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask cluster.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 
 

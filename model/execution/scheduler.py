@@ -147,7 +147,9 @@ class Scheduler:
                     self._check_uniform(step, active)
                     _merge(self.ready, position + 1, threads[~taken])
         is_jump = step.flow in (Flow.BRANCH, Flow.EXIT)
-        if len(active) and not is_jump and step.flow is not Flow.NEXT and not self._all_present(step, active):
+        meets = len(active) and not is_jump and step.flow is not Flow.NEXT
+        # Those that a guard turned away have gone on as a group of their own, so the rest must become one too.
+        if meets and (len(active) < len(threads) or not self._all_present(step, active)):
             if len(active) < len(threads):
                 self._report(np.setdiff1d(threads, active, assume_unique=True), active[:0])
             _merge(self.waiting, position, active)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ...backends.files import explained
+from ...backends.files import explained, write_text
 from ...model.errors import MissingBackendError
 from ..deadline import Deadline
 from .obligations import LOGICS, Kind, Obligation
@@ -106,4 +106,4 @@ def export(pending: Sequence[Obligation], folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for kind in Kind:
             checks = [f"(push 1)\n{text}\n(check-sat)\n(pop 1)\n" for own, text in pending if own is kind]
-            (folder / f"{kind}.smt2").write_text(f"(set-logic {LOGICS[kind]})\n{''.join(checks)}")
+            write_text(folder / f"{kind}.smt2", f"(set-logic {LOGICS[kind]})\n{''.join(checks)}")

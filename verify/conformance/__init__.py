@@ -2,6 +2,6 @@
 
 from .campaign import Campaign
 from .report import Check, Report, Status
-from .suite import conform
+from .running import conform
 
 __all__ = ["Campaign", "Check", "Report", "Status", "conform"]

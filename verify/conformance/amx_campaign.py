@@ -53,4 +53,6 @@ class AmxCampaignRun:
         return [*failures, Check(_SOURCE, "instructions", Status.PASSED, count=len(numbers) - len(failures))]
 
     def findings(self) -> dict[str, Any]:
-        return {"chip": self.device.chip, "instructions": self.count, "compared": dict(sorted(self.compared.items()))}
+        """Since the last call."""
+        compared = {mnemonic: self.compared.pop(mnemonic) for mnemonic in sorted(self.compared)}
+        return {"chip": self.device.chip, "instructions": self.count, "compared": compared}

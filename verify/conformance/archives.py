@@ -11,26 +11,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...backends.files import explained
-from ...model.errors import InputError, LimitError
+from ...backends.files import MAX_DATA_BYTES, check_size, explained, replacing
+from ...model.errors import InputError
 
 ARCHIVE_SUFFIX = ".tar.xz"
-_MAX_UNPACKED_BYTES = 1 << 32
+_MAX_VECTOR_BYTES = 1 << 29
+"""Of a file, unpacked. As JSON in memory it takes several times that."""
 
 
 def read_bytes(path: Path) -> bytes:
     """A .gz file is unpacked."""
     with explained("read", path):
         try:
-            return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+                content = file.read(_MAX_VECTOR_BYTES + 1)
         except (EOFError, zlib.error) as error:
             raise InputError(f"cannot read {path}: {error}") from None
+    check_size(path, len(content), _MAX_VECTOR_BYTES)
+    return content
 
 
 def pack(folder: Path, archive: Path) -> None:
     """Owners and times are left out, so equal recordings give equal archives. Like files lie together."""
     files = sorted((file for file in folder.rglob("*") if file.is_file()), key=lambda file: (file.name, file))
-    with explained("write", archive), tarfile.open(archive, "w:xz") as tar:
+    with replacing(archive) as partial, tarfile.open(partial, "w:xz") as tar:
         for file in files:
             member = tarfile.TarInfo(file.relative_to(folder).as_posix())
             member.size = file.stat().st_size
@@ -44,10 +48,9 @@ def unpacked(archive: Path) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
         try:
             with explained("read", archive), tarfile.open(archive, "r:xz") as tar:
-                members = [member for member in tar if member.isfile()]
-                if sum(member.size for member in members) > _MAX_UNPACKED_BYTES:
-                    raise LimitError(f"{archive} holds more than {_MAX_UNPACKED_BYTES:,} bytes: unpack it yourself")
-                for member in members:
+                total = 0
+                for member in filter(tarfile.TarInfo.isfile, tar):
+                    check_size(f"{archive}, unpacked,", total := total + member.size, MAX_DATA_BYTES)
                     if member.name.startswith("/") or ".." in Path(member.name).parts:
                         raise InputError(f"{archive} is not an archive of recordings: {member.name} is outside it")
                     (file := Path(folder, member.name)).parent.mkdir(parents=True, exist_ok=True)

@@ -11,13 +11,12 @@ from functools import partial
 from importlib import metadata
 from math import ceil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from ...backends.backend import Backend, Emulator
-from ...backends.files import Arrays, explained
+from ...backends.files import Arrays, explained, replacing
 from ...backends.native import NativeAmx
 from ...model.errors import Fault, InputError, MissingBackendError, UnsupportedError
 from .amx_campaign import AmxCampaignRun
@@ -75,7 +74,6 @@ class CampaignRun:
         self.emulator = Emulator(device.architecture)
         self.compared = Counter[Kind]()
         self.layouts: dict[str, Any] = {}
-        self.stopped_by: str | None = None
 
     def jobs(self) -> Iterator[Job]:
         campaign, architecture = self.campaign, self.device.architecture
@@ -92,13 +90,9 @@ class CampaignRun:
             yield from ((stage, partial(self._try, make)) for make in makers)
 
     def _on_device(self, source: str, name: str, work: Callable[[], Check]) -> Check:
-        """After a fault a GPU accepts nothing more from this process, so the rest is skipped."""
-        if self.stopped_by is not None:
-            return Check(source, name, Status.SKIPPED, f"the device stopped at {self.stopped_by}")
         try:
             return work()
         except Fault as fault:
-            self.stopped_by = name
             return Check.of(source, name, str(fault))
 
     def _run(self, trial: Trial) -> Arrays:
@@ -144,12 +138,13 @@ class CampaignRun:
         return all(np.array_equal(outputs[name], array) for name, array in emulated.items())
 
     def findings(self) -> dict[str, Any]:
+        """Since the last call."""
         return {
             "architecture": self.device.architecture.name,
             "results": self.campaign.results,
             "programs": self.campaign.programs,
-            "compared": {kind.value: self.compared[kind] for kind in Kind},
-            "layouts": self.layouts,
+            "compared": {kind.value: self.compared.pop(kind, 0) for kind in Kind},
+            "layouts": {load: self.layouts.pop(load) for load in list(self.layouts)},
         }
 
 
@@ -159,23 +154,45 @@ def summary(campaign: Campaign, run: CampaignRun | AmxCampaignRun) -> dict[str, 
     return {"device": run.device.description, "versions": versions, "seed": campaign.seed} | run.findings()
 
 
+def merged_summary(summary: dict[str, Any], findings: dict[str, Any]) -> dict[str, Any]:
+    """With what one more job found."""
+    compared = Counter(summary["compared"])
+    compared.update(findings["compared"])
+    layouts = {"layouts": summary["layouts"] | findings["layouts"]} if "layouts" in findings else {}
+    return summary | {"compared": dict(compared)} | layouts
+
+
+def start_campaign(campaign: Campaign, device: Backend, scratch: Path) -> CampaignRun | AmxCampaignRun:
+    """If it records, its jobs leave their files in the run's `recordings`."""
+    if recordings := campaign.record and scratch / "recordings":
+        recordings.mkdir()
+    if isinstance(device, NativeAmx):
+        return AmxCampaignRun(campaign.seed, campaign.instructions, device, recordings)
+    return CampaignRun(campaign, device, scratch, recordings)
+
+
 @contextmanager
-def start_campaign(campaign: Campaign, device: Backend) -> Iterator[CampaignRun | AmxCampaignRun]:
-    """An archive is written on leaving. A place that cannot be written is refused at once."""
-    record = campaign.record
-    is_archive = record is not None and record.name.endswith(ARCHIVE_SUFFIX)
-    if record is not None:
-        with explained("write", record):
-            if record.exists() and (not record.is_dir() or is_archive or any(record.iterdir())):
-                raise InputError(f"{record} exists already: record into a new folder or {ARCHIVE_SUFFIX} file")
-            (record.parent if is_archive else record).mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory() as name:
-        recordings = Path(name, "recordings") if is_archive else record
-        if recordings:
-            recordings.mkdir(exist_ok=True)
-        if isinstance(device, NativeAmx):
-            yield AmxCampaignRun(campaign.seed, campaign.instructions, device, recordings)
+def recording_to(record: Path | None) -> Iterator[Callable[[dict[str, bytes]], None]]:
+    """Gives a function that appends to files by name. They appear on leaving. A bad place is refused at once."""
+    if record is None:
+        yield lambda _: None
+        return
+    is_archive = record.name.endswith(ARCHIVE_SUFFIX)
+    with explained("write", record):
+        if record.exists() and (not record.is_dir() or is_archive or any(record.iterdir())):
+            raise InputError(f"{record} exists already: record into a new folder or {ARCHIVE_SUFFIX} file")
+        record.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(record) as place:
+        (folder := place.with_name("files")).mkdir()
+
+        def keep(files: dict[str, bytes]) -> None:
+            for name, content in files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with (folder / name).open("ab") as file:
+                    file.write(content)
+
+        yield keep
+        if is_archive:
+            pack(folder, place)
         else:
-            yield CampaignRun(campaign, device, Path(name), recordings)
-        if is_archive and record and recordings:
-            pack(recordings, record)
+            folder.rename(place)

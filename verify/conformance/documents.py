@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ...backends.files import explained
+from ...backends.files import write_text
 from ...model.errors import InputError
 from .report import NOT_RUN, Report, Status
 
@@ -99,5 +99,4 @@ def check_destination(file: Path) -> None:
 
 
 def write_report(report: Report, file: Path) -> None:
-    with explained("write", file):
-        file.write_text(_FORMATS[file.suffix](report) + "\n", "utf-8")
+    write_text(file, _FORMATS[file.suffix](report) + "\n")

@@ -63,12 +63,19 @@ class Cell:
     """The first failure, or why it did not run."""
     passed: int = 0
 
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.scheme, self.method, self.backend
+
+    def merge(self, later: Cell) -> None:
+        self.passed += later.passed
+        if self.status == NOT_RUN or later.status == Status.FAILED != self.status:
+            self.status, self.reason = later.status, later.reason
+
     def add(self, check: Check) -> None:
-        self.passed += check.count * (check.status is Status.PASSED)
-        if check.status is Status.FAILED and self.status != Status.FAILED:
-            self.status, self.reason = check.status.value, f"{check.name}: {check.detail}"
-        elif self.status == NOT_RUN:
-            self.status, self.reason = NOT_RUN if check.status is Status.SKIPPED else check.status.value, check.detail
+        status = NOT_RUN if check.status is Status.SKIPPED else check.status.value
+        reason = f"{check.name}: {check.detail}" if check.status is Status.FAILED else check.detail
+        self.merge(Cell(*self.place, status, reason, check.count * (check.status is Status.PASSED)))
 
 
 @dataclass
@@ -85,6 +92,12 @@ class Report:
     @property
     def matrix(self) -> list[Cell]:
         return list(self.cells.values())
+
+    def add(self, checks: Iterable[Check], cells: Iterable[Cell]) -> None:
+        """Of one more job."""
+        self.checks += checks
+        for cell in cells:
+            self.cells.setdefault(cell.place, Cell(*cell.place)).merge(cell)
 
     def count(self, status: Status) -> int:
         return sum(check.count for check in self.checks if check.status is status)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 from ...backends.backend import Backend, Emulator
 from ...backends.gpgpusim import GpgpuSim
@@ -16,58 +18,79 @@ from ...backends.running import BACKENDS, open_backend
 from ...kernels.catalogue import BUILTIN_CASES
 from ...kernels.whole import PATHS
 from ...model.errors import InputError, MissingBackendError
-from ..verdict import StageProgress
 from . import acvp, amx_vectors, known_answers, rsp
 from .archives import ARCHIVE_SUFFIX, unpacked
 from .campaign import Campaign, start_campaign, summary
 from .methods import ALL, Methods
 from .recordings import check_builtin_claim, check_recording
-from .report import Cell, Check, Job, Report, Status
+from .report import Cell, Check, Job, Status
 
 HARDWARE_RECORDING = Path(__file__).with_name("h100.tar.xz")
 INTEL_RECORDING = Path(__file__).with_name("xeon.tar.xz")
-_KINDS = f"a case with recorded.npz, a {ARCHIVE_SUFFIX} archive of them, ACVP JSON, .rsp or AMX vectors"
+KINDS = f"a case with recorded.npz, a {ARCHIVE_SUFFIX} archive of them, ACVP JSON, .rsp or AMX vectors"
 _VECTOR_SET_NAMES = ("internalProjection", "prompt", "expectedResults")
 
 
-def conform(
-    paths: Iterable[Path | str] | Path | str = (),
-    *,
-    backend: str | Backend | None = None,
-    arch: str | None = None,
-    method: str | None = None,
-    campaign: Campaign | None = None,
-    progress: StageProgress | None = None,
-) -> Report:
-    """Checks files, and folders recursively, or runs a campaign. Raises `InputError` if nothing ran.
+class Plan(NamedTuple):
+    """What `conform` was asked. Any process finds the same jobs from it, in the same order."""
 
-    With neither it runs the built-in suite, and on a device a campaign of the default size as well. Everything runs on
-    `backend`, or on the emulator; if none is named, the suite's matrix has a column for every back end.
-    `method` names the kernels that do the ring arithmetic, or is "all". Files use each scheme's first by default.
-    """
-    paths = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    others = BACKENDS[1:] if backend is None else ()
-    backend = open_backend(backend or Emulator.name, arch)
-    is_device, is_builtin = backend.name != Emulator.name, not paths and campaign is None
-    report = Report(backend.description, method or (ALL if is_builtin else None))
-    methods = Methods(backend, report.method, report.cells)
-    if campaign is not None and not is_device:
-        raise InputError("a campaign compares a device with the emulator: add --backend gpu")
-    campaign = Campaign() if is_builtin and is_device and not isinstance(backend, GpgpuSim) else campaign
-    with ExitStack() as stack:
-        jobs = list(_builtin_jobs(methods, others, stack) if is_builtin else _found_jobs(paths, methods, stack))
-        run = stack.enter_context(start_campaign(campaign, backend)) if campaign else None
-        jobs += run.jobs() if run else []
-        for done, (name, job) in enumerate(jobs):
-            if progress is not None:
-                progress(name, done, len(jobs))
-            checks = job()
-            report.checks += [checks] if isinstance(checks, Check) else checks
-        report.campaign = summary(campaign, run) if campaign and run else None
-    if not report.passed + report.failed:
-        reason = f"Skipped {report.checks[0].name}: {report.checks[0].detail}" if report.checks else f"Give {_KINDS}."
-        raise InputError(f"nothing to check in {', '.join(map(str, paths))}. {reason}")
-    return report
+    paths: list[Path]
+    backend: str | Backend | None
+    arch: str | None
+    method: str | None
+    campaign: Campaign | None
+
+
+class Outline(NamedTuple):
+    """What a report starts from, and the name of each job."""
+
+    backend: str
+    method: str | None
+    campaign: dict[str, Any] | None
+    names: list[str]
+
+
+class JobResult(NamedTuple):
+    checks: list[Check]
+    cells: list[Cell]
+    findings: dict[str, Any]
+    recorded: dict[str, bytes]
+
+
+class Suite(ExitStack):
+    """A plan's jobs, with the back end and the temporary files that they need."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        paths, campaign, backend = plan.paths, plan.campaign, open_backend(plan.backend or Emulator.name, plan.arch)
+        is_device, is_builtin = backend.name != Emulator.name, not paths and campaign is None
+        self._methods = methods = Methods(backend, plan.method or (ALL if is_builtin else None), {})
+        if campaign is not None and not is_device:
+            raise InputError("a campaign compares a device with the emulator: add --backend gpu")
+        campaign = Campaign() if is_builtin and is_device and not isinstance(backend, GpgpuSim) else campaign
+        with ExitStack() as stack:
+            others = BACKENDS[1:] if plan.backend is None else ()
+            self._jobs = list(
+                _builtin_jobs(methods, others, stack) if is_builtin else _found_jobs(paths, methods, stack)
+            )
+            self._campaign = campaign and start_campaign(
+                campaign, backend, Path(stack.enter_context(TemporaryDirectory()))
+            )
+            self._jobs += self._campaign.jobs() if self._campaign else []
+            self.push(stack.pop_all())
+        about = summary(campaign, self._campaign) if campaign and self._campaign else None
+        self.outline = Outline(backend.description, methods.wanted, about, [name for name, _ in self._jobs])
+
+    def run(self, number: int) -> JobResult:
+        self._methods.cells.clear()
+        checks = self._jobs[number][1]()
+        checks, recorded = [checks] if isinstance(checks, Check) else list(checks), {}
+        if self._campaign and (folder := self._campaign.recordings):
+            for file in _files_under(folder):
+                recorded[file.relative_to(folder).as_posix()] = file.read_bytes()
+                file.unlink()
+        findings = self._campaign.findings() if self._campaign else {}
+        return JobResult(checks, list(self._methods.cells.values()), findings, recorded)
 
 
 def _builtin_jobs(methods: Methods, others: Iterable[str], stack: ExitStack) -> Iterator[Job]:
@@ -83,26 +106,29 @@ def _builtin_jobs(methods: Methods, others: Iterable[str], stack: ExitStack) -> 
     if isinstance(backend, Emulator):
         yield from _archived_jobs(INTEL_RECORDING, "built-in Intel AMX recordings", backend, stack)
     rows = [(name, method) for name in known_answers.QUICK_DIGESTS for method in methods.serving(name)]
-    for column in (backend, *others):
+
+    @cache
+    def opened(column: str | Backend) -> Methods | MissingBackendError:
         try:
-            there = Methods(open_backend(column), methods.wanted, methods.cells)
+            return Methods(open_backend(column), methods.wanted, methods.cells)
         except MissingBackendError as missing:
-            reason = str(missing).partition(". Leave out")[0]
-            yield str(column), partial(_not_run, methods, [(*row, str(column)) for row in rows], reason)
-            continue
+            return missing
+
+    def check_cell(column: str | Backend, title: str, name: str, method: str) -> list[Check]:
+        if isinstance(there := opened(column), Methods):
+            return _check_cell(there, name, method)
+        methods.cells[name, method, title] = Cell(name, method, title, reason=there.reason)
+        return []
+
+    for title, column in {backend.name: backend, **{other: other for other in others}}.items():
         for name, method in rows:
-            yield f"{name} by {method} on {there.backend.name}", partial(_check_cell, there, name, method)
+            yield f"{name} by {method} on {title}", partial(check_cell, column, title, name, method)
 
 
 def _check_accumulated(name: str, backend: Backend, method: str | None, rounds: int) -> Iterator[Check]:
     source = known_answers.SOURCE + f", by {method}" * bool(method)
     checks = Methods(backend, method, {}).check(source, name, 1, lambda s: [known_answers.check_accumulated(s, rounds)])
     return (replace(check, source=source) for check in checks)
-
-
-def _not_run(methods: Methods, places: list[tuple[str, str, str]], reason: str) -> list[Check]:
-    methods.cells.update({place: Cell(*place, reason=reason) for place in places})
-    return []
 
 
 def _check_cell(methods: Methods, name: str, method: str) -> list[Check]:
@@ -147,7 +173,7 @@ def _found_jobs(paths: list[Path], methods: Methods, stack: ExitStack) -> Iterat
             elif file.suffix.lower() == ".rsp":
                 job = partial(rsp.check_answers, file, methods)
             elif is_named:
-                raise InputError(f"{file} is not something that can be checked: give {_KINDS}")
+                raise InputError(f"{file} is not something that can be checked: give {KINDS}")
             else:
                 continue
             if file.resolve() not in seen:

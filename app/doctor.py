@@ -1,0 +1,74 @@
+"""`warpproof doctor`."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module, metadata
+from pathlib import Path
+
+from .. import examples
+from ..backends.case import Case
+from ..backends.compiled import compile_kernels
+from ..backends.running import BACKENDS, open_backend
+from ..model.architectures import SM_90
+from ..model.errors import Fault, InputError, MissingBackendError
+from .terminal import Exit, progress, say, say_json
+
+_NEEDS = {
+    "gpu": "It needs an NVIDIA GPU of sm_75 or later, with a driver for CUDA 13 (580 or later).",
+    "apple-amx": "It needs macOS on Apple silicon, and a C compiler: xcode-select --install.",
+    "intel-amx": "It needs Linux on a Xeon from Sapphire Rapids on, and a C compiler.",
+}
+
+
+def _backend(name: str) -> str:
+    try:
+        return open_backend(name).description
+    except MissingBackendError as missing:
+        raise MissingBackendError(f"{missing.reason}. {_NEEDS.get(name, '')}".strip()) from None
+
+
+def _compiler(name: str) -> str:
+    source = Path(examples.__file__).parent / "barrett" / "reduce.cu"
+    return compile_kernels(Case(source, [], compiler=name), SM_90).provenance.compiler
+
+
+def _package(module: str, way: str) -> str:
+    try:
+        found = import_module(module)
+    except ImportError:
+        raise MissingBackendError(f"pip install {way}") from None
+    return found.get_version_string() if module == "z3" else found.__version__
+
+
+_PARTS: dict[str, tuple[str, Callable[[], str]]] = {
+    **{name: (f"--backend {name}", partial(_backend, name)) for name in BACKENDS},
+    "nvrtc": ("compiling CUDA kernels", partial(_compiler, "nvrtc")),
+    "nvcc": ("compiling whole CUDA programs", partial(_compiler, "nvcc")),
+    "z3": ("prove, shuffle", partial(_package, "z3", "z3-solver")),
+    "streamlit": ("app", partial(_package, "streamlit", "streamlit")),
+    "dask": ("--scheduler", partial(_package, "distributed", '"warpproof[dask]"')),
+}
+
+
+def examine(as_json: bool) -> Exit:
+    """Each part is tried, not only looked for. That some are missing is no failure."""
+    parts = {}
+    with progress() as report:
+        for name, (use, probe) in _PARTS.items():
+            report(name, len(parts), len(_PARTS))
+            try:
+                parts[name] = {"found": True, "for": use, "detail": probe()}
+            except (InputError, Fault) as missing:
+                parts[name] = {"found": False, "for": use, "detail": str(missing)}
+    about = f"warpproof {metadata.version('warpproof')}, Python {platform.python_version()}, {platform.platform()}"
+    if as_json:
+        say_json({"about": about, "parts": parts})
+        return Exit.OK
+    say(about, "bold")
+    for name, part in parts.items():
+        word, style = ("found", "green") if part["found"] else ("missing", "yellow")
+        say(f"{word:8}{name:11}for {part['for']}: {part['detail']}", style)
+    return Exit.OK

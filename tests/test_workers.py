@@ -1,0 +1,110 @@
+"""Work that is spread over processes or a cluster gives what one process gives."""
+
+import gzip
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from warpproof.app.cli import cli
+from warpproof.model import InputError, LimitError
+from warpproof.verify import conform
+from warpproof.verify.conformance import Campaign
+from warpproof.verify.conformance.archives import unpacked
+from warpproof.verify.conformance.suite import HARDWARE_RECORDING, INTEL_RECORDING
+from warpproof.verify.workers import Workers
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def timeless(report):
+    return report.checks, report.as_json() | {"date": None}
+
+
+@pytest.fixture
+def vectors(tmp_path, monkeypatch):
+    """By a relative path: 24 files of AMX vectors, one of them wrong, and a few recordings."""
+    monkeypatch.chdir(tmp_path)
+    with unpacked(HARDWARE_RECORDING) as folder:
+        for case in sorted(folder.iterdir())[::150]:
+            shutil.copytree(case, Path("my vectors", case.name))
+    with unpacked(INTEL_RECORDING) as folder:
+        records = list(map(json.loads, gzip.decompress(next(folder.iterdir()).read_bytes()).splitlines()))
+    records[7]["sha256"] = "0" * 32
+    for number in range(24):
+        text = "\n".join(map(json.dumps, records[number::24]))
+        Path("my vectors", f"{number}.jsonl.gz").write_bytes(gzip.compress(text.encode()))
+    return "my vectors"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as found:
+        yield found
+
+
+def test_processes_give_the_same_report(vectors):
+    alone = conform(vectors)
+    assert alone.failed == 1 and timeless(conform(vectors, jobs=2)) == timeless(alone)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_report(vectors, cluster):
+    victim = cluster.workers[0].pid
+
+    def kill_midway(_, done, total):
+        if done == 3:
+            with cluster.get_client() as client:
+                unfinished.append(sum(map(len, client.processing().values())))
+            os.kill(victim, signal.SIGKILL)
+
+    unfinished = []
+    report = conform(vectors, scheduler=cluster.scheduler_address, progress=kill_midway)
+    assert unfinished[0] > 0 and timeless(report) == timeless(conform(vectors))
+
+
+@pytest.mark.parametrize("spread", ["--jobs", "--scheduler"])
+def test_proofs_give_the_same_verdicts(spread, request, tmp_path):
+    def proved(*options):
+        cases = [str(EXAMPLES / "missing-barrier"), "chain", str(EXAMPLES / "half-precision")]
+        result = CliRunner().invoke(cli, ["prove", *cases, "--json", "--witness", str(tmp_path / "w.npz"), *options])
+        return result.exit_code, [each | {"seconds": 0} for each in json.loads(result.stdout)["results"]]
+
+    code, results = proved(spread, "2" if spread == "--jobs" else request.getfixturevalue("cluster").scheduler_address)
+    assert code == 1 and [each["verdict"] for each in results] == ["fault", "proved", "refuted"]
+    assert (tmp_path / "w-3.npz").is_file() and (code, results) == proved()
+
+
+def test_bad_input_on_a_worker_is_one_message(tmp_path):
+    (tmp_path / "broken.json").write_text("{")
+    result = CliRunner().invoke(cli, ["conform", str(tmp_path), "--jobs", "2"])
+    assert result.exit_code == 2 and "not valid JSON" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_killed_process_is_reported():
+    with pytest.raises(LimitError, match="worker process was killed"), Workers(2).started() as spread:
+        list(spread(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scheduler": "nonsense://x"}, "no Dask scheduler"),
+        ({"scheduler": "x", "jobs": 2}, "not both"),
+        ({"jobs": 0}, "at least"),
+    ],
+)
+def test_bad_choices_of_workers(options, message):
+    with pytest.raises(InputError, match=message):
+        conform(INTEL_RECORDING, **options)
+
+
+@pytest.mark.gpu
+def test_a_campaign_records_the_same_bytes(gpu, tmp_path):
+    files = {jobs: tmp_path / f"{jobs}.tar.xz" for jobs in (1, 3)}
+    one, three = (conform(backend="gpu", campaign=Campaign(5, 0, 12, file), jobs=jobs) for jobs, file in files.items())
+    assert one and timeless(one) == timeless(three) and files[1].read_bytes() == files[3].read_bytes()

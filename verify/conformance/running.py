@@ -1,0 +1,81 @@
+"""Runs a plan's jobs, here or on workers, and gathers one report that does not depend on who ran what."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from ...backends.backend import Backend
+from ...model.errors import InputError
+from ..verdict import StageProgress
+from ..workers import Workers
+from .campaign import Campaign, merged_summary, recording_to
+from .report import Report
+from .suite import KINDS, JobResult, Outline, Plan, Suite
+
+_SHARES_PER_PROCESS, _CLUSTER_SHARES = 8, 128
+"""A share finds the jobs anew and compiles its own kernels, so it has several jobs, and neighbours."""
+
+
+def _outline(plan: Plan) -> Outline:
+    with Suite(plan) as suite:
+        return suite.outline
+
+
+def _run_share(plan: Plan, names: list[str], share: range) -> list[JobResult]:
+    with Suite(plan) as suite:
+        if suite.outline.names != names:
+            raise InputError("the workers do not all find the same work: give them the same files and version")
+        return list(map(suite.run, share))
+
+
+def _start(plan: Plan, workers: Workers, stack: ExitStack) -> tuple[Outline, Iterator[JobResult]]:
+    if not workers.are_others:
+        suite = stack.enter_context(Suite(plan))
+        return suite.outline, map(suite.run, range(len(suite.outline.names)))
+    if isinstance(plan.backend, Backend):
+        raise InputError("workers open their own back end: give its name")
+    spread = stack.enter_context(workers.started())
+    (outline,) = spread(_outline, [plan])
+    numbers = range(len(outline.names))
+    size = 1 + len(numbers) // (_CLUSTER_SHARES if workers.scheduler else _SHARES_PER_PROCESS * workers.jobs)
+    shares = spread(partial(_run_share, plan, outline.names), [numbers[at : at + size] for at in numbers[::size]])
+    return outline, (result for share in shares for result in share)
+
+
+def conform(
+    paths: Iterable[Path | str] | Path | str = (),
+    *,
+    backend: str | Backend | None = None,
+    arch: str | None = None,
+    method: str | None = None,
+    campaign: Campaign | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: StageProgress | None = None,
+) -> Report:
+    """Checks files, and folders recursively, or runs a campaign. Raises `InputError` if nothing ran.
+
+    With neither it runs the built-in suite, and on a device a campaign of the default size as well. Everything runs on
+    `backend`, or on the emulator; if none is named, the suite's matrix has a column for every back end.
+    `method` names the kernels that do the ring arithmetic, or is "all". Files use each scheme's first by default.
+    The work is spread over `jobs` processes, or over the Dask cluster at the address `scheduler`.
+    """
+    paths = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    with ExitStack() as stack:
+        keep = stack.enter_context(recording_to(campaign.record if campaign else None))
+        outline, results = _start(Plan(paths, backend, arch, method, campaign), Workers(jobs, scheduler), stack)
+        report = Report(outline.backend, outline.method, campaign=outline.campaign)
+        for done, name in enumerate(outline.names):
+            if progress is not None:
+                progress(name, done, len(outline.names))
+            result = next(results)
+            report.add(result.checks, result.cells)
+            report.campaign = report.campaign and merged_summary(report.campaign, result.findings)
+            keep(result.recorded)
+        if not report.passed + report.failed:
+            skipped = [f"Skipped {check.name}: {check.detail}" for check in report.checks]
+            raise InputError(f"nothing to check in {', '.join(map(str, paths))}. {[*skipped, f'Give {KINDS}.'][0]}")
+    return report
