@@ -18,8 +18,8 @@ from .terminal import Exit, progress, say, say_json
 
 _NEEDS = {
     "gpu": "It needs an NVIDIA GPU of sm_75 or later, with a driver for CUDA 13 (580 or later).",
-    "apple-amx": "It needs macOS on Apple silicon, and a C compiler: xcode-select --install.",
-    "intel-amx": "It needs Linux on a Xeon from Sapphire Rapids on, and a C compiler.",
+    "apple-amx": "On a Mac, install a C compiler: xcode-select --install.",
+    "intel-amx": "Xeons have it from Sapphire Rapids on; a C compiler is needed too.",
 }
 
 

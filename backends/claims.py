@@ -117,7 +117,7 @@ class _Evaluation:
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 return self._apply(node, lambda a: a * (-1 if isinstance(sign, ast.USub) else 1), operand)
             case ast.BinOp(left=left, op=ast.MatMult(), right=right):
-                return self._apply(node, self.matmul, left, right)
+                return self._apply(node, self._product, left, right)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
                 return self._apply(node, _OPERATORS[type(op)], left, right)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _BY_CONSTANT:
@@ -142,6 +142,11 @@ class _Evaluation:
             f"{self.key} cannot contain {ast.unparse(node)!r}: it has names, integers, + - * @ % // << >> **, .T, "
             f"slices, parentheses and {', '.join(_FUNCTIONS)}"
         )
+
+    def _product(self, a: Exact, b: Exact) -> Exact:
+        if not (a.ndim and b.ndim):
+            raise ValueError
+        return self.matmul(a, b)
 
     def _named(self, name: str) -> Exact:
         if name in self.values:

@@ -125,13 +125,17 @@ MLKEM_METHODS = {
 MLDSA_METHODS = {"ml-cube": _ml_cube(MLDSA, _POINTWISE), "butterfly": _butterfly(MLDSA, "MlDsa", _POINTWISE)}
 
 
-def _folded(family: Family, ring: str, most_a_hat: int, columns: int) -> dict[str, Recipe]:
-    """The arithmetic of the whole-scheme kernels. Their rows have at most `columns` entries."""
-    name, source, group = family.name, "folded.cu", 2
+def _folded(family: Family, ring: str, most_a_hat: int, columns: int, inverse_group: int) -> dict[str, Recipe]:
+    """The arithmetic of the whole-scheme kernels. Their rows have at most `columns` entries.
+
+    A warp transforms a group of polynomials, of the size that is quickest on an H100.
+    """
+    name, source = family.name, "folded.cu"
     family = replace(family, dtype=f"u{family.dtype}", limits=integer_limits(np.dtype(f"u{family.dtype}")))
-    transforms = {"ntt": family.forward(source, f"folded_ntt<{ring}>")}
-    transforms["intt"] = family.inverse(source, f"folded_intt<{ring}>")
-    recipes = {key: replace(recipe, group=group) for key, recipe in transforms.items()}
+    recipes = {
+        "ntt": replace(family.forward(source, f"folded_ntt<{ring}>"), group=2),
+        "intt": replace(family.inverse(source, f"folded_intt<{ring}>"), group=inverse_group),
+    }
     inputs = [Input("a_hat", family.dtype, (columns, N), (0, most_a_hat)), family.given("v", columns)]
     sums = f"sum({family.product.format('a_hat', f'{name}_ntt(v)')}, axis=1)"
     rows = {"row": (f"{name}_intt({sums})", f"folded_row<{ring}, {columns}>")}
@@ -139,12 +143,12 @@ def _folded(family: Family, ring: str, most_a_hat: int, columns: int) -> dict[st
         rows["row-hat"] = sums, f"folded_row_hat<{columns}>"
     for key, (expect, kernel) in rows.items():
         recipes[key] = Recipe(source, inputs, family.result("w", expect), [Step(kernel, "a_hat v w count")])
-    return {f"{name}-folded-{key}": replace(recipe, defines={"GROUP": group}) for key, recipe in recipes.items()}
+    return {f"{name}-folded-{key}": replace(recipe, defines={"GROUP": recipe.group}) for key, recipe in recipes.items()}
 
 
 def _named_recipes() -> dict[str, Recipe]:
     recipes = {"mlkem-basemul": _BASEMUL, "mldsa-pointwise": _POINTWISE}
-    recipes |= _folded(MLKEM, "MlKemRing", 4095, 4) | _folded(MLDSA, "MlDsaRing", (1 << 28) - 1, 8)
+    recipes |= _folded(MLKEM, "MlKemRing", 4095, 4, 3) | _folded(MLDSA, "MlDsaRing", (1 << 28) - 1, 8, 2)
     for family, methods in ((MLKEM, MLKEM_METHODS), (MLDSA, MLDSA_METHODS)):
         recipes[f"{family.name}-polymul"] = family.of_two("polymul", "a b c", "negacyclic({}, {})")
         for name, method in methods.items():

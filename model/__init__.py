@@ -2,6 +2,7 @@
 
 from .architectures import ARCHITECTURES, SM_90, Architecture, find_architecture
 from .errors import Fault, FaultKind, InputError, LimitError, MissingBackendError, UnsupportedError
+from .layout_lookup import find_layouts
 from .layouts import MATRIX_INSTRUCTIONS, WMMA_INT8, Evidence, Layout, MatrixInstruction, column_order
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "UnsupportedError",
     "column_order",
     "find_architecture",
+    "find_layouts",
 ]

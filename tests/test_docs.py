@@ -2,22 +2,23 @@
 
 import re
 import shlex
+import subprocess
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from warpproof.amx_emu import assemble
 from warpproof.app.cli import cli
+from warpproof.model import ARCHITECTURES, MATRIX_INSTRUCTIONS
 
 ROOT = Path(__file__).resolve().parent.parent
-WORKED = [
-    "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in ("amx", "commands", "kernels", "papers", "proofs", "schemes", "shuffles", "whole-schemes")
-    ),
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WORKED = [page for page in PAGES if re.search("```(console|python)", page.read_text())]
+PUBLIC = ("backends", "verify", "model", "kernels", "schemes", "amx_emu")
 
 
 def check_session(text):
@@ -26,27 +27,61 @@ def check_session(text):
         result = CliRunner().invoke(cli, shlex.split(command))
         pattern = ".*".join(map(re.escape, re.split(r" ?\.\.\.\s?", shown)))
         assert re.fullmatch(pattern, result.stdout, re.DOTALL), f"{command}\n{result.output}"
-        assert result.exit_code == ("refuted: " in shown and command != "prove papers")
+        assert result.exit_code == (bool(re.search("refuted: |fault: ", shown)) and command != "prove papers")
 
 
-@pytest.mark.parametrize("page", WORKED)
+@pytest.mark.parametrize("page", WORKED, ids=lambda page: page.name)
 def test_the_examples_run_as_written(page, tmp_path, monkeypatch):
+    """A block that follows a line with a file's name is that file, or a change to it."""
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
-    blocks = re.findall(r"(.*)\n\n```(\w+)\n((?s:.*?))```", (ROOT / page).read_text())
-    assert {"console", "python"} & {language for _, language, _ in blocks}
-    for lead_in, language, text in blocks:
+    for lead_in, language, text in re.findall(r"(.*)\n\n```(\w+)\n((?s:.*?))```", page.read_text()):
+        named = re.search(r"`(\w+\.(?:cu|toml)|test_\w+\.py)`", lead_in)
         if language == "console":
             check_session(text)
-        elif language == "cuda":
-            Path(re.search(r"`(\w+\.cu)`", lead_in)[1]).write_text(text)
+        elif language == "diff":
+            old, new = (line[1:] for line in text.splitlines())
+            assert old in Path(named[1]).read_text()
+            Path(named[1]).write_text(Path(named[1]).read_text().replace(old, new))
         elif language == "amx":
             assert assemble(text).instructions
+        elif named and language in ("cuda", "toml", "python"):
+            Path(named[1]).write_text(text)
+            if language == "python":
+                subprocess.run([sys.executable, "-m", "pytest", "-q", named[1]], check=True)
         elif language == "python":
             exec(text, {})
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_that_need_hardware_at_least_parse(page):
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
+    for name, rest in re.findall(r"^warpproof (\w+)([^#>\n]*)", scripts, re.MULTILINE):
+        get_command(cli).commands[name].make_context(name, shlex.split(rest))
+
+
+@pytest.mark.parametrize("package", PUBLIC)
+def test_the_reference_has_every_public_name(package):
+    section = (ROOT / "docs" / "python.md").read_text().split(f"## `warpproof.{package}`")[1].split("\n## ")[0]
+    assert set(import_module(f"warpproof.{package}").__all__) <= set(re.findall(r"`(\w+)", section))
+
+
+def evidence_table():
+    rows = [["instruction", "inputs", "accumulators", *ARCHITECTURES], ["---"] * (3 + len(ARCHITECTURES))]
+    for row in MATRIX_INSTRUCTIONS:
+        levels = [
+            row.evidence(a.capability).name[0] * (a.capability >= row.min_capability) for a in ARCHITECTURES.values()
+        ]
+        name = ".".join([row.family, row.shape, *(row.orders or ())])
+        rows.append([f"`{name}`", ", ".join(row.input_types), ", ".join(row.accumulator_types), *levels])
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def test_the_table_of_evidence_is_current():
+    assert evidence_table() in (ROOT / "docs" / "instructions.md").read_text(), evidence_table()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text()):
         target = page.parent / file if file else page

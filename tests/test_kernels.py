@@ -142,7 +142,12 @@ def memory_use(name, folder):
     )
 
 
-@pytest.mark.parametrize("name", [n for n in BUILTIN_CASES if re.match("chain|ml...-(?!butterfly)|convkyber-3", n)])
+REGISTER_KERNELS = [name for name in BUILTIN_CASES if re.match("chain|ml...-(?!butterfly)|convkyber-3", name)]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK_PROOFS)) for n in REGISTER_KERNELS]
+)
 def test_the_register_kernels_are_memory_less(name, tmp_path):
     assert not memory_use(name, tmp_path)
 
