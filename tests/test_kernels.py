@@ -164,7 +164,7 @@ def test_a_batch_of_any_shape_and_size(name, monkeypatch):
     np.testing.assert_array_equal(run_batch(BUILTIN_CASES[name], Emulator(), f), whole)
 
 
-@pytest.mark.parametrize(("f", "message"), [(np.full(256, 8192), "is proved for"), (np.zeros(255, int), "ends in")])
+@pytest.mark.parametrize(("f", "message"), [(np.full(256, 8192), "is for f in"), (np.zeros(255, int), "ends in")])
 def test_a_batch_outside_the_claim_is_refused(f, message):
     with pytest.raises(InputError, match=message):
         run_batch(BUILTIN_CASES["mlkem-ntt"], Emulator(), f)

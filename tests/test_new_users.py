@@ -10,7 +10,11 @@ from typer.testing import CliRunner
 
 from warpproof.app.cli import cli
 from warpproof.backends import compile_case, load_case, nvcc
+from warpproof.kernels import recipes, whole
 from warpproof.model import MissingBackendError
+from warpproof.schemes import Ntru
+from warpproof.verify import conform
+from warpproof.verify.conformance import suite
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 PROGRAM = """// Größen und Maße, 大小
@@ -118,4 +122,10 @@ def test_without_the_cuda_wheels(tmp_path, monkeypatch):
         assert invoke(*command).exit_code == 0
     refused = invoke("prove", "chain")
     assert refused.exit_code == 2 and "pip install cuda-bindings" in refused.stderr
+    monkeypatch.setattr(recipes, "_compiled", {})
+    monkeypatch.setattr(whole, "_compiled", {})
+    monkeypatch.setattr(suite, "_archived_jobs", lambda *_: [])
+    report = conform()
+    ran = {cell.scheme for cell in report.matrix if cell.status == "passed"}
+    assert report and report.skipped and ran == set(Ntru.PARAMETER_SETS)
     assert "missing nvrtc" in invoke("doctor").stdout

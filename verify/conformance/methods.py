@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...backends.backend import Backend
-from ...model.errors import Fault, InputError, UnsupportedError, suggestion
+from ...model.errors import Fault, InputError, MissingBackendError, UnsupportedError, suggestion
 from ...schemes import SCHEMES, InvalidKeysError, open_scheme
 from .report import Cell, Check, Status
 
@@ -43,7 +43,7 @@ class Methods:
     ) -> list[Check]:
         try:
             checks = list(run(open_scheme(name, self.backend, method)))
-        except UnsupportedError as refusal:
+        except (UnsupportedError, MissingBackendError) as refusal:
             checks = [Check(source, name, Status.SKIPPED, str(refusal), count)]
         except (Fault, InvalidKeysError) as fault:
             checks = [Check(source, name, Status.FAILED, str(fault), count)]

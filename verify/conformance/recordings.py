@@ -15,7 +15,7 @@ from ...backends.files import Arrays, read_arrays, read_text
 from ...backends.running import choose_inputs
 from ...kernels.catalogue import BUILTIN_CASES
 from ...kernels.recipes import compiled
-from ...model.errors import Fault, InputError, UnsupportedError
+from ...model.errors import Fault, InputError, MissingBackendError, UnsupportedError
 from .. import search
 from ..mismatch import element_name, find_mismatch
 from .generated.differences import describe_difference, generated_target, read_legend
@@ -64,7 +64,7 @@ def check_recording(file: Path, source: str, backend: Backend, name: str | None 
         if difference and actual.caveats:
             difference += f". The kernel is not bit-exact: {actual.caveats[0]}"
         return Check.of(source, name, difference)
-    except UnsupportedError as error:
+    except (UnsupportedError, MissingBackendError) as error:
         return Check(source, name, Status.SKIPPED, str(error))
     except Fault as fault:
         return Check.of(source, name, str(fault))
@@ -78,6 +78,6 @@ def check_builtin_claim(name: str, backend: Backend) -> Check:
     inputs = {given.name: np.concatenate([trial[given.name] for trial in trials]) for given in case.inputs}
     try:
         mismatch = find_mismatch(case, inputs, backend.run(case, inputs, compiled(recipe, backend)))
-    except UnsupportedError as error:
+    except (UnsupportedError, MissingBackendError) as error:
         return Check(source, name, Status.SKIPPED, str(error))
     return Check.of(source, name, mismatch and str(mismatch))
