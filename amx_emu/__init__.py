@@ -3,11 +3,10 @@
 from typing import Any
 
 from . import apple, intel
-from .linking import Linked
 from .listing import GENERATED_AMX, Listing, statements
-from .machine import Machine, execute
+from .machine import execute
 
-__all__ = ["Linked", "Listing", "Machine", "apple", "assemble", "execute", "intel"]
+__all__ = ["Listing", "apple", "assemble", "execute", "intel"]
 
 
 def assemble(text: str, file: str = GENERATED_AMX) -> Listing[Any]:

@@ -16,7 +16,7 @@ from ..model.errors import InputError, suggestion
 from ..verify import amx_timings, gpu_timings, scheme_timings
 from ..verify.benchmarks import AMX_BATCHES, WrongOutputError, describe_host, measure, measure_amx, workloads
 from ..verify.verdict import StageProgress
-from .terminal import Exit, progress, say, say_json, say_outcome
+from .terminal import Exit, progress, say, say_json, say_outcome, say_table
 
 _RUNS, _AMX_ROUNDS = 9, 10_000
 _METHODS = "methods"
@@ -126,13 +126,7 @@ def benchmark_tables(report: dict[str, Any]) -> list[Table]:
 
 
 def _say_table(header: list[str], rows: list[list[str]], note: str) -> None:
-    columns = list(zip(header, *rows))
-    formats = [
-        f"{'>' if column[1][-1:].isdigit() and number else '<'}{max(map(len, column))}"
-        for number, column in enumerate(columns)
-    ]
-    for line in (header, *rows):
-        say("  ".join(map(format, line, formats)).rstrip(), "bold" * (line is header))
+    say_table(header, rows, to_left=[at for at, cell in enumerate(rows[0]) if not at or not cell[-1:].isdigit()])
     if note:
         say(note, "dim")
 

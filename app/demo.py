@@ -12,7 +12,8 @@ from rich.text import Text
 
 from ..backends import Backend, Case, compile_case, open_backend, random_inputs
 from ..kernels import BUILTIN_CASES, Recipe, find_case
-from ..model import WMMA_INT8, Layout, MissingBackendError, column_order
+from ..model import WMMA_INT8, Layout, MissingBackendError
+from ..model.layouts import column_order
 from ..schemes import MlKem
 from ..verify import Result, Verdict, prove
 from ..verify.conformance import Status
@@ -174,5 +175,5 @@ def tour() -> Exit:
     _fragments()
     _shuffle()
     as_expected = all([_proof(), _counterexample(emulator), _scheme(emulator)])
-    _show("Next, describe a kernel of your own in a case.toml (docs/cases.md), and run: warpproof prove FOLDER")
+    _show("Next, try a kernel of your own: warpproof init kernel.cu")
     return Exit.OK if as_expected else Exit.WRONG

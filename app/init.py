@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from math import prod
 from pathlib import Path
 
 from ..backends.case import Case
+from ..backends.case_text import as_toml
 from ..backends.files import write_text
 from ..backends.signature import Parameter, signature
 from ..model.errors import InputError
@@ -18,11 +18,6 @@ from .terminal import Exit, say
 
 _ELEMENTS = 256
 """The guess for every length, integer and block, with which a kernel that gives a thread one element runs as it is."""
-
-
-def _quoted(value: object) -> str:
-    """These values are written alike in JSON and TOML."""
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _fields(parameter: Parameter) -> list[str]:
@@ -36,12 +31,12 @@ def _is_struct(parameter: Parameter) -> bool:
 
 
 def _tables(parameter: Parameter) -> Iterator[list[str]]:
-    name, dtype = f"name = {_quoted(parameter.name)}", f"dtype = {_quoted(parameter.dtype or 'uint32')}"
+    name, dtype = f"name = {as_toml(parameter.name)}", f"dtype = {as_toml(parameter.dtype or 'uint32')}"
     if _is_struct(parameter):
         for field in (fields := _fields(parameter)):
             word = f'dtype = "uint{8 * parameter.size // len(fields)}"'
             yield [
-                f"name = {_quoted(field)}  # part of a struct: declare its real fields, and list them in args",
+                f"name = {as_toml(field)}  # part of a struct: declare its real fields, and list them in args",
                 word,
                 "value = 0",
             ]
@@ -68,14 +63,14 @@ def starting_case(case: Case, folder: Path) -> str:
         return Path(os.path.relpath(path, folder)).as_posix()
 
     name, kernel, parameters = signature(case)
-    lines = [f"source = {_quoted(relative(case.source))}", f"kernel = {_quoted(name)}"]
+    lines = [f"source = {as_toml(relative(case.source))}", f"kernel = {as_toml(name)}"]
     if case.include:
-        lines.append(f"include = {_quoted(list(map(relative, case.include)))}")
+        lines.append(f"include = {as_toml(list(map(relative, case.include)))}")
     if case.defines:
-        lines.append(f"defines = {{ {', '.join(f'{key} = {_quoted(text)}' for key, text in case.defines.items())} }}")
+        lines.append(f"defines = {as_toml(case.defines)}")
     lines += _launch(kernel)
     if any(map(_is_struct, parameters)):
-        lines.append(f"args = {_quoted([_fields(p) if _is_struct(p) else p.name for p in parameters])}")
+        lines.append(f"args = {as_toml([_fields(p) if _is_struct(p) else p.name for p in parameters])}")
     lines += [line for parameter in parameters for table in _tables(parameter) for line in ("", "[[arg]]", *table)]
     return "\n".join([*lines, ""])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from ..model.errors import InputError
 from ..model.layout_formulas import cuda_functions, index_formulas
 from ..model.layout_lookup import Fragment, Place, find_layouts, list_layouts
 from .layout_picture import describe, draw
-from .terminal import Exit, say, say_json
+from .terminal import Exit, say, say_json, say_table
 
 
 @dataclass(frozen=True)
@@ -36,14 +35,6 @@ class Query:
         return fragment.find((int(numbers[1]), int(numbers[2])), self.lane, self.register)
 
 
-def _say_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: bool = False) -> None:
-    lines = [list(map(str, line)) for line in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    text = ["  ".join(map(str.ljust if left else str.rjust, line, widths)).rstrip() for line in lines]
-    say(text[0], "bold")
-    say("\n".join(text[1:]))
-
-
 def _say_places(fragment: Fragment, places: list[Place]) -> None:
     if not places:
         return say("nothing fits: that element is held elsewhere")
@@ -54,7 +45,7 @@ def _say_places(fragment: Fragment, places: list[Place]) -> None:
         + [getattr(p, key) for key in extra]
         for p in places
     ]
-    _say_table(["element", "lane", "register", "bits", "index", *extra], rows)
+    say_table(["element", "lane", "register", "bits", "index", *extra], rows)
 
 
 def _say_lanes(fragment: Fragment) -> None:
@@ -70,7 +61,7 @@ def _say_lanes(fragment: Fragment) -> None:
         [lane, *[layout.products[lane, 0]] * products, *(held(lane, r) for r in range(layout.registers))]
         for lane in range(WARP_SIZE)
     ]
-    _say_table(["lane", *["product"] * products, *(f"r{r}" for r in range(layout.registers))], rows)
+    say_table(["lane", *["product"] * products, *(f"r{r}" for r in range(layout.registers))], rows)
 
 
 def _as_json(fragment: Fragment, places: list[Place]) -> dict[str, Any]:
@@ -101,7 +92,7 @@ def _list_instructions(architecture: Architecture, as_json: bool) -> None:
     if as_json:
         return say_json({"architecture": architecture.name, "instructions": entries})
     header = [*list(entries[0])[:-1], f"evidence for {architecture.name}"]
-    _say_table(header, [list(entry.values()) for entry in entries], left=True)
+    say_table(header, [list(entry.values()) for entry in entries], to_left=range(len(header)))
 
 
 def show_layout(

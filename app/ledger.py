@@ -1,8 +1,7 @@
-"""`warpproof prove papers` and `warpproof prove layouts`."""
+"""`warpproof prove papers`."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict
 from itertools import groupby
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..backends.host import now, processor_name
 from ..verify import Verdict
 from ..verify.checker.solver import solver_name
-from .terminal import Exit, progress, say, say_json, say_outcome
+from .terminal import Exit, exit_for, progress, say, say_json, say_outcome, worst
 
 if TYPE_CHECKING:
     from ..verify.papers import Entry, Finding
@@ -21,14 +20,6 @@ _CAVEAT = (
     "Verdicts concern the papers' text as extracted by machine, without figures, and not the authors' code. "
     "A refuted claim may be a misprint or an error of extraction."
 )
-
-
-def _worst(verdicts: Collection[Verdict]) -> Verdict:
-    return next((verdict for verdict in (Verdict.REFUTED, Verdict.UNDECIDED) if verdict in verdicts), Verdict.PROVED)
-
-
-def exit_for(verdicts: Collection[Verdict]) -> Exit:
-    return {Verdict.PROVED: Exit.OK, Verdict.UNDECIDED: Exit.UNDECIDED}.get(_worst(verdicts), Exit.WRONG)
 
 
 def _say_finding(statement: str, finding: Finding) -> None:
@@ -46,7 +37,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
 def ledger_report(entries: Collection[Entry]) -> dict[str, Any]:
     outcomes = [entry.outcome for entry in entries]
     return {
-        "verdict": _worst(outcomes),
+        "verdict": worst(outcomes),
         "proved": sum(entry.finding.verdict is Verdict.PROVED for entry in entries),
         "corrected": sum(entry.corrected is not None and entry.outcome is Verdict.PROVED for entry in entries),
         "open": sum(outcome is not Verdict.PROVED for outcome in outcomes),
@@ -84,27 +75,3 @@ def show_papers(as_json: bool) -> Exit:
     say(_CAVEAT)
     say(f"{monotonic() - start:.1f} s; {solver_name()}", "dim")
     return exit_for(outcomes)
-
-
-def show_layout_proofs(as_json: bool) -> Exit:
-    from ..verify.fragments import prove_layouts
-
-    start = monotonic()
-    with progress() as report:
-        proofs = prove_layouts(report)
-    verdicts = Counter(proof.verdict for proof in proofs)
-    if as_json:
-        say_json({"verdict": _worst(verdicts), "solver": solver_name(), "layouts": list(map(asdict, proofs))})
-        return exit_for(verdicts)
-    names = [first + f" and {len(others)} more" * bool(others) for first, *others in (p.operands for p in proofs)]
-    for name, proof in zip(names, proofs):
-        say_outcome(proof.verdict, f"{name:{max(map(len, names))}}  {proof.message}")
-    operands = sum(len(proof.operands) for proof in proofs)
-    say(
-        f"{verdicts[Verdict.PROVED]} of the {len(proofs)} layouts of {operands} operands "
-        "cover their matrices exactly and equal their printed formulas.",
-        "bold",
-    )
-    say("Whether they are the hardware's is a matter of recordings: `warpproof layout` gives the evidence for each.")
-    say(f"{monotonic() - start:.1f} s; {solver_name()}", "dim")
-    return exit_for(verdicts)

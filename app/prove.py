@@ -12,12 +12,13 @@ from typing import Any
 from ..backends.files import write_arrays
 from ..kernels import find_case
 from ..model.errors import InputError
-from ..verify import Headroom, Result, Span, Verdict, prove
+from ..verify import Headroom, Result, Span, prove
 from ..verify.verdict import StageProgress
 from ..verify.workers import Workers
-from .ledger import show_layout_proofs, show_papers
+from .layout_proofs import show_layout_proofs
+from .ledger import show_papers
 from .run import describe_provenance
-from .terminal import Exit, progress, say, say_json, say_outcome
+from .terminal import Exit, exit_for, progress, say, say_json, say_outcome, worst
 
 _SURVEYS = {"layouts": show_layout_proofs, "papers": show_papers}
 _HEADROOM_ROWS = 12
@@ -81,11 +82,10 @@ def prove_cases(
                     say(name, "bold")
                 _show(name, result, saved, arch)
     verdicts = [summary["verdict"] for summary in summaries]
-    worst = next(v for v in (Verdict.FAULT, Verdict.REFUTED, Verdict.UNDECIDED, Verdict.PROVED) if v in verdicts)
     if as_json:
-        whole: dict[str, Any] = summaries[0] if len(cases) == 1 else {"verdict": worst, "results": summaries}
+        whole: dict[str, Any] = summaries[0] if len(cases) == 1 else {"verdict": worst(verdicts), "results": summaries}
         say_json(whole)
-    return {Verdict.PROVED: Exit.OK, Verdict.UNDECIDED: Exit.UNDECIDED}.get(worst, Exit.WRONG)
+    return exit_for(verdicts)
 
 
 def _show_headroom(rows: list[Headroom]) -> None:

@@ -19,8 +19,7 @@ from ..verify.fragments import Keep, Link, Shuffle, check_shuffle, find_shuffles
 from ..verify.fragments.cuda import describe_other, describe_result
 from ..verify.fragments.links import Order, is_identity, spelled
 from ..verify.fragments.smt import SOLVER
-from .ledger import exit_for
-from .terminal import Exit, say, say_json, say_outcome
+from .terminal import Exit, exit_for, say, say_json, say_outcome
 
 _MOST_LISTED = 100_000
 
@@ -62,7 +61,7 @@ def _numbers(option: str, text: str) -> list[int]:
     return [int(word.removeprefix("r")) for word in words]
 
 
-def _count(count: int) -> str:
+def describe_count(count: int) -> str:
     return f"{count:,}" if count < 10**15 else f"about {count:.1e}"
 
 
@@ -89,9 +88,9 @@ def _search(link: Link, keep: Keep, listed: int) -> _Answer:
         elif find_shuffles(replace(link, transposed=not link.transposed)):
             notes.append(f"A shuffle exists {'without' if link.transposed else 'with'} --transposed.")
         return _Answer(result.verdict, result.message, None, details, notes)
-    message = "exactly 1 in-lane shuffle" if result.count == 1 else f"{_count(result.count)} in-lane shuffles"
+    message = "exactly 1 in-lane shuffle" if result.count == 1 else f"{describe_count(result.count)} in-lane shuffles"
     if keep is Keep.NEITHER:
-        rows, columns, both = (_count(counts[kept]) for kept in (Keep.ROWS, Keep.COLUMNS, Keep.BOTH))
+        rows, columns, both = (describe_count(counts[kept]) for kept in (Keep.ROWS, Keep.COLUMNS, Keep.BOTH))
         message += f"; R's rows stay in order in {rows}, its columns in {columns}, both in {both}"
     notes = [f"  {spelled(s.slots)}   rows {_shown(s.rows)}   columns {_shown(s.columns)}" for s in shuffles]
     message += f". {'It' if result.count == 1 else 'The first'} gives {result.message}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from time import monotonic
@@ -26,6 +26,14 @@ class Exit(IntEnum):
     UNDECIDED = 3
 
 
+def exit_for(verdicts: Collection[str]) -> Exit:
+    return {"proved": Exit.OK, "undecided": Exit.UNDECIDED}.get(worst(verdicts), Exit.WRONG)
+
+
+def worst(verdicts: Collection[str]) -> str:
+    return next((verdict for verdict in ("fault", "refuted", "undecided") if verdict in verdicts), "proved")
+
+
 def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
@@ -37,6 +45,14 @@ def say(message: str, style: str = "", stderr: bool = False) -> None:
 
 def say_outcome(word: str, message: str, stderr: bool = False) -> None:
     console(stderr).print(Text.assemble((word, STYLES[word]), f": {message}"), soft_wrap=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], to_left: Container[int] = ()) -> None:
+    """Columns are set to the right, but for those whose numbers are given."""
+    lines = [list(map(str, line)) for line in (header, *rows)]
+    formats = [f"{'<' if at in to_left else '>'}{max(map(len, column))}" for at, column in enumerate(zip(*lines))]
+    for line in lines:
+        say("  ".join(map(format, line, formats)).rstrip(), "bold" * (line is lines[0]))
 
 
 def say_json(value: dict[str, Any]) -> None:

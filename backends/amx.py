@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..amx_emu import Linked, Listing, Machine, assemble
+from ..amx_emu import Listing, assemble
+from ..amx_emu.linking import Linked
+from ..amx_emu.machine import Machine
 from ..model.architectures import SM_90, Architecture
 from ..model.errors import InputError
 from ..model.words import Word

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..amx_emu import Machine
+from ..amx_emu.machine import Machine
 from ..model.architectures import SM_90, Architecture
 from ..model.errors import UnsupportedError
 from ..model.execution.launch import Launch

@@ -159,7 +159,8 @@ class _Evaluation:
         )
 
     def _constant(self, node: ast.expr) -> int:
-        names = (name.id for name in ast.walk(node) if isinstance(name, ast.Name) and name.id not in _FUNCTIONS)
+        called = [call.func for call in ast.walk(node) if isinstance(call, ast.Call)]
+        names = (name.id for name in ast.walk(node) if isinstance(name, ast.Name) and name not in called)
         if any(self._named(name).ndim for name in names) or type(value := self.of(node)[()]) is not int:
             raise self._refuse(node, "must be a whole number made of literals and scalars")
         return value

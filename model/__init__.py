@@ -3,7 +3,7 @@
 from .architectures import ARCHITECTURES, SM_90, Architecture, find_architecture
 from .errors import Fault, FaultKind, InputError, LimitError, MissingBackendError, UnsupportedError
 from .layout_lookup import find_layouts
-from .layouts import MATRIX_INSTRUCTIONS, WMMA_INT8, Evidence, Layout, MatrixInstruction, column_order
+from .layouts import MATRIX_INSTRUCTIONS, WMMA_INT8, Evidence, Layout, MatrixInstruction
 
 __all__ = [
     "ARCHITECTURES",
@@ -20,7 +20,6 @@ __all__ = [
     "MatrixInstruction",
     "MissingBackendError",
     "UnsupportedError",
-    "column_order",
     "find_architecture",
     "find_layouts",
 ]

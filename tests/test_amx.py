@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from warpproof.amx_emu import Machine
 from warpproof.amx_emu.apple import Instruction, Program, assemble, execute, parse_instruction, trace
 from warpproof.amx_emu.apple.encoding import FORMS
+from warpproof.amx_emu.machine import Machine
 from warpproof.app.cli import cli
 from warpproof.model import Fault, InputError
 from warpproof.verify import conform

@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ..amx_emu import Machine
+from ..amx_emu.machine import Machine
 from ..backends.amx import assemble_case
 from ..backends.native import NativeAmx
 from ..kernels.catalogue import AMX_PRODUCTS

@@ -11,17 +11,15 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from ... import examples
 from ...backends.case import Case
 from ...backends.case_file import load_case
-from ...backends.declarations import Output, Scratch
-from ...backends.launches import Launch
+from ...backends.case_text import as_toml, case_text
 from ...kernels import BUILTIN_CASES, CUDA_FOLDER
 from ...model.errors import InputError
 
@@ -100,7 +98,7 @@ class Draft:
             draft = replace(draft, case=text) if suffix == ".toml" else replace(draft, kernel=text)
             kernel_name = kernel_name if suffix == ".toml" else name
         if kernel_name:
-            draft = replace(draft, case=_SOURCE_LINE.sub(lambda line: line[1] + _toml(kernel_name), draft.case, 1))
+            draft = replace(draft, case=_SOURCE_LINE.sub(lambda line: line[1] + as_toml(kernel_name), draft.case, 1))
         return draft
 
 
@@ -114,34 +112,10 @@ def from_link(packed: str) -> Draft:
         raise InputError("the kernel in this link is cut short or damaged") from None
 
 
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_toml(entry)}' for key, entry in value.items())} }}"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _lines(keys: dict[str, Any]) -> str:
-    return "".join(f"{key} = {_toml(value)}\n" for key, value in keys.items() if value)
-
-
-def _case_text(case: Case) -> str:
-    """Of a built-in case, which has no fixed data and no reference."""
-
-    def launch_keys(launch: Case | Launch) -> dict[str, Any]:
-        return {field.name: getattr(launch, field.name) for field in fields(Launch)}
-
-    head = {"source": case.sources[0].name, "defines": case.defines} | ({} if case.launches else launch_keys(case))
-    tables = [_lines(head), *(f"[[launch]]\n{_lines(launch_keys(launch))}" for launch in case.launches)]
-    for argument in case.arguments:
-        roles = {"output": isinstance(argument, Output), "scratch": isinstance(argument, Scratch)}
-        tables.append(f"[[arg]]\n{_lines(vars(argument) | {'dtype': argument.dtype.name} | roles)}")
-    return "\n".join(tables)
-
-
 @cache
 def starting_draft(name: str) -> Draft:
     if name in _EXAMPLES:
         text = _EXAMPLES[name].read_text("utf-8")
         return Draft(_EXAMPLES[name].with_name(tomllib.loads(text)["source"]).read_text("utf-8"), text)
     case = BUILTIN_CASES[name].case()
-    return Draft(case.sources[0].read_text("utf-8"), _case_text(case))
+    return Draft(case.sources[0].read_text("utf-8"), case_text(case))

@@ -12,7 +12,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...amx_emu import Linked, Machine
+from ...amx_emu.linking import Linked
+from ...amx_emu.machine import Machine
 from ...model.architectures import SM_90
 from ...model.errors import Fault, MissingBackendError
 from ...model.execution.launch import Launch

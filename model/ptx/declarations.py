@@ -131,11 +131,11 @@ class Declarations:
         alignment, lanes, type_ = self._alignment(), self._lanes(), self._type()
         if type_.kind == "pred":
             raise InputError(f"{tokens.line}: only a register can be a predicate")
-        if is_pointer := tokens.accept(".ptr"):
+        if tokens.accept(".ptr"):
             if tokens.peek() in SPACES:
                 tokens.take()
             self._alignment()
-        return Variable("", space, type_, lanes, alignment or lanes * type_.bits // 8, is_pointer=is_pointer)
+        return Variable("", space, type_, lanes, alignment or lanes * type_.bits // 8)
 
     def _variable(self, attributes: Variable) -> Variable:
         tokens, lanes = self.tokens, attributes.count or 1

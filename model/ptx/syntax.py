@@ -75,7 +75,6 @@ class Variable:
     alignment: int
     initial: dict[int, int | Symbol | Unsupported] = field(default_factory=dict)
     """By element; the rest are zero."""
-    is_pointer: bool = False
     number: int = 0
     """Its place among the module's variables of this space, from 1."""
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ...amx_emu import Machine, apple, intel
+from ...amx_emu import apple, intel
 from ...amx_emu.apple import registers
 from ...amx_emu.intel.assembly import TILES
 from ...amx_emu.intel.program import TILE_BYTES, configured_bytes
-from ...amx_emu.machine import Bytes
+from ...amx_emu.machine import Bytes, Machine
 from ...backends.backend import Backend
 from ...backends.native import NativeAmx
 from ...model.errors import Fault, FaultKind, InputError, UnsupportedError

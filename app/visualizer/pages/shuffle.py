@@ -8,6 +8,7 @@ from ....model.layout_lookup import list_layouts
 from ....verify.fragments import Keep, shuffle_cuda
 from ....verify.fragments.cuda import describe_other, describe_result
 from ....verify.fragments.links import Order, is_identity
+from ...shuffle import describe_count
 from .. import address
 from ..components import Entry, table
 from ..notices import notice
@@ -38,9 +39,8 @@ def _show_search(ends: Ends, slots: Order) -> None:
     found, shuffles = answer
     if not found:
         return notice(found.verdict, found.message)
-    count = f"{found.count:,}" if found.count < 10**15 else f"about {found.count:.1e}"
     listed = f" The first {len(shuffles)} are listed." * (len(shuffles) < found.count)
-    notice(found.verdict, f"Valid shuffles: {count}, and no others.{listed} Click one to try it.")
+    notice(found.verdict, f"Valid shuffles: {describe_count(found.count)}, and no others.{listed} Click one to try it.")
     orders = [shuffle.slots for shuffle in shuffles]
     table(
         "shuffles",

@@ -1,0 +1,35 @@
+"""`warpproof prove layouts`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import asdict
+from time import monotonic
+
+from ..verify import Verdict
+from ..verify.checker.solver import solver_name
+from .terminal import Exit, exit_for, progress, say, say_json, say_outcome, worst
+
+
+def show_layout_proofs(as_json: bool) -> Exit:
+    from ..verify.fragments import prove_layouts
+
+    start = monotonic()
+    with progress() as report:
+        proofs = prove_layouts(report)
+    verdicts = Counter(proof.verdict for proof in proofs)
+    if as_json:
+        say_json({"verdict": worst(verdicts), "solver": solver_name(), "layouts": list(map(asdict, proofs))})
+        return exit_for(verdicts)
+    names = [first + f" and {len(others)} more" * bool(others) for first, *others in (p.operands for p in proofs)]
+    for name, proof in zip(names, proofs):
+        say_outcome(proof.verdict, f"{name:{max(map(len, names))}}  {proof.message}")
+    operands = sum(len(proof.operands) for proof in proofs)
+    say(
+        f"{verdicts[Verdict.PROVED]} of the {len(proofs)} layouts of {operands} operands "
+        "cover their matrices exactly and equal their printed formulas.",
+        "bold",
+    )
+    say("Whether they are the hardware's is a matter of recordings: `warpproof layout` gives the evidence for each.")
+    say(f"{monotonic() - start:.1f} s; {solver_name()}", "dim")
+    return exit_for(verdicts)
