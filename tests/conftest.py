@@ -1,4 +1,5 @@
 import itertools
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,12 @@ from warpproof.backends import Case, open_backend
 from warpproof.model import MissingBackendError
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _main_module_restored(monkeypatch):
+    """Streamlit's AppTest leaves its script as `__main__`, which a process that is spawned later would run again."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,13 @@ def test_bad_input_on_a_worker_is_one_message(tmp_path):
 def test_a_killed_process_is_reported():
     with pytest.raises(LimitError, match="worker process was killed"), Workers(2).started() as spread:
         list(spread(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0]))
+
+
+def test_workers_leave_no_temporary_files():
+    with Workers(2).started() as spread:
+        (folder,) = spread(lambda _: Path(tempfile.mkdtemp()), [0])
+        assert folder.is_dir()
+    assert not folder.exists()
 
 
 @pytest.mark.parametrize(

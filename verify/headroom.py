@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ..model.ptx.syntax import Instruction
 from .analysis import Analysis
@@ -49,5 +50,8 @@ def headroom(analysis: Analysis) -> list[Headroom]:
             Span(min(low for low, _ in found), max(high for _, high in found), *container)
             for found, container in zip(bounds, _containers(terms[0]))
         )
+        if terms[0].op == "dot":
+            # These forms are the bytes as the instruction reads them, however loose the bounds of their symbols are.
+            a, b = (replace(s, low=max(s.low, s.least), high=min(s.high, s.greatest)) for s in (a, b))
         rows[str(instructions[key].location), a, b, d] += 1
     return [Headroom(*row, count) for row, count in rows.items()]

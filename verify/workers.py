@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from ..model.errors import InputError, LimitError, MissingBackendError
@@ -60,13 +62,18 @@ class Workers:
     def _processes(self) -> Iterator[Callable[..., Any]]:
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
-        pool = ProcessPoolExecutor(self.jobs, env={"OPENBLAS_NUM_THREADS": "1"})
+        # Between tasks loky replaces a worker that has grown, as one does after a large proof. No work is lost.
+        warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs", module="loky")
+        # A killed worker cannot remove its own temporary files.
+        scratch = TemporaryDirectory(ignore_cleanup_errors=True)
+        pool = ProcessPoolExecutor(self.jobs, env={"OPENBLAS_NUM_THREADS": "1", "TMPDIR": scratch.name})
         try:
             yield pool.submit
         except BrokenProcessPool:
             raise LimitError("a worker process was killed, perhaps for lack of memory: try fewer --jobs") from None
         finally:
             pool.shutdown(kill_workers=True)
+            scratch.cleanup()
 
     @staticmethod
     @contextmanager

@@ -15,7 +15,7 @@ from .campaign import Campaign, merged_summary, recording_to
 from .report import Report
 from .suite import KINDS, JobResult, Outline, Plan, Suite
 
-_SHARES_PER_PROCESS, _CLUSTER_SHARES = 8, 128
+_SHARES_PER_PROCESS, _CLUSTER_SHARES = 32, 128
 """A share finds the jobs anew and compiles its own kernels, so it has several jobs, and neighbours."""
 
 
