@@ -100,7 +100,7 @@ class Case:
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"two arguments are named {repeated[0]}")
         held = (a for a in self.arguments if isinstance(a, Buffer) and not isinstance(a, Scratch))
-        check_size("this case, in all its buffers,", sum(a.size * a.dtype.itemsize for a in held), MAX_DATA_BYTES)
+        check_size("this case, in all its buffers,", sum(a.nbytes for a in held), MAX_DATA_BYTES)
 
     @property
     def sources(self) -> tuple[Path, ...]:

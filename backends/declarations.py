@@ -69,8 +69,12 @@ class Buffer(Argument):
         super().__post_init__()
         self.shape = whole_numbers("shape", self.shape, range(1, 17), least=1)
         limit = MAX_SCRATCH_BYTES if isinstance(self, Scratch) else MAX_BUFFER_BYTES
-        if self.size * self.dtype.itemsize > limit:
+        if self.nbytes > limit:
             raise LimitError(f"shape {list(self.shape)} needs more than the limit of {limit:,} bytes")
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
 
     @property
     def size(self) -> int:

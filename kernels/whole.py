@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..backends.backend import Backend, Emulator
 from ..backends.case import Case
 from ..backends.compiled import CompiledKernel, compile_case
-from ..backends.declarations import Buffer, Input, Output
+from ..backends.declarations import Buffer, Declaration, Input, Output, Scalar, Scratch
 from ..backends.launches import Launch
 from ..model.architectures import WARP_SIZE
 from ..model.errors import UnsupportedError
@@ -56,6 +56,18 @@ def covering(kernel: str, members: str, threads: int, jobs: int = 1) -> Launch:
     return Launch(kernel, [-(-threads // block), jobs], block, args=[struct])
 
 
+def on_path(
+    path: str, operation: str, members: str, count: int, stages: list[Stage], work_bytes: int
+) -> tuple[list[Declaration], list[Launch]]:
+    """The two arguments that follow an operation's `members`, and its launches. Only stages need work space each."""
+    stages, work_count = ([Stage("fused")], 1) if path == FUSED else (stages, count)
+    arguments: list[Declaration] = [
+        Scratch("work", "uint8", (work_count, work_bytes)),
+        Scalar("count", "uint32", count),
+    ]
+    return arguments, [stage.launch(operation, f"{members} work count", count) for stage in stages]
+
+
 def strings_in(name: str, count: int, length: int, secret: Sequence[range] = ()) -> Input:
     """`secret` has the secret bytes of each string."""
     spans = [(at + span[0], at + span[-1]) for span in secret for at in range(0, count * length, length)]
@@ -85,7 +97,7 @@ def run_in_parts(backend: Backend, count: int, prepare: Callable[[slice], tuple[
     sample = min(count, 16)
     buffers = [a for a in prepare(slice(sample))[0].arguments if isinstance(a, Buffer)]
     room = _EMULATED_BYTES_PER_RUN if isinstance(backend, Emulator) else _BYTES_PER_RUN
-    step, parts = max(1, room * sample // sum(b.size * b.dtype.itemsize for b in buffers)), []
+    step, parts = max(1, room * sample // sum(b.nbytes for b in buffers)), []
     for start in range(0, count, step):
         case, inputs = prepare(slice(start, start + step))
         parts.append(outputs := backend.run(case, inputs, compiled(case, backend)))

@@ -20,6 +20,7 @@ from ..kernels.whole import (
     Status,
     by_thread,
     covering,
+    on_path,
     run_in_parts,
     strings_in,
     strings_out,
@@ -82,10 +83,8 @@ class MlDsaKernels:
     def _staged(
         self, operation: str, members: str, buffers: list[Declaration], count: int, stages: list[Stage], work_bytes: int
     ) -> Case:
-        stages, work_count = ([Stage("fused")], 1) if self.path == FUSED else (stages, count)
-        arguments = [*buffers, Scratch("work", "uint8", (work_count, work_bytes)), Scalar("count", "uint32", count)]
-        launches = [stage.launch(operation, f"{members} work count", count) for stage in stages]
-        return self._case(operation.lower(), arguments, launches, WORK_BYTES=work_bytes)
+        work, launches = on_path(self.path, operation, members, count, stages, work_bytes)
+        return self._case(operation.lower(), [*buffers, *work], launches, WORK_BYTES=work_bytes)
 
     @staticmethod
     def _messages(count: int, content_bytes: int, are_mu: bool) -> list[Declaration]:

@@ -78,8 +78,8 @@ class _WholeMlKem(MlKem):
 
     def _set_up(self, parameters: Parameters) -> None:
         self._kernels = MlKemKernels(parameters, self.method)
-        self.ek_bytes, secret_bytes, self.ciphertext_bytes = parameters.sizes
-        self.dk_bytes = secret_bytes + self.ek_bytes + 64
+        self.ek_bytes, _, self.ciphertext_bytes = parameters.sizes
+        self.dk_bytes = self._kernels.dk_bytes
 
     def _ek_flaw(self, ek: bytes) -> None:
         return None

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..backends.case import Case
-from ..backends.declarations import Declaration, Scalar, Scratch
-from ..kernels.whole import FUSED, WHOLE_FOLDER, Stage, by_thread, strings_in, strings_out
+from ..backends.declarations import Declaration
+from ..kernels.whole import WHOLE_FOLDER, Stage, by_thread, on_path, strings_in, strings_out
 from .kpke import Parameters
 
 _SEEDS_BYTES = 160
@@ -26,21 +26,20 @@ class MlKemKernels:
         return self.parameters.sizes[0]
 
     @property
-    def _dk_bytes(self) -> int:
+    def dk_bytes(self) -> int:
         return sum(self.parameters.sizes[:2]) + 64
 
     def _case(self, operation: str, count: int, buffers: list[Declaration], stages: list[Stage]) -> Case:
         k, eta1, _, du, dv = self.parameters
         work_bytes = 512 * k * k + 64 * eta1 * (2 * k + 1) + _SEEDS_BYTES
-        stages, work_count = ([Stage("fused")], 1) if self.path == FUSED else (stages, count)
-        arguments = [*buffers, Scratch("work", "uint8", (work_count, work_bytes)), Scalar("count", "uint32", count)]
-        launches = [stage.launch(operation, " ".join(a.name for a in arguments), count) for stage in stages]
+        members = " ".join(buffer.name for buffer in buffers)
+        work, launches = on_path(self.path, operation, members, count, stages, work_bytes)
         defines = {"K": k, "ETA1": eta1, "DU": du, "DV": dv, "WORK_BYTES": work_bytes, "RESIDENT": _RESIDENT}
-        return Case(WHOLE_FOLDER / "mlkem.cu", arguments, defines=defines, launches=launches)
+        return Case(WHOLE_FOLDER / "mlkem.cu", [*buffers, *work], defines=defines, launches=launches)
 
     def keygen(self, count: int) -> Case:
         k = self.parameters.k
-        keys = strings_out("ek", count, self._ek_bytes), strings_out("dk", count, self._dk_bytes)
+        keys = strings_out("ek", count, self._ek_bytes), strings_out("dk", count, self.dk_bytes)
         stages = [by_thread("expand_seed"), by_thread("sample_all", k * k + 2 * k), Stage("multiply")]
         return self._case("Keygen", count, [strings_in("seed", count, 64), *keys], [*stages, by_thread("hash_ek")])
 
@@ -56,7 +55,7 @@ class MlKemKernels:
     def decaps(self, count: int, marks_secrets: bool = False) -> Case:
         """With `marks_secrets`, the emulator faults if a branch or an address depends on s or z."""
         _, secret_bytes, ciphertext_bytes = self.parameters.sizes
-        secrets = [range(secret_bytes), range(self._dk_bytes)[-32:]] * marks_secrets
-        given = strings_in("dk", count, self._dk_bytes, secrets), strings_in("c", count, ciphertext_bytes)
+        secrets = [range(secret_bytes), range(self.dk_bytes)[-32:]] * marks_secrets
+        given = strings_in("dk", count, self.dk_bytes, secrets), strings_in("c", count, ciphertext_bytes)
         found = strings_out("key", count, 32), strings_out("status", count, 1)
         return self._case("Decaps", count, [*given, *found], [Stage("open"), *self._encrypting(3)])

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from hashlib import shake_128
 from statistics import median
 
-import numpy as np
-
 from ..backends.arguments import as_words, make_launches, random_inputs
 from ..backends.case import Case
 from ..backends.declarations import Scalar
@@ -87,7 +85,7 @@ def time_scheme(
                 inputs = workload.inputs(case)
                 seconds = _seconds(gpu, case, inputs, runs, workload.setup)
                 moving = None if workload.setup else _seconds(gpu, case, inputs, runs, transfers=True)
-                size = sum(np.dtype(buffer.dtype).itemsize * buffer.size for buffer in (*case.inputs, *case.outputs))
+                size = sum(buffer.nbytes for buffer in (*case.inputs, *case.outputs))
                 keccak_share = batch * workload.permutations / seconds / ceilings.permutations_per_second
                 copy_share = size / seconds / ceilings.bytes_per_second
                 yield SchemeTiming(name, workload.operation, path, batch, seconds, moving, keccak_share, copy_share)
