@@ -11,7 +11,7 @@ from ..backends.cases.parts.plan import LaunchPlan
 
 
 def element_name(buffer: str, shape: tuple[int, ...], index: int) -> str:
-    return f"{buffer}[{', '.join(map(str, np.unravel_index(index, shape)))}]"
+    return f"{buffer}[{', '.join(map(str, np.unravel_index(index, shape)))}]" if shape else buffer
 
 
 def describe_coverage(plan: LaunchPlan, stored: Mapping[str, NDArray[np.bool_]]) -> str:

@@ -11,7 +11,7 @@ from ...model.architectures import Architecture
 from ...model.errors import InputError
 from ..files import Arrays
 from .claims.rings import Exact
-from .declarations import Declaration, InPlace, Input, Output, Scratch, Table
+from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
 from .errors import CaseError, at_key
 from .fields import exact, whole_numbers
 from .launches import Launch, resolve
@@ -150,10 +150,11 @@ class Case:
     def claim(self) -> CaseClaim:
         assumptions = tuple(argument.assumed for argument in self.inputs)
         outputs = tuple(output.claim for output in self.outputs)
+        limbs = tuple((a.name, a.in_limbs) for a in self.arguments if not isinstance(a, Scalar) and a.in_limbs)
         if self.reference is None:
-            return CaseClaim(assumptions, outputs)
+            return CaseClaim(assumptions, outputs, limbs=limbs)
         reference = self.reference_case
-        return CaseClaim(assumptions, outputs, ReferenceRun(reference.build, reference.plan))
+        return CaseClaim(assumptions, outputs, ReferenceRun(reference.build, reference.plan), limbs)
 
     @property
     def inputs(self) -> list[Input]:
@@ -228,4 +229,5 @@ class Case:
     ) -> dict[str, Exact]:
         """What a claim may name, given the inputs and what the reference leaves."""
         fixed = {name: exact(array) for name, array in self.plan.fixed.items()}
-        return self.claim.values(inputs, fixed, reference or {}, real)
+        claim = self.claim
+        return claim.values(claim.joined(inputs), claim.joined(fixed), claim.joined(reference or {}), real)

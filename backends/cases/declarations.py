@@ -31,6 +31,7 @@ from .fields import (
     real_range,
     whole_numbers,
 )
+from .limbs import Limbs
 from .parts.claim import Assumption, OutputClaim, Tolerance
 from .parts.plan import PlannedBuffer, PlannedScalar, Start
 
@@ -73,6 +74,8 @@ class Buffer(Argument, ABC):
     shape: tuple[int, ...]
     variable: str | None = field(default=None, kw_only=True)
     """The `__device__` or `__constant__` variable that holds it. It is then no parameter."""
+    limbs: int | None = field(default=None, kw_only=True)
+    """The last axis is one integer, in limbs of so many bits. Assumptions and claims are about those integers."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,6 +85,22 @@ class Buffer(Argument, ABC):
         if self.nbytes > MAX_BUFFER_BYTES:
             complaint = f"shape {list(self.shape)} needs more than the limit of {MAX_BUFFER_BYTES:,} bytes"
             raise CaseLimitError(complaint, "shape")
+        if self.limbs is not None:
+            (self.limbs,) = whole_numbers("limbs", self.limbs, range(1, 2), least=1)
+            raise CaseError("limbs is not supported yet", "limbs")
+
+    @property
+    def in_limbs(self) -> Limbs | None:
+        return None if self.limbs is None else Limbs(self.limbs, self.shape[-1], self.dtype)
+
+    @property
+    def value_shape(self) -> tuple[int, ...]:
+        """As assumptions and claims see it."""
+        return self.shape if self.limbs is None else self.shape[:-1]
+
+    def values_in(self, array: NDArray[Any]) -> NDArray[Any]:
+        """What assumptions and claims see of the buffer's contents."""
+        return limbs.joined(array) if (limbs := self.in_limbs) else array
 
     @property
     def nbytes(self) -> int:
@@ -145,7 +164,7 @@ class Input(Buffer):
 
     @property
     def assumed(self) -> Assumption:
-        return Assumption(self.name, self.dtype, self.range, self.values, self.real)
+        return Assumption(self.name, self.dtype, self.range, self.values, self.real, self.in_limbs)
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -180,12 +199,19 @@ def _check_assumption(buffer: Input | InPlace, range_key: str) -> None:
     given = [key for key in (range_key, "values", "real") if getattr(buffer, key) is not None]
     if len(given) > 1:
         raise CaseError(f"{given[1]} and {given[0]} both say what the input holds: keep one", given[1])
+
+    def check(key: str) -> None:
+        if limbs := buffer.in_limbs:
+            limbs.check_within(key, getattr(buffer, key))
+        else:
+            check_within(key, getattr(buffer, key), buffer.dtype)
+
     if range_key in given:
         setattr(buffer, range_key, integer_range(range_key, getattr(buffer, range_key)))
-        check_within(range_key, getattr(buffer, range_key), buffer.dtype)
+        check(range_key)
     if buffer.values is not None:
         buffer.values = tuple(sorted(set(whole_numbers("values", buffer.values, range(1, MAX_VALUES + 1)))))
-        check_within("values", buffer.values, buffer.dtype)
+        check("values")
     if buffer.real is not None:
         buffer.real = real_range("real", buffer.real, buffer.dtype)
 
@@ -223,6 +249,8 @@ class Output(Buffer):
             raise CaseError(
                 "tolerance must be written as { absolute = 1e-3, relative = 1e-2 }, or with one of them", "tolerance"
             )
+        if self.tolerance is not None and self.limbs is not None:
+            raise CaseError("tolerance has no meaning with limbs", "tolerance")
         if self.data is not None:
             self.data = fixed_contents(self.data, self.dtype, self.shape)
         if self.slice is not None and not (isinstance(self.slice, str) and self.has_claim):
@@ -230,7 +258,7 @@ class Output(Buffer):
         with at_key("slice"):
             claimed_shape = self.claim.claimed_shape
         if 0 in claimed_shape:
-            raise CaseError(f"slice {self.slice} has no element of the shape {list(self.shape)}", "slice")
+            raise CaseError(f"slice {self.slice} has no element of the shape {list(self.value_shape)}", "slice")
 
     @property
     def planned(self) -> PlannedBuffer:
@@ -240,7 +268,8 @@ class Output(Buffer):
 
     @property
     def claim(self) -> OutputClaim:
-        return OutputClaim(self.name, self.shape, self.range, self.expect, self.modulus, self.tolerance, self.slice)
+        claimed = self.range, self.expect, self.modulus, self.tolerance, self.slice
+        return OutputClaim(self.name, self.value_shape, *claimed, self.in_limbs)
 
     @property
     def has_claim(self) -> bool:
@@ -281,7 +310,7 @@ class InPlace(Output):
     @property
     def before(self) -> Input:
         assumed = self.input_range, self.values, self.real, self.secret
-        return Input(self.name, self.dtype, self.shape, *assumed, variable=self.variable)
+        return Input(self.name, self.dtype, self.shape, *assumed, variable=self.variable, limbs=self.limbs)
 
 
 Declaration = Scalar | Input | Output | Table | Scratch

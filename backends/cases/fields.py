@@ -42,7 +42,7 @@ def integer_limits(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 def exact(array: NDArray[Any]) -> NDArray[Any]:
     """Python integers, and floats where a value is not one."""
-    if not is_float(array.dtype):
+    if array.dtype == object or not is_float(array.dtype):
         return array.astype(object)
     return np.asarray(np.vectorize(lambda x: int(x) if x.is_integer() else x, [object])(array.astype(np.float64)))
 

@@ -15,6 +15,7 @@ from ...files import Arrays, check_memory
 from ..case import Case
 from ..declarations import Buffer, Input
 from ..fields import converted, is_float, stretches
+from ..limbs import uniform_integers
 from ..parts.plan import PlannedBuffer
 
 _LARGE_BYTES = 1 << 26
@@ -43,6 +44,13 @@ def _drawn(argument: Input, generator: np.random.Generator, count: int) -> NDArr
 
 def random_input(argument: Input, generator: np.random.Generator) -> NDArray[Any]:
     """Uniform over what is assumed of it. A float input with no assumption is drawn from the normal distribution."""
+    if limbs := argument.in_limbs:
+        count = argument.size // limbs.count
+        if argument.values:
+            integers = generator.choice(np.array(argument.values, object), count)
+        else:
+            integers = uniform_integers(generator, *argument.limits, count)
+        return limbs.split(integers).reshape(argument.shape)
     if not (argument.values or is_float(argument.dtype)):
         return generator.integers(*argument.limits, argument.shape, argument.dtype, endpoint=True)
     # The others are drawn as 64-bit numbers. A generator gives the same ones, however many it is asked for at a time.
@@ -54,7 +62,8 @@ def random_input(argument: Input, generator: np.random.Generator) -> NDArray[Any
 
 def _is_large_constant(argument: Input) -> bool:
     """Nothing is drawn for it. A small one is made all the same, so that a caller can write to it."""
-    return argument.nbytes > _LARGE_BYTES and not argument.is_real and argument.limits[0] == argument.limits[1]
+    is_constant = not (argument.is_real or argument.limbs) and argument.limits[0] == argument.limits[1]
+    return is_constant and argument.nbytes > _LARGE_BYTES
 
 
 def _check_room_for(inputs: Sequence[Input]) -> None:

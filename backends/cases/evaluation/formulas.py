@@ -93,7 +93,7 @@ class _PythonNumbers(Mapping[str, NDArray[Any]]):
 def expected(claim: CaseClaim, output: OutputClaim, inputs: _Arrays, fixed: _Arrays, reference: _Arrays) -> Deferred:
     """In the shape that is claimed. A wrong name or shape in a formula is refused here, before any work."""
     arithmetic = Arithmetic(is_real=output.tolerance is not None)
-    arrays = claim.values(inputs, fixed, reference, arithmetic.is_real)
+    arrays = claim.values(claim.joined(inputs), claim.joined(fixed), claim.joined(reference), arithmetic.is_real)
     reals = {claim.name_of(assumption.name) for assumption in claim.assumptions if assumption.real}
 
     def matmul(a: Any, b: Any) -> Any:

@@ -16,6 +16,7 @@ from ..claims.language import Formula, old_name, parse_slice, reference_name
 from ..claims.rings import Exact, Matmul, exact_matmul
 from ..errors import CaseError
 from ..fields import holds_integers, integer_limits, is_float, is_number
+from ..limbs import Limbs
 from .build import Build
 from .plan import LaunchPlan
 
@@ -32,13 +33,15 @@ class Assumption:
     values: tuple[int, ...] | None = None
     """In rising order."""
     real: tuple[float, float] | None = None
+    limbs: Limbs | None = None
+    """If there are any, an element is the integer that they make, and each limb is canonical."""
 
     @property
     def limits(self) -> tuple[int, int]:
         """The least range that holds all its integers."""
         if self.values:
             return self.values[0], self.values[-1]
-        return self.range or integer_limits(self.dtype)
+        return self.range or (self.limbs.limits if self.limbs else integer_limits(self.dtype))
 
     @property
     def is_real(self) -> bool:
@@ -47,6 +50,10 @@ class Assumption:
 
     def __str__(self) -> str:
         """As it follows the input's name."""
+        return f"{self._condition} ({self.limbs})" if self.limbs else self._condition
+
+    @property
+    def _condition(self) -> str:
         if self.values:
             return f"in {{{', '.join(map(str, self.values))}}}"
         if self.is_real:
@@ -86,6 +93,8 @@ class OutputClaim:
     modulus: int | None = None
     tolerance: Tolerance | None = None
     slice: str | None = None
+    limbs: Limbs | None = None
+    """If there are any, an element is the integer that they make, and `shape` lacks their axis."""
 
     @property
     def index(self) -> tuple[Any, ...]:
@@ -160,6 +169,12 @@ class CaseClaim:
     outputs: tuple[OutputClaim, ...]
     """One for each output, which may be empty."""
     reference: ReferenceRun | None = None
+    limbs: tuple[tuple[str, Limbs], ...] = ()
+    """Of each buffer that has any."""
+
+    def joined(self, arrays: Mapping[str, Exact]) -> dict[str, Exact]:
+        """Buffers' contents as `values` takes them, with integers in place of limbs."""
+        return {**arrays, **{name: limbs.joined(arrays[name]) for name, limbs in self.limbs if name in arrays}}
 
     def name_of(self, name: str) -> str:
         """What a formula calls the starting contents of this buffer."""

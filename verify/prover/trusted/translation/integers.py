@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from ..certificate.claims import FloorClaim, SignClaim
+from ..certificate.claims import Equation, FloorClaim, Range, SignClaim
 from ..certificate.definitions import Products, Sum
 from ..certificate.forms import LinearForm
 from .theory import Theory
+from .wide import WideAdviser
 
 Multiple = tuple[int, int | None]
 """coefficient * symbol, or the coefficient alone."""
@@ -27,6 +28,10 @@ class Integers:
         self._tests: dict[LinearForm, LinearForm] = {}
         self._equalities: dict[LinearForm, LinearForm] = {}
         """Bits that are set only where a form is zero."""
+
+    def announce(self, ranges: tuple[Range, ...], equations: tuple[Equation, ...]) -> None:
+        if isinstance(self.adviser, WideAdviser):
+            self.adviser.foresee(ranges, equations, self.theory.define)
 
     def floor(self, form: LinearForm, divisor: int) -> LinearForm:
         if divisor == 1:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from .....backends.cases.limbs import Limbs
 from .....model.instructions.bits import POPULATION
 from .....model.instructions.integer import UNSIGNED_DIVISION
 from .....model.numerics.formats import Format
@@ -30,8 +31,15 @@ _MODES: dict[bool | None, Mode] = {True: "signed", False: "unsigned", None: "mod
 
 
 class Lowering:
-    def __init__(self, integers: Integers, formats: Mapping[str, Format | None], listener: Listener) -> None:
+    def __init__(
+        self,
+        integers: Integers,
+        formats: Mapping[str, Format | None],
+        listener: Listener,
+        limbs: Iterable[tuple[str, Limbs]] = (),
+    ) -> None:
         """`formats` has each input's float format, or None for integers. An input that is left out may be any bits."""
+        self.limbs = dict(limbs)
         self.integers = integers
         self.formats = formats
         self.listener = listener
@@ -93,6 +101,12 @@ class Lowering:
             case "input" if term.detail[0] not in self.formats:
                 self.listener.not_modelled(term, None)
                 return None
+            case "input" if limbs := self.limbs.get(term.detail[0]):
+                # The symbol is the whole integer, since that is what the case's range is about.
+                index, position = divmod(term.detail[1], limbs.count)
+                whole, weight = integers.theory.element(term.detail[0], index), 1 << (limbs.bits * position)
+                above = integers.floor(whole, weight << limbs.bits)
+                return integers.named(integers.floor(whole, weight) - above * (1 << limbs.bits))
             case "input":
                 buffer, index = term.detail
                 element = integers.theory.element(buffer, index)

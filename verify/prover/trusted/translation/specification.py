@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from math import prod
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -125,14 +126,16 @@ class Specification:
         self.integers = integers
         self.inputs = {}
         for argument in (each for each in plan.inputs if each.name in integers.theory.inputs):
-            forms = (integers.theory.element(argument.name, index) for index in range(argument.size))
-            self.inputs[argument.name] = self.quantities(forms, argument.shape)
+            shape = argument.shape[:-1] if argument.name in dict(claim.limbs) else argument.shape
+            forms = (integers.theory.element(argument.name, index) for index in range(prod(shape)))
+            self.inputs[argument.name] = self.quantities(forms, shape)
 
     def quantities(self, forms: Iterable[LinearForm], shape: tuple[int, ...]) -> Exact:
         return np.fromiter((Quantity(self.integers, form) for form in forms), object).reshape(shape)
 
     def expected(self, output: OutputClaim, reference: Mapping[str, Exact]) -> list[Quantity]:
-        fixed = {name: exact(array) for name, array in self.plan.fixed.items()}
+        fixed = self.claim.joined({name: exact(array) for name, array in self.plan.fixed.items()})
+        reference = self.claim.joined(reference)
         try:
             elements = output.expected(self.claim.values(self.inputs, fixed, reference, real=False), self._matmul).flat
             return [x if isinstance(x, Quantity) else Quantity(self.integers, form_of(x)) for x in elements]
