@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ _FLOAT64_INTEGERS = 1 << 53
 class Mismatch:
     output: Output
     wrong: NDArray[np.int64]
-    """The flat indices of the wrong elements, or at least `LISTED_FAILURES` of them. The rest is about the first."""
+    """The flat indices of the wrong elements, or at least `LISTED_FAILURES` of them. The rest is about the first.
+
+    With limbs, an element is the integer that they make."""
     actual: int | float
     expected: int | float | None
     """None if the value is right but outside the claimed range."""
@@ -41,8 +44,18 @@ class Mismatch:
     def index(self) -> int:
         return int(self.wrong[0])
 
+    @property
+    def name(self) -> str:
+        return element_name(self.output.name, self.output.value_shape, self.index)
+
+    @property
+    def span(self) -> range:
+        """Its bytes in the buffer."""
+        size = self.output.nbytes // prod(self.output.value_shape)
+        return range(self.index * size, (self.index + 1) * size)
+
     def __str__(self) -> str:
-        output, start = self.output, f"{element_name(self.output.name, self.output.shape, self.index)} is {self.actual}"
+        output, start = self.output, f"{self.name} is {self.actual}"
         if self.expected is not None and self.actual != self.actual and self.expected != self.expected:
             return f"{start}, and so is the value that it is compared with. A NaN meets no claim, not even one of NaN."
         if self.expected is None:
@@ -70,6 +83,10 @@ def _admits(argument: Input, array: NDArray[Any]) -> bool:
         return all(low <= each.min() and each.max() <= high for each in wide)
     if argument.is_real:
         return True
+    if limbs := argument.in_limbs:
+        integers, (low, high) = set(distinct(limbs.joined(array)).flat), argument.limits
+        is_listed = not argument.values or integers <= set(argument.values)
+        return limbs.are_canonical(array) and low <= min(integers) and max(integers) <= high and is_listed
     held, (low, high) = Held(distinct(array)), argument.limits
     if not held.is_integer:
         return False
@@ -107,7 +124,8 @@ class _Failures:
 
     def __init__(self, output: Output) -> None:
         self._output = output
-        self._places = Deferred(output.shape, True, lambda box, _: flat_indices(output.shape, box))[output.claim.index]
+        shape = output.value_shape
+        self._places = Deferred(shape, True, lambda box, _: flat_indices(shape, box))[output.claim.index]
         self._found: list[NDArray[np.int64]] = []
         self.count = 0
 
@@ -158,6 +176,8 @@ def find_mismatch(case: Case, inputs: Run, outputs: Run, reference: Run | None =
     for output in (output for output in case.outputs if output.has_claim):
         formula = None if output.expect is None else expected(claim, output.claim, inputs, fixed, reference or {})
         marks = stored[output.name].reshape(output.shape) if output.name in stored else None
-        if mismatch := _find_in(output, outputs[output.name].reshape(output.shape), marks, formula):
+        if marks is not None and output.limbs:
+            marks = np.asarray(marks.all(axis=-1))
+        if mismatch := _find_in(output, output.values_in(outputs[output.name].reshape(output.shape)), marks, formula):
             return mismatch
     return None

@@ -173,7 +173,9 @@ def run_draft(
         secrets = describe_secrets([argument.name for argument in case.inputs if argument.secret], is_emulated=True)
         word = "failed" if claim.holds is False else "ran"
         lines = [f"With {origin}. {claim.remark}".strip(), claim.coverage, secrets, *describe_caveats(outputs.caveats)]
-        wrong = _wrong_element(claim.mismatch.output, claim.mismatch.index) if claim.mismatch else None
+        wrong = None
+        if mismatch := claim.mismatch:
+            wrong = WrongElement(mismatch.name, mismatch.output.variable or mismatch.output.name, mismatch.span)
         result = found(word, "\n".join(filter(None, lines)), footnote, arrays=arrays, wrong_element=wrong)
         return result if gpu is None else _compared(result, case, outputs, gpu, gpu.run(case, inputs, kernel))
 

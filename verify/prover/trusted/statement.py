@@ -14,7 +14,7 @@ from ....model.execution.memory.addresses import BUFFER_ALIGNMENT
 
 def _claims(claim: CaseClaim) -> Iterator[str]:
     for output in claim.outputs:
-        name = output.name + on_one_line(output.slice or "")
+        name = output.name + on_one_line(output.slice or "") + (f" ({output.limbs})" if output.limbs else "")
         if output.expect is not None:
             is_text = isinstance(output.expect, str)
             formula = on_one_line(str(output.expect)) if is_text else getattr(output.expect, "__name__", "expect")

@@ -11,7 +11,6 @@ from .....amx_emu.dataflow import flow_of, follow_back
 from .....amx_emu.linking import Linked
 from .....amx_emu.steps import Compute, Mask
 from .....backends.running import run as run_case
-from .....verify.elements import element_name
 from .....verify.mismatch import find_mismatch
 from .....verify.verdict import StageProgress
 from ..kernel_jobs import DraftRun
@@ -88,6 +87,5 @@ def blame_amx(progress: StageProgress, run: DraftRun, message: str) -> AmxBlame:
         inputs = run.arrays(case)
         if (mismatch := find_mismatch(case, inputs, run_case(case, inputs))) is None:
             return AmxBlame()
-    output, size = mismatch.output, mismatch.output.dtype.itemsize
-    start = loaded.kernel.linked.buffers[output.name].start + mismatch.index * size
-    return _follow(loaded, element_name(output.name, output.shape, mismatch.index), slice(start, start + size), message)
+    start = loaded.kernel.linked.buffers[mismatch.output.name].start
+    return _follow(loaded, mismatch.name, slice(start + mismatch.span.start, start + mismatch.span.stop), message)

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from .....backends.cases.limbs import uniform_integers
 from ..evaluation import Column
 
 
@@ -17,8 +18,10 @@ class Style(Enum):
 
 
 def draw(generator: np.random.Generator, low: int, high: int, count: int, style: Style) -> Column:
-    dtype = np.uint64 if high >= 1 << 63 else np.int64
+    dtype = object if high >= 1 << 64 else np.uint64 if high >= 1 << 63 else np.int64
     if style is Style.UNIFORM:
+        if dtype is object:
+            return uniform_integers(generator, low, high, count)
         return generator.integers(low, high, count, dtype, endpoint=True)
     choices = [low, high]
     if style is Style.EDGES:

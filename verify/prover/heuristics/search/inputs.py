@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from math import prod
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _SHRINK_ELEMENTS = 1 << 17
 
 
 def _typed(argument: Input, values: Column) -> Column:
+    if limbs := argument.in_limbs:
+        return limbs.split(values)
     return (values.astype(np.float64) if is_float(argument.dtype) else values).astype(argument.dtype)
 
 
@@ -38,7 +41,16 @@ def _drawn(argument: Input, generator: np.random.Generator, style: Style) -> Col
     is_random = style is Style.UNIFORM and argument.is_real
     if is_random or argument.real or (argument.values and style is not Style.CORNERS):
         return random_input(argument, generator)
-    return _typed(argument, draw(generator, *argument.limits, argument.size, style).reshape(argument.shape))
+    shape = argument.value_shape
+    return _typed(argument, draw(generator, *argument.limits, prod(shape), style).reshape(shape))
+
+
+def _put(argument: Input, array: Column, start: int, stop: int, value: int) -> None:
+    """Gives these elements the nearest value that they may take. With limbs, an element is a whole integer."""
+    if limbs := argument.in_limbs:
+        array.reshape(-1, limbs.count)[start:stop] = limbs.split(_nearest(argument, value))
+    else:
+        array.flat[start:stop] = _nearest(argument, value)
 
 
 def probes(case: Case, generator: np.random.Generator) -> Iterator[Arrays]:
@@ -51,7 +63,7 @@ def probes(case: Case, generator: np.random.Generator) -> Iterator[Arrays]:
 def extremes(case: Case) -> Iterator[Arrays]:
     """Every element at its greatest value, at its least, and nearest zero."""
     for value in (1 << 1024, -1 << 1024, 0):
-        yield {a.name: _typed(a, np.full(a.shape, _nearest(a, value), object)) for a in case.inputs}
+        yield {a.name: _typed(a, np.full(a.value_shape, _nearest(a, value), object)) for a in case.inputs}
 
 
 def completions(case: Case, assignment: Assignment, generator: np.random.Generator) -> Iterator[Arrays]:
@@ -59,9 +71,9 @@ def completions(case: Case, assignment: Assignment, generator: np.random.Generat
     arguments = {argument.name: argument for argument in case.inputs}
     for inputs in probes(case, generator):
         for element, value in assignment.items():
-            inputs[element.buffer].flat[element.index] = _nearest(arguments[element.buffer], value)
+            _put(arguments[element.buffer], inputs[element.buffer], element.index, element.index + 1, value)
         yield inputs
-        if len(assignment) == sum(argument.size for argument in case.inputs):
+        if len(assignment) == sum(prod(argument.value_shape) for argument in case.inputs):
             return
 
 
@@ -69,12 +81,12 @@ def shrink(case: Case, witness: Arrays, still_fails: Callable[[Arrays], bool], d
     """Sets ever smaller stretches of the inputs to their value nearest zero, for as long as the claim still fails."""
     affordable = _SHRINK_ELEMENTS // max(1, sum(argument.size for argument in case.inputs))
     runs = min(max(affordable, _SHRINK_RUNS[0]), _SHRINK_RUNS[-1])
-    stretches = [(argument, 0, argument.size) for argument in case.inputs]
+    stretches = [(argument, 0, prod(argument.value_shape)) for argument in case.inputs]
     for argument, start, stop in stretches:
         if not runs or not deadline.remaining:
             break
         simpler = witness[argument.name].copy()
-        simpler.flat[start:stop] = _nearest(argument, 0)
+        _put(argument, simpler, start, stop, 0)
         if (simpler == witness[argument.name]).all():
             continue
         runs -= 1
