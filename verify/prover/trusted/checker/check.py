@@ -16,9 +16,11 @@ from ....deadline import Deadline, GaveUp
 from ..certificate.claims import Certificate, Equation, Hints, Range
 from ..certificate.definitions import NO_PREMISES, Floor, NonNegative, Products, Sum
 from ..certificate.forms import LinearForm
+from ..certificate.regrouping import Regrouped
 from . import solver
 from .obligations import PRODUCT_BOUNDS, Obligation, Problem, identity, of_reading, of_rewiring
 from .polynomials import Expander, Polynomial
+from .regrouping import of_regrouping
 from .validation import validate_certificate, validate_equation, validate_hints
 
 _Z3_IDENTITY_WORK = 1_000_000
@@ -41,6 +43,8 @@ def _steps(certificate: Certificate) -> Iterator[Obligation]:
     for symbol, definition in enumerate(certificate.definitions):
         if isinstance(definition, Products):
             yield PRODUCT_BOUNDS
+        elif isinstance(definition, Regrouped):
+            yield from of_regrouping(certificate, symbol, definition)
         elif isinstance(definition, Sum | Floor | NonNegative):
             yield Problem(certificate).of_bound(symbol)
     for claim in certificate.claims:

@@ -16,8 +16,9 @@ from ..certificate.claims import Certificate, Equation, FloorClaim, Hints
 from ..certificate.definitions import Bound, Element, Floor, NonNegative, Opaque, Premises, Products, Sum, product_bound
 from ..certificate.forms import LinearForm
 from ..certificate.patterns import SOURCE_BITS, Pattern, Quotient, Reading, Rewiring, Wire, Wiring
+from ..certificate.regrouping import Regrouped
 
-_DEFINITIONS = (Element, Opaque, Sum, Floor, NonNegative, Products)
+_DEFINITIONS = (Element, Opaque, Sum, Floor, NonNegative, Products, Regrouped)
 
 
 class MalformedError(GaveUp):
@@ -80,6 +81,10 @@ def _definition(certificate: Certificate, symbol: int) -> None:
         case Opaque(bits):
             _integers([bits])
             _require(bits > 0 and (bound.low, bound.high) == (0, 2**bits - 1), "a bound on an unknown word")
+        case Regrouped(form, other, opened):
+            _form(form, symbol)
+            _form(other, symbol)
+            _premises(opened, symbol)
         case Sum(form) | NonNegative(form):
             _form(form, symbol)
         case Floor(form, divisor):

@@ -52,11 +52,16 @@ class OutputGoal:
 
     output: OutputClaim
     index: int
-    term: Term
+    terms: tuple[Term, ...]
+    """Its word, or its limbs."""
     value: LinearForm
     difference: LinearForm
     modulus: int | None
     ranges: tuple[Range, ...]
+
+    @property
+    def term(self) -> Term:
+        return self.terms[-1]
 
     @property
     def equation(self) -> Equation:
@@ -108,7 +113,7 @@ class Translation:
         self.never_stored: list[str] = []
         """Claimed elements that have no goal, since the kernel leaves in them what the case does not say."""
         results = {output.name: self._stored_terms(output, outcome) for output in claimed}
-        wanted = [term for terms in results.values() for term in terms.values()]
+        wanted = [term for terms in results.values() for limbs in terms.values() for term in limbs]
 
         reference_outputs: list[tuple[PlannedBuffer, Outcome]] = []
         if claim.reference is not None:
@@ -125,7 +130,7 @@ class Translation:
         theory = Theory({assumption.name: _input_range(assumption) for assumption in ranged}, adviser)
         integers = Integers(theory, deadline.check)
         specification = Specification(plan, claim, integers)
-        self.lowering = Lowering(integers, {each.name: format_of(each.dtype) for each in ranged}, listener)
+        self.lowering = Lowering(integers, {each.name: format_of(each.dtype) for each in ranged}, listener, claim.limbs)
         self.lowering.lower(words.terms, wanted + [condition for condition, _ in faults])
         self.runs.check_exact(self.lowering.wires.wired)
 
@@ -140,25 +145,26 @@ class Translation:
                 if index in results[output.name]:
                     self.outputs.append(self._goal(output, index, results[output.name][index], value))
 
-        self.certificate = theory.certificate(
-            ranges=[
-                *(hazard.goal for hazard in self.hazards),
-                *(condition.goal for condition in self.lowering.floats.conditions),
-                *(goal for element in self.outputs for goal in element.ranges),
-            ],
-            equations=[element.equation for element in self.outputs if element.output.expect is not None],
+        ranges = (
+            *(hazard.goal for hazard in self.hazards),
+            *(condition.goal for condition in self.lowering.floats.conditions),
+            *(goal for element in self.outputs for goal in element.ranges),
         )
+        equations = tuple(element.equation for element in self.outputs if element.output.expect is not None)
+        integers.announce(ranges, equations)
+        self.certificate = theory.certificate(ranges, equations)
 
-    def _stored_terms(self, output: OutputClaim, outcome: Outcome) -> dict[int, Term]:
-        """The claimed elements that have a value, by flat index."""
-        indices = output.claimed
-        is_written = outcome.written[output.name].ravel()[indices]
+    def _stored_terms(self, output: OutputClaim, outcome: Outcome) -> dict[int, tuple[Term, ...]]:
+        """The claimed elements that have a value, by flat index. Each is one word, or its limbs."""
+        indices, rows = output.claimed, (-1, output.limbs.count if output.limbs else 1)
+        is_written = outcome.written[output.name].reshape(rows)[indices].all(axis=1)
         if self.stored:
             indices = indices[is_written]
         elif self._buffers[output.name].start is Start.BLANK:
             self.never_stored += [element_name(output.name, output.shape, index) for index in indices[~is_written][:1]]
             indices = indices[is_written]
-        return dict(zip(indices.tolist(), self.runs.words.lift(outcome.outputs[output.name]).flat[indices]))
+        terms = self.runs.words.lift(outcome.outputs[output.name]).reshape(rows)[indices]
+        return dict(zip(indices.tolist(), map(tuple, terms.tolist())))
 
     def _value(self, output: PlannedBuffer, index: int, term: Term, whose: str = "") -> LinearForm:
         try:
@@ -183,8 +189,11 @@ class Translation:
                 values[index] = Unknown(reason)
         return values.reshape(output.shape)
 
-    def _goal(self, output: OutputClaim, index: int, term: Term, expected: Quantity | None) -> OutputGoal:
-        value, modulus = self._value(self._buffers[output.name], index, term), output.modulus
+    def _goal(self, output: OutputClaim, index: int, terms: tuple[Term, ...], expected: Quantity | None) -> OutputGoal:
+        words, modulus = [self._value(self._buffers[output.name], index, term) for term in terms], output.modulus
+        value = words[0]
+        if output.limbs:
+            value = LinearForm.combine([(1 << (output.limbs.bits * i), word) for i, word in enumerate(words)])
         ranges = (Range(value, *output.range),) if output.range else ()
         if expected is None:
             difference = LinearForm()
@@ -196,4 +205,4 @@ class Translation:
             difference = value - expected.unreduced
         else:
             difference = value - expected.form
-        return OutputGoal(output, index, term, value, difference, modulus, ranges)
+        return OutputGoal(output, index, terms, value, difference, modulus, ranges)
