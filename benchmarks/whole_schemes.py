@@ -28,8 +28,8 @@ TIMED_SCHEMES = (
     *("Sable-KEX", "Florete-KEX"),
     *("LAC128", "LAC192", "LAC256"),
 )
-CALLED_SCHEME = "ML-KEM-768"
-"""It is also timed as a caller in Python sees it, at the largest batch."""
+CALLED_SCHEME, CALLED_BATCHES = "ML-KEM-768", 3
+"""It is also timed as a caller in Python sees it, at so many of the largest batches."""
 KEM_BATCHES, DSA_BATCHES = (1, 16, 256, 4096, 32768, 262144), (1, 16, 256, 4096, 16384, 65536)
 """The fused path leaves out the largest. That takes 5 GB of device memory for ML-DSA-87."""
 PERMUTING_THREADS, COPYING_THREADS = 1 << 20, 1 << 24
@@ -121,8 +121,9 @@ def time_scheme(
                 copy_share = size / seconds / ceilings.bytes_per_second
                 timing = SchemeTiming(name, workload.operation, path, batch, seconds, moving, keccak_share, copy_share)
                 yield timing
-                if (name, path, batch) == (CALLED_SCHEME, STAGED, batches[-1]):
-                    calls = time_calls(MlKem(name, gpu, path), workload.operation, workload.arrays, runs)
+                if (name, path) == (CALLED_SCHEME, STAGED) and batch in batches[-CALLED_BATCHES:]:
+                    arrays = {key: rows[:batch] for key, rows in workload.arrays.items()}
+                    calls = time_calls(MlKem(name, gpu, path), workload.operation, arrays, runs)
                     yield from (timing.as_call(*call) for call in calls)
     except WrongOutputError as error:
         raise WrongOutputError(f"{name} {error}") from None

@@ -24,8 +24,6 @@ from .rows import Fresh, Padded, Rows, Source, Strings
 ALIGNMENT = 32
 """The most that any of the kernels' types asks for."""
 _KEY_BYTES, _RANDOM_BLOCK_BYTES = 64, 128
-_JOINED_BYTES = 1 << 20
-"""Strings are joined just over this much at a time, which stays in the cache, and for which CPython drops its lock."""
 _loading = threading.Lock()
 
 
@@ -134,9 +132,7 @@ class PartOnGpu:
                 self._launch(_expanding, (blocks,), key=self._placed_bytes(os.urandom(_KEY_BYTES)), blocks=address)
                 return address
             case Strings(strings, length):
-                address, step = self._stream.allocate(len(strings) * length), _JOINED_BYTES // max(length, 1) + 1
-                for first in range(0, len(strings), step):
-                    self._stream.upload(address + first * length, source[first : first + step])
+                self._stream.upload_strings(address := self._stream.allocate(len(strings) * length), strings, length)
                 return address
             case _:
                 values = np.asarray(source)

@@ -21,8 +21,8 @@ from .randomness import chain_rows
 SAMPLING_LAUNCHES = 1
 """At the start of key generation and of encryption."""
 _SAMPLING_JOBS, _HASH_BYTES = 3, 32
-_RESIDENT = 4
-"""Blocks on a multiprocessor, which leaves a thread 128 registers."""
+_RESIDENT = {512: 8, 1024: 4}
+"""Blocks on a multiprocessor, by the size of the ring. They leave a thread 64 or 128 registers."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class LacKernels:
 
     @property
     def _work_bytes(self) -> int:
-        return self.p.n // 2 + self.p.n + 16
+        return self.p.n // 2 + self.p.n + 32
 
     def _case(
         self, operation: str, members: str, count: int, arguments: list[Declaration], stages: list[OperationStage]
@@ -68,7 +68,7 @@ class LacKernels:
             "COPIES": p.copies,
             "NOISE_PLANES": p.noise_planes,
             "WORK_BYTES": self._work_bytes,
-            "RESIDENT": _RESIDENT,
+            "RESIDENT": _RESIDENT[p.n],
         }
         launches = [stage.launch(operation, f"{members} count", count) for stage in stages]
         arguments = [*arguments, Scalar("count", "uint32", count)]
@@ -79,7 +79,7 @@ class LacKernels:
             strings_in("places", count, 4 * self.p.weight),
             strings_in("uniform", count, self.p.n),
             strings_in("spares", count, _SAMPLING_JOBS * self.spare_bytes),
-            Scalar("spare_words", "uint32", self.spare_bytes // 8),
+            Scalar("spare_sectors", "uint32", self.spare_hashes),
         ]
         buffers = [*buffers, strings_out("status", count, 1), Scratch("work", "uint8", (count, self._work_bytes))]
         members = " ".join(["+".join(each.name for each in random), *(each.name for each in buffers)])

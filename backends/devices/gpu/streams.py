@@ -105,6 +105,13 @@ class Stream:
             staged.view(values.dtype).reshape(values.shape)[...] = values
             self._call("cuMemcpyHtoDAsync", address, staged.ctypes.data, staged.nbytes, self.handle)
 
+    def upload_strings(self, address: int, strings: list[bytes], length: int) -> None:
+        """They all have that length. Joining them first would take fresh pages, which cost more than the copy."""
+        if strings and length:
+            staged = self._pinned((len(strings) * length,))
+            staged.view(f"S{length}")[:] = strings
+            self._call("cuMemcpyHtoDAsync", address, staged.ctypes.data, staged.nbytes, self.handle)
+
     def download(self, address: int, shape: tuple[int, ...]) -> NDArray[np.uint8]:
         """The array is in page-locked memory, and has its contents only after a `wait`."""
         staged = self._pinned(shape)

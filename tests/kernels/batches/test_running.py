@@ -35,7 +35,6 @@ def mock(monkeypatch):
     """Parts that need the host have 32 instances."""
     monkeypatch.setattr(running, "_COPIED_BYTES", 0)
     monkeypatch.setattr(running, "_LEAST_OVERLAPPED", 32)
-    monkeypatch.setattr(on_gpu, "_JOINED_BYTES", 10 * WIDTH)
     yield (mock := EmulatingDriver(monkeypatch))
     assert not mock.contexts, "the caller's thread has its own context back"
 

@@ -29,7 +29,7 @@ struct alignas(4) Ciphertext {
 // For the secret, the error and the uniform polynomial, in that order.
 constexpr int SAMPLING_JOBS = 3;
 
-struct Work {
+struct alignas(32) Work {
   Ternary small[2];
   Uniform a;
   bool is_whole[SAMPLING_JOBS];
@@ -43,15 +43,15 @@ static_assert(sizeof(Work) == WORK_BYTES);
 
 // The host chooses how many spares there are, and comes back with more for an instance that runs out.
 struct RandomBytes {
-  const Word (*places)[2][WEIGHT / 4];
+  const Places (*places)[2][2];
   const Uniform* uniform;
-  const Word* spares;
-  unsigned spare_words;
+  const Sector* spares;
+  unsigned spare_sectors;
 
   __device__ void sample(unsigned i, unsigned job, Work& work) const {
-    const Word* mine = spares + (Word(i) * SAMPLING_JOBS + job) * spare_words;
-    if (job < 2) work.is_whole[job] = work.small[job].sample({places[i][job], WEIGHT / 4}, {mine, spare_words});
-    else work.is_whole[job] = work.a.sample(uniform[i], {mine, spare_words});
+    Spares mine = {spares + (Word(i) * SAMPLING_JOBS + job) * spare_sectors, spare_sectors};
+    if (job < 2) work.is_whole[job] = work.small[job].sample(places[i][job], mine);
+    else work.is_whole[job] = work.a.sample(uniform[i], {mine});
   }
 };
 
