@@ -7,13 +7,10 @@ from collections.abc import Callable, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..kernels.batches import Rows, Source
 from .arrays import SchemeArrays, all_done, no_rows
 from .errors import InvalidKeysError
-from .lists import Fitted, Flaws, flaws_of, of_length, pairs, seeds_or_fresh, unless_flawed
-from .packing import strings
+from .lists import Fitted, Flaws, flaws_of, of_length, pairs, seeds_or_fresh, singles, unless_flawed
 from .scheme import Scheme
 
 
@@ -83,7 +80,7 @@ class Kem(Scheme):
         keys = Fitted("decapsulation key", dks, self.dk_bytes)
         received = of_length("ciphertext", ciphertexts, self.ciphertext_bytes, len(keys))
         secrets, status = self.arrays._decaps(keys.rows, received)
-        return unless_flawed(keys.what, strings(np.asarray(secrets)), flaws_of(status, self._dk_flaws) | keys.flaws())
+        return unless_flawed(keys.what, singles(secrets), flaws_of(status, self._dk_flaws) | keys.flaws())
 
     def are_valid_eks(self, eks: Sequence[bytes]) -> list[bool]:
         return _accepted(self.encaps, eks)

@@ -18,6 +18,7 @@ from .decoding.decoder import Decoder, instruction
 
 _MAX_MESSAGE_BYTES, _MAX_STRING_BYTES = 400, 1 << 16
 _CONVERSION = re.compile(rb"%([-+ #0]*(?:\d*|\*)(?:\.(?:\*|\d*))?)(hh?|ll?|[zjt]|)([diouxXcpsfFeEgGaA%])")
+_FOREIGN_LENGTHS = (b"hh", b"z", b"j", b"t")
 
 
 def _string(machine: Machine, start: int, thread: Indices, most: int) -> bytes:
@@ -48,6 +49,8 @@ class _Call:
 
     def __init__(self, machine: Machine, thread: Indices, arguments: int) -> None:
         self.machine, self.thread, self.position = machine, thread, arguments
+        self.foreign = b""
+        """A conversion that C has and CUDA lacks. With one, an H100 takes the wrong bytes for its arguments."""
 
     def _next(self, code: str) -> int | float:
         size = struct.calcsize(code)
@@ -60,6 +63,8 @@ class _Call:
         options, length, letter = match.groups()
         if letter == b"%":
             return letter
+        if length in _FOREIGN_LENGTHS or b".*" in options:
+            self.foreign = match[0]
         widths = [self._next("i") for _ in range(options.count(b"*"))]
         if letter == b"s":
             start = int(self._next("q"))
@@ -77,6 +82,7 @@ def print_text(d: Decoder) -> Step:
     if not d.immediate(int(d.has_runtime)):
         return d.step(None)
     pointers = [d.address(Address(operand, 0), "generic")[1] for operand in d.operands(2)]
+    location = d.instruction.location
 
     def action(machine: Machine, threads: Indices) -> None:
         printed, formats = machine.remarks.printed, {}
@@ -84,7 +90,11 @@ def print_text(d: Decoder) -> Step:
         for thread, start, arguments in zip(threads[:, None], map(int, starts), map(int, lists)):
             if start not in formats:
                 formats[start] = _string(machine, start, thread, _MAX_STRING_BYTES)
-            printed.append(_CONVERSION.sub(_Call(machine, thread, arguments).converted, formats[start]))
+            call = _Call(machine, thread, arguments)
+            printed.append(_CONVERSION.sub(call.converted, formats[start]))
+            if call.foreign:
+                caveat = f"{location}: a kernel's printf has no {call.foreign.decode()}, so this text is garbled"
+                machine.remarks.caveats[caveat] = None
 
     return d.step(action)
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from ...kernels.transforms import MLDSA_METHODS, TransformRing
 from ...kernels.whole import PATHS, InstanceStatus
-from ..lists import Fitted, checked, flaws_of, of_length, pairs, seeds_or_fresh, unless_flawed
-from ..packing import strings
+from ..lists import Fitted, checked, flaws_of, of_length, pairs, seeds_or_fresh, singles, unless_flawed
 from ..scheme import Scheme
 from .arrays import MlDsaArrays, signing_seeds
 from .coding import NO_SIGNATURE, Parameters, Q, formatted, hashed
@@ -107,7 +106,7 @@ class MlDsa(Scheme):
             fitted = Fitted("secret key", sks, self.sk_bytes, count)
             keys, misfits = fitted.rows, fitted.flaws()
         signatures, status = self.arrays._sign(keys, messages, rnds)
-        return unless_flawed("secret key", strings(np.asarray(signatures)), flaws_of(status, self._flaws) | misfits)
+        return unless_flawed("secret key", singles(signatures), flaws_of(status, self._flaws) | misfits)
 
     def verify(
         self,

@@ -69,9 +69,13 @@ class Device:
         return handle
 
     def handled(self, handle: int, kind: type[Handled]) -> Handled:
-        if not isinstance(thing := self._handles.get(handle), kind):
-            raise Refusal(Code.INVALID_RESOURCE_HANDLE, f"that {kind.__name__.lower()} was destroyed, or never created")
-        return thing
+        """NVIDIA's runtime follows any handle that is not null, and may crash."""
+        if isinstance(thing := self._handles.get(handle), kind):
+            return thing
+        if handle:
+            detail = f"that {kind.__name__.lower()} was destroyed, or never created"
+            self.report(Fault(FaultKind.FREED, detail, self.place(self.call.frames), self.call.name))
+        raise Refusal(Code.INVALID_RESOURCE_HANDLE, f"it is given no {kind.__name__.lower()}")
 
     def drop_handle(self, handle: int, kind: type[Handled]) -> Handled:
         self.handled(handle, kind)

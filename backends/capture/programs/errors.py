@@ -20,6 +20,7 @@ class Code(IntEnum):
     HOST_MEMORY_NOT_REGISTERED = 713
     COOPERATIVE_LAUNCH_TOO_LARGE = 720
     NOT_PERMITTED = 800
+    NOT_SUPPORTED = 801
     STREAM_CAPTURE_UNSUPPORTED = 900
     STREAM_CAPTURE_INVALIDATED = 901
     STREAM_CAPTURE_MERGE = 902
@@ -37,3 +38,8 @@ class Refusal(Exception):
     def __init__(self, code: Code, reason: str) -> None:
         super().__init__(code, reason)
         self.code, self.reason = code, reason
+
+
+def check_flags(flags: int, known: int) -> None:
+    if flags & ~known:
+        raise Refusal(Code.INVALID_VALUE, f"there is no flag {flags & ~known:#x}")

@@ -19,6 +19,8 @@ from .driver import Driver, LoadedLaunch
 from .pools import Pool, bytes_at
 
 _IDLE_DEVICE_SHARES, _IDLE_PINNED_BYTES, _IDLE_HOST_BYTES = 4, 1 << 30, 2 << 30
+_JOINED_BYTES = 1 << 20
+"""Strings are joined just over this much at a time, which stays in the cache, and for which CPython drops its lock."""
 
 
 class Workspace:
@@ -106,10 +108,12 @@ class Stream:
             self._call("cuMemcpyHtoDAsync", address, staged.ctypes.data, staged.nbytes, self.handle)
 
     def upload_strings(self, address: int, strings: list[bytes], length: int) -> None:
-        """They all have that length. Joining them first would take fresh pages, which cost more than the copy."""
+        """They all have that length."""
         if strings and length:
-            staged = self._pinned((len(strings) * length,))
-            staged.view(f"S{length}")[:] = strings
+            staged, step = self._pinned((len(strings) * length,)), _JOINED_BYTES // length + 1
+            for first in range(0, len(strings), step):
+                joined = np.frombuffer(b"".join(strings[first : first + step]), np.uint8)
+                staged[first * length : (first + step) * length] = joined
             self._call("cuMemcpyHtoDAsync", address, staged.ctypes.data, staged.nbytes, self.handle)
 
     def download(self, address: int, shape: tuple[int, ...]) -> NDArray[np.uint8]:

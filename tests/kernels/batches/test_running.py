@@ -35,6 +35,7 @@ def mock(monkeypatch):
     """Parts that need the host have 32 instances."""
     monkeypatch.setattr(running, "_COPIED_BYTES", 0)
     monkeypatch.setattr(running, "_LEAST_OVERLAPPED", 32)
+    monkeypatch.setattr("warpproof.backends.devices.gpu.streams._JOINED_BYTES", 10 * WIDTH)
     yield (mock := EmulatingDriver(monkeypatch))
     assert not mock.contexts, "the caller's thread has its own context back"
 

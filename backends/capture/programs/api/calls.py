@@ -16,7 +16,7 @@ from ..modules import Function
 Int32 = int
 """A C `int`, whose word may have anything in its upper half. A plain `int` here is a pointer or a `size_t`."""
 Result = int
-"""A pointer to where a result goes, which must not be null."""
+"""A pointer that must not be null, as a rule to where a result goes."""
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 _HANDLERS: dict[str, tuple[Callable[..., int | None], list[str]]] = {}
 _LOW_HALF = 0xFFFFFFFF
@@ -40,14 +40,14 @@ def _dimensions(_: Device, words: Iterator[int]) -> Dimensions:
 
 def _result(_: Device, words: Iterator[int]) -> int:
     if not (pointer := next(words)):
-        raise Refusal(Code.INVALID_VALUE, "the pointer for its result is null")
+        raise Refusal(Code.INVALID_VALUE, "it is given a null pointer")
     return pointer
 
 
 def _function(device: Device, words: Iterator[int]) -> Function:
-    if function := device.functions.get(next(words)):
+    if function := device.functions.get(stub := next(words)):
         return function
-    raise Refusal(Code.INVALID_DEVICE_FUNCTION, "that is no kernel")
+    raise Refusal(Code.INVALID_RESOURCE_HANDLE if stub else Code.INVALID_DEVICE_FUNCTION, "that is no kernel")
 
 
 _READERS: dict[str, Callable[[Device, Iterator[int]], object]] = {

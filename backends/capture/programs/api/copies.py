@@ -59,19 +59,20 @@ def _check_direction(device: Device, address: int, is_said_on_device: bool | Non
     device.report(Fault(FaultKind.UNDEFINED, detail, device.place(device.call.frames), device.call.name))
 
 
-def _rows(address: int, pitch: int, rows: int, shape: Shape) -> Rows:
+def _rows(address: int, pitch: int, rows: int, shape: Shape, narrow: Code = Code.INVALID_PITCH_VALUE) -> Rows:
+    """`narrow` is the error for a pitch that is too small."""
     if pitch < shape[2] and shape[:2] != (1, 1):
-        raise Refusal(Code.INVALID_PITCH_VALUE, f"a pitch of {pitch} is less than the {shape[2]} bytes of a row")
+        raise Refusal(narrow, f"a pitch of {pitch} is less than the {shape[2]} bytes of a row")
     if rows < shape[1] and shape[0] > 1:
         raise Refusal(Code.INVALID_VALUE, f"a slice has {rows} rows, and not {shape[1]}")
     return Rows(address, pitch if shape[:2] != (1, 1) else 0, pitch * rows if shape[0] > 1 else 0)
 
 
 def copying(device: Device, box: Box) -> Perform:
-    if box.kind not in _ON_DEVICE:
-        raise Refusal(Code.INVALID_MEMCPY_DIRECTION, f"there is no direction {box.kind}")
     if 0 in (shape := (box.depth, box.height, box.width)):
         return lambda _: None
+    if box.kind not in _ON_DEVICE:
+        raise Refusal(Code.INVALID_MEMCPY_DIRECTION, f"there is no direction {box.kind}")
     to, source = (
         _rows(box.to, box.to_pitch, box.to_rows, shape),
         _rows(box.source, box.source_pitch, box.source_rows, shape),
@@ -128,6 +129,8 @@ def copy_rows(
     kind: Int32,
     stream: Stream | None = None,
 ) -> None:
+    if height == 1 and any(0 < pitch < width for pitch in (to_pitch, source_pitch)):
+        raise Refusal(Code.INVALID_VALUE, f"a pitch is less than the {width} bytes of its row")
     _queue_copy(device, Box(to, to_pitch, height, source, source_pitch, height, width, height, 1, kind), stream)
 
 
@@ -184,7 +187,7 @@ def filling(device: Device, to: int, pitch: int, rows: int, shape: Shape, elemen
         return lambda _: None
     if device.allocations.near(to) is None:
         raise Refusal(Code.INVALID_VALUE, "its target is not device memory")
-    return partial(transfers.fill, device, _rows(to, pitch, rows, shape), shape, element)
+    return partial(transfers.fill, device, _rows(to, pitch, rows, shape, Code.INVALID_VALUE), shape, element)
 
 
 @serves("cudaMemset3D", words=7)

@@ -7,13 +7,14 @@ from functools import cache
 from .....model.architectures import Architecture
 from .. import gpu_models
 from ..device import Device
-from ..errors import Code, Refusal
+from ..errors import Code, Refusal, check_flags
 from ..host import toolchain
 from ..memory.allocations import Kind
 from .calls import Int32, Result, serves
 
-_DEFAULT_LIMITS = {0: 1024, 1: 1 << 20, 2: 1 << 23}
-"""Of the stack, of the text of printf, and of the heap."""
+_DEFAULT_LIMITS = {0: 1024, 1: 8_650_752, 2: 1 << 23}
+"""Of the stack, of the text of printf, and of the heap, as an H100 has them."""
+_LIMITS, _DEVICE_FLAGS = 7, 0xFF
 _LEAST_PRIORITY, GREATEST_PRIORITY = 0, -5
 
 
@@ -28,9 +29,15 @@ def count_devices(device: Device, count: Result) -> None:
     device.process.put(count, "i", 1)
 
 
-@serves("cudaGetDevice", "cudaChooseDevice", "cudaDeviceCanAccessPeer", "cudaDeviceGetCacheConfig")
+@serves("cudaGetDevice", "cudaChooseDevice", "cudaDeviceGetCacheConfig")
 def give_zero(device: Device, result: Result) -> None:
     device.process.put(result, "i", 0)
+
+
+@serves("cudaDeviceCanAccessPeer")
+def deny_peer(device: Device, result: Result, ordinal: Int32, peer: Int32) -> None:
+    check_ordinal(device, ordinal or peer)
+    give_zero(device, result)
 
 
 @serves("cudaRuntimeGetVersion", "cudaDriverGetVersion")
@@ -71,18 +78,26 @@ def give_priorities(device: Device, least: int, greatest: int) -> None:
             device.process.put(pointer, "i", priority)
 
 
+def _check_limit(limit: int) -> None:
+    if not 0 <= limit < _LIMITS:
+        raise Refusal(Code.INVALID_VALUE, f"there is no limit {limit}")
+
+
 @serves("cudaDeviceSetLimit")
 def set_limit(device: Device, limit: Int32, value: int) -> None:
+    _check_limit(limit)
     device.options["limit", limit] = value
 
 
 @serves("cudaDeviceGetLimit")
 def give_limit(device: Device, value: Result, limit: Int32) -> None:
+    _check_limit(limit)
     device.process.put(value, "Q", device.options.get(("limit", limit), _DEFAULT_LIMITS.get(limit, 0)))
 
 
 @serves("cudaSetDeviceFlags")
 def set_flags(device: Device, flags: Int32) -> None:
+    check_flags(flags, _DEVICE_FLAGS)
     device.options["flags"] = flags
 
 

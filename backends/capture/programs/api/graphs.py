@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from .....model.errors import UnsupportedError
 from .....model.execution.launch import Dimensions
 from ..device import Device
-from ..errors import Code, Refusal
+from ..errors import Code, Refusal, check_flags
 from ..memory.timelines import Capture, Clock, Graph, Node, Operation, Stream, Timeline, Work, joined
 from ..modules import Function
 from .calls import Int32, Result, serves
@@ -60,6 +60,8 @@ def _shape(graph: Graph) -> list[set[int]]:
 def begin_capture(device: Device, stream: Stream, mode: Int32) -> None:
     if stream is device.legacy:
         raise Refusal(Code.STREAM_CAPTURE_UNSUPPORTED, "the legacy default stream cannot be captured")
+    if not 0 <= mode <= _RELAXED:
+        raise Refusal(Code.INVALID_VALUE, f"there is no mode {mode}")
     if stream.capture:
         raise Refusal(Code.ILLEGAL_STATE, "that stream is being captured already")
     stream.capture = Capture(Graph(), stream, None if mode == _RELAXED else device.call.thread)
@@ -86,6 +88,8 @@ def end_capture(device: Device, stream: Stream, graph: Result) -> None:
 
 @serves("cudaStreamIsCapturing")
 def give_status(device: Device, stream: Stream, status: Result) -> None:
+    if stream is device.legacy and any(each.capture and each.is_blocking for each in device.streams):
+        raise Refusal(Code.STREAM_CAPTURE_IMPLICIT, "a stream that the default one waits for is being captured")
     device.process.put(status, "i", 0 if stream.capture is None else 1 + stream.capture.is_invalid)
 
 
@@ -99,12 +103,13 @@ def give_capture(device: Device, stream: Stream, status: Result, number: int) ->
 
 
 @serves("cudaGraphCreate")
-def create(device: Device, graph: Result) -> None:
+def create(device: Device, graph: Result, flags: Int32) -> None:
+    check_flags(flags, 0)
     device.process.put(graph, "Q", device.new_handle(Graph()))
 
 
 @serves("cudaGraphDestroy")
-def destroy(device: Device, handle: int) -> None:
+def destroy(device: Device, handle: Result) -> None:
     for node in device.drop_handle(handle, Graph).nodes:
         if node.handle:
             device.drop_handle(node.handle, Node)
@@ -135,6 +140,8 @@ def give_nodes(device: Device, graph: Graph, nodes: int, count: Result) -> None:
 
 
 def _nodes_at(device: Device, graph: Graph, handles: int, count: int) -> list[Node]:
+    if count and not handles:
+        raise Refusal(Code.INVALID_VALUE, "its list of nodes is null")
     nodes = [device.handled(handle, Node) for handle in device.process.words(handles, count)]
     if any(node not in graph.nodes for node in nodes):
         raise Refusal(Code.INVALID_VALUE, "a node is of another graph")
@@ -213,6 +220,8 @@ def add_host(device: Device, node: Result, graph: Graph, after: int, count: int,
 @serves("cudaGraphAddDependencies")
 def add_dependencies(device: Device, graph: Graph, earlier: int, later: int, _edges: int, count: int) -> None:
     for before, node in zip(_nodes_at(device, graph, earlier, count), _nodes_at(device, graph, later, count)):
+        if before is node or before in node.dependencies:
+            raise Refusal(Code.INVALID_VALUE, "a node would follow itself, or another twice")
         node.dependencies = [*node.dependencies, before]
 
 
@@ -263,7 +272,7 @@ def update(device: Device, handle: int, graph: Graph) -> None:
 
 
 @serves("cudaGraphLaunch")
-def launch(device: Device, handle: int, stream: Stream) -> None:
+def launch(device: Device, handle: Result, stream: Stream) -> None:
     executable = device.handled(handle, Executable)
     device.refuse_in_capture([stream.capture] if stream.capture else [])
     stream.clock = executable.run(device.catch_up(stream))

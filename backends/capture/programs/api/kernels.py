@@ -18,7 +18,7 @@ from ..memory.timelines import Operation, Stream
 from ..modules import Binary, Function
 from .calls import Int32, Result, serves
 
-_MAX_DYNAMIC_SHARED_BYTES = 8
+_MAX_DYNAMIC_SHARED_BYTES, _SHARED_CARVEOUT, _LAST_ATTRIBUTE = 8, 9, 15
 """Of `cudaFuncAttribute`."""
 _GRID_BARRIER_BYTES = 8
 
@@ -54,8 +54,13 @@ def register_managed(device: Device, handle: int, pointer: int, _address: int, n
 
 @serves("cudaFuncSetAttribute")
 def set_attribute(device: Device, function: Function, attribute: Int32, value: Int32) -> None:
+    if not _MAX_DYNAMIC_SHARED_BYTES <= attribute <= _LAST_ATTRIBUTE:
+        raise Refusal(Code.INVALID_VALUE, f"there is no attribute {attribute}")
+    if attribute == _SHARED_CARVEOUT and not -1 <= value <= 100:
+        raise Refusal(Code.INVALID_VALUE, f"{value} is no percentage")
     if attribute == _MAX_DYNAMIC_SHARED_BYTES:
-        if not 0 <= value <= (most := device.architecture.shared_bytes_per_block - function.static_shared_bytes):
+        most = device.architecture.shared_bytes_per_block - function.static_shared_bytes
+        if not 0 <= value <= most:
             raise Refusal(Code.INVALID_VALUE, f"on {device.architecture.name} it can have at most {most} bytes")
         function.chosen_shared_bytes = value
 
@@ -114,6 +119,8 @@ def launching(
     """The arguments are read now."""
     _check(function, grid, block, shared_bytes)
     parameters = function.kernel.parameters
+    if parameters and not arguments:
+        raise Refusal(Code.INVALID_VALUE, f"{function.name} is given no arguments")
     pointers = device.process.words(arguments, len(parameters))
     contents = (device.process.read(pointer, parameter.size) for pointer, parameter in zip(pointers, parameters))
     values = tuple(ByValue(str(number), content) for number, content in enumerate(contents, 1))
@@ -146,7 +153,12 @@ def launch(
 ) -> None:
     if cluster_blocks > 1:
         raise UnsupportedError(f"{device.describe(device.call)}: clusters of several blocks are not supported")
-    perform = launching(device, function, grid, block, arguments, shared_bytes, bool(is_cooperative))
+    try:
+        perform = launching(device, function, grid, block, arguments, shared_bytes, bool(is_cooperative))
+    except Refusal:
+        if stream.capture:
+            stream.capture.is_invalid = True
+        raise
     device.queue(stream, perform, f"a launch of {function.name}")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .....model.errors import UnsupportedError
 from ..device import Device
-from ..errors import Code, Refusal
+from ..errors import Code, Refusal, check_flags
 from ..gpu_models import PITCH_ALIGNMENT
 from ..memory.allocations import Allocation, Kind
 from ..memory.footprints import Spans, Use
@@ -14,6 +14,8 @@ from .devices import check_ordinal
 
 _MEMORY_TYPES = {Kind.PINNED: 1, Kind.REGISTERED: 1, Kind.DEVICE: 2, Kind.VARIABLE: 2, Kind.MANAGED: 3}
 """Those of `cudaMemoryType`."""
+_HOST_ALLOC_FLAGS, _HOST_REGISTER_FLAGS = 0b111, 0b1111
+_ATTACH_GLOBAL, _ATTACH_HOST = 1, 2
 _DEFAULT_POOL = 0x100
 _RELEASE_THRESHOLD, _USED_BYTES = 4, 7
 """Attributes of a pool. Those from the first of these on have 64 bits."""
@@ -50,14 +52,18 @@ def allocate_rows(device: Device, pointer: Result, pitch: Result, width: int, he
     device.process.put(pitch, "Q", row_bytes)
 
 
-@serves("cudaMallocHost", "cudaHostAlloc")
-def allocate_pinned(device: Device, pointer: Result, size: int) -> None:
+@serves("cudaMallocHost", words=2)
+@serves("cudaHostAlloc")
+def allocate_pinned(device: Device, pointer: Result, size: int, flags: Int32 = 0) -> None:
+    check_flags(flags, _HOST_ALLOC_FLAGS)
     device.check_may_wait()
     _allocate(device, pointer, size, Kind.PINNED)
 
 
 @serves("cudaMallocManaged")
-def allocate_managed(device: Device, pointer: Result, size: int) -> None:
+def allocate_managed(device: Device, pointer: Result, size: int, flags: Int32) -> None:
+    if flags not in (_ATTACH_GLOBAL, _ATTACH_HOST):
+        raise Refusal(Code.INVALID_VALUE, "its flags must be cudaMemAttachGlobal or cudaMemAttachHost")
     device.check_may_wait()
     _allocate(device, pointer, size, Kind.MANAGED)
 
@@ -116,7 +122,9 @@ def free_pinned(device: Device, pointer: int) -> None:
 @serves("cudaFreeAsync")
 def free_in_stream(device: Device, pointer: int, stream: Stream) -> None:
     if pointer:
-        allocation = _starting_at(device, pointer, Kind.DEVICE)
+        allocation = _starting_at(device, pointer, Kind.DEVICE, Kind.MANAGED)
+        if allocation.kind is Kind.MANAGED:
+            raise Refusal(Code.NOT_SUPPORTED, "managed memory needs cudaFree")
 
         def perform(operation: Operation) -> None:
             if not allocation.freed:
@@ -127,23 +135,27 @@ def free_in_stream(device: Device, pointer: int, stream: Stream) -> None:
 
 
 @serves("cudaHostRegister")
-def register(device: Device, pointer: Result, size: int) -> None:
+def register(device: Device, pointer: Result, size: int, flags: Int32) -> None:
+    check_flags(flags, _HOST_REGISTER_FLAGS)
     if not size:
         raise Refusal(Code.INVALID_VALUE, "the size is 0")
+    if (allocation := device.allocations.near(pointer)) and allocation.kind is not Kind.REGISTERED:
+        raise Refusal(Code.INVALID_VALUE, f"CUDA itself has allocated {allocation.name}")
     if device.allocations.overlap_on_host(pointer, size):
         raise Refusal(Code.HOST_MEMORY_ALREADY_REGISTERED, "some of it is pinned already")
     device.allocations.add_on_host(Allocation(_new_name(device), Kind.REGISTERED, pointer, size))
 
 
 @serves("cudaHostUnregister")
-def unregister(device: Device, pointer: int) -> None:
+def unregister(device: Device, pointer: Result) -> None:
     if device.allocations.near(pointer) is None:
         raise Refusal(Code.HOST_MEMORY_NOT_REGISTERED, "it is not registered")
     _free(device, pointer, Kind.REGISTERED)
 
 
 @serves("cudaHostGetDevicePointer")
-def give_device_pointer(device: Device, result: Result, pointer: int) -> None:
+def give_device_pointer(device: Device, result: Result, pointer: int, flags: Int32) -> None:
+    check_flags(flags, 0)
     if (allocation := device.allocations.near(pointer)) is None or allocation.freed or not allocation.is_on_host:
         raise Refusal(Code.INVALID_VALUE, "that memory is not pinned")
     allocation.is_mapped = True

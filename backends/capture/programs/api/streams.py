@@ -6,20 +6,21 @@ import time
 from collections.abc import Callable
 
 from ..device import Device
-from ..errors import Code, Refusal
+from ..errors import Code, Refusal, check_flags
 from ..memory.timelines import Event, Operation, Stream, joined
 from .calls import Int32, Result, serves
 from .devices import GREATEST_PRIORITY
 
-_NON_BLOCKING, _DISABLE_TIMING = 1, 2
+_NON_BLOCKING = 1
+_BLOCKING_SYNC, _DISABLE_TIMING, _INTERPROCESS = 1, 2, 4
+_WAIT_EXTERNAL = 1
 
 
 @serves("cudaStreamCreate", words=1)
 @serves("cudaStreamCreateWithFlags", words=2)
 @serves("cudaStreamCreateWithPriority")
 def create_stream(device: Device, handle: Result, flags: Int32 = 0, priority: Int32 = 0) -> None:
-    if flags & ~_NON_BLOCKING:
-        raise Refusal(Code.INVALID_VALUE, f"there is no flag {flags:#x}")
+    check_flags(flags, _NON_BLOCKING)
     stream = device.new_stream(not flags, max(GREATEST_PRIORITY, min(priority, 0)))
     device.process.put(handle, "Q", device.new_handle(stream))
 
@@ -53,12 +54,17 @@ def give_number(device: Device, stream: Stream, number: Result) -> None:
 def wait_for_stream(device: Device, stream: Stream) -> None:
     """All work is done when it is queued, so a query always says so, and then counts as a wait."""
     device.refuse_in_capture([stream.capture] if stream.capture else [])
-    device.wait_for(device.catch_up(stream) if stream is device.legacy else stream.clock)
+    clock = device.catch_up(stream) if stream is device.legacy else stream.clock
+    device.check_may_wait()
+    device.wait_for(clock)
 
 
 @serves("cudaEventCreate", words=1)
 @serves("cudaEventCreateWithFlags")
 def create_event(device: Device, handle: Result, flags: Int32 = 0) -> None:
+    check_flags(flags, _BLOCKING_SYNC | _DISABLE_TIMING | _INTERPROCESS)
+    if flags & _INTERPROCESS and not flags & _DISABLE_TIMING:
+        raise Refusal(Code.INVALID_VALUE, "cudaEventInterprocess needs cudaEventDisableTiming")
     device.process.put(handle, "Q", device.new_handle(Event(has_timing=not flags & _DISABLE_TIMING)))
 
 
@@ -75,7 +81,8 @@ def record(device: Device, event: Event, stream: Stream) -> None:
 
 
 @serves("cudaStreamWaitEvent")
-def wait_in_stream(device: Device, stream: Stream, event: Event) -> None:
+def wait_in_stream(device: Device, stream: Stream, event: Event, flags: Int32) -> None:
+    check_flags(flags, _WAIT_EXTERNAL)
     if event.capture and not event.capture.is_over:
         if stream.capture not in (None, event.capture):
             device.refuse_in_capture([event.capture, stream.capture], Code.STREAM_CAPTURE_MERGE)
@@ -89,7 +96,9 @@ def wait_in_stream(device: Device, stream: Stream, event: Event) -> None:
 @serves("cudaEventSynchronize", "cudaEventQuery")
 def wait_for_event(device: Device, event: Event) -> None:
     if event.capture:
+        event.capture.is_invalid = True
         raise Refusal(Code.CAPTURED_EVENT, "the event was recorded in a capture")
+    device.check_may_wait()
     device.wait_for(event.clock)
 
 

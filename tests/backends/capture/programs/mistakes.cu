@@ -216,3 +216,9 @@ SCENE(fresh_index_in_every_block) {
     cudaMemcpy(host, y, 16, cudaMemcpyDeviceToHost);
     printf("%d %d\n", host[0], host[2]);
 }
+
+SCENE(destroyed_stream) {
+    cudaStream_t only = stream();
+    if (!mended) OK(cudaStreamDestroy(only));
+    OK(cudaStreamSynchronize(only));  // destroyed_stream
+}

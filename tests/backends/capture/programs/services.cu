@@ -24,7 +24,7 @@ __global__ void use_symbols() { *target += steps[3], shared_total *= 2; }
 
 __global__ void say(const char* word) {
     if (threadIdx.x < 2)
-        printf("%d %-4s|%+.2f %llx %c %hhd %*d %e %%\n", threadIdx.x, word, 0.125f, 1ull << 40, 'x', 257, 3, 7, 1e10);
+        printf("%d %-4s|%+.2f %llx %c %hd %*d %e %%\n", threadIdx.x, word, 0.125f, 1ull << 40, 'x', 65537, 3, 7, 1e10);
 }
 
 // It writes both buffers late, so the emulator starts it again after it has changed the first.
@@ -87,7 +87,9 @@ SCENE(symbols) {
     bump<<<1, 1>>>(address, 100);
     print(address);
     printf("%d\n", shared_total);
+    fflush(stdout);
     OK(cudaDeviceReset());
+    OK(cudaGetSymbolAddress((void**)&address, counter));
     print(address);
 }
 
@@ -223,8 +225,6 @@ SCENE(errors) {
     OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     SHOW(cudaMalloc(&x, 4));
     SHOW(cudaStreamEndCapture(stream, &graph));
-    OK(cudaStreamDestroy(stream));
-    SHOW(cudaStreamSynchronize(stream));
 }
 
 SCENE(unused_scratch) {
@@ -249,6 +249,13 @@ SCENE(echo) {
 }
 
 SCENE(crash) { *(volatile int*)8 = 1; }
+__global__ void say_size() { printf("%zu\n", sizeof(int)); }
+
+SCENE(foreign_conversion) {
+    say_size<<<1, 1>>>();
+    OK(cudaDeviceSynchronize());
+}
+
 SCENE(texture) { cudaDestroyTextureObject(0); }
 
 SCENE(endless) {

@@ -22,6 +22,7 @@ MISTAKES = {
     "stored_pointer_after_free": (FREED, "launch 2 of follow"),
     "copy_after_free": (FREED, "which cudaFreeAsync"),
     "host_after_free": (FREED, "byte 20 of x"),
+    "destroyed_stream": (FREED, "that stream was destroyed"),
     "kernel_past_end": (STRAY, "byte 8192 of x"),
     "copy_past_end": (STRAY, "writes bytes 4 to 8195"),
     "rows_past_end": (STRAY, "writes bytes 0 to 8195"),

@@ -1,4 +1,6 @@
-"""Right programs print what CUDA's manual says they must."""
+"""Right programs print what they do on an H100."""
+
+import re
 
 import pytest
 
@@ -10,7 +12,7 @@ from .conftest import HERE
 PRINTED = "".join(f"{lane} ab  |+0.12 10000000000 x 1   7 1.000000e+10 %\n" for lane in range(2))
 ERRORS = (
     "cudaErrorInvalidValue\ncudaErrorInvalidSymbol\ncudaErrorInvalidPitchValue\ninvalid argument\ncudaSuccess\n"
-    "cudaErrorStreamCaptureUnsupported\ncudaErrorStreamCaptureInvalidated\ncudaErrorInvalidResourceHandle\n"
+    "cudaErrorStreamCaptureUnsupported\ncudaErrorStreamCaptureInvalidated\n"
 )
 SCENES = {
     "pointers_in_memory": "10\n",
@@ -26,6 +28,7 @@ SCENES = {
     "errors": ERRORS,
     "unused_scratch": "6\n",
 }
+ANSWERS = dict(re.findall(r"(?ms)^# (\w+)\n(.*?)(?=^# |\Z)", (HERE / "answers.txt").read_text()))
 
 
 @pytest.mark.long
@@ -35,6 +38,12 @@ def test_a_scene(built, play, monkeypatch, scene, native):
     monkeypatch.setenv("WARPPROOF_NATIVE", native)
     played = play(built("services"), scene)
     assert (played.output, played.result.status) == (SCENES[scene], 0)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("scene", ANSWERS)
+def test_the_runtime_answers_as_nvidia_s_does(built, play, scene):
+    assert play(built("answers"), scene).output == ANSWERS[scene]
 
 
 @pytest.mark.long
@@ -48,6 +57,13 @@ def test_a_launch_that_starts_again_needs_its_memory_back(built, play, monkeypat
 def test_attributes_are_those_of_the_architecture(built, play, arch, shown):
     """A block has 20,000 bytes and 1,024 that are reserved, rounded up to 128. A multiprocessor has 228 or 100 KiB."""
     assert play(built("services"), "attributes", arch=arch).output == f"{shown}\n"
+
+
+@pytest.mark.long
+def test_a_conversion_that_cuda_lacks_is_pointed_out(built, play):
+    (note,) = play(built("services"), "foreign_conversion").notes
+    assert re.search(r"services.cu:\d+: a kernel's printf has no %zu", note)
+    assert not play(built("services"), "printing").notes
 
 
 @pytest.mark.long
