@@ -54,23 +54,34 @@ struct RightFactor {
 // Adds the product of each left factor with the right one, as the sums of convolution.cuh, 256 to a tile.
 template <typename Limbs, int ROWS, int TILES>
 __device__ inline void add_products(LimbSums<Limbs> (&sums)[ROWS][TILES], const LeftFactor<Limbs> (&lefts)[ROWS], const RightFactor& factor) {
-  for (int t = 0; t < Ring::TERMS; t += 16) {
-    Operand right = toeplitz_operand(factor.words + t / 4);
+  // A tile's upper half is the lower half of the tile 128 places on. Terms that far apart go together, to share those loads.
+  constexpr int HALF_TILE = 128, WHOLE = Ring::TERMS / HALF_TILE * HALF_TILE;
+  auto add_terms = [&](int base, int phase) {
+    Operand right = toeplitz_operand(factor.words + (base + phase) / 4);
 #pragma unroll
     for (int tile = 0; tile < TILES; tile++) {
-      int first = 256 * tile + t;
-      if (Ring::vanishes(first - N, first - N + 255)) continue;
+      int first = 256 * tile + base;
+      if (Ring::vanishes(first - N, first - N + HALF_TILE - 16 + 255)) continue;
 #pragma unroll
       for (int row = 0; row < ROWS; row++) {
         // Rows start 16 bytes apart, so the tile is 64 words in a row, in the very order of the lanes.
         Limbs left;
 #pragma unroll
-        for (int limb = 0; limb < Limbs::COUNT; limb++)
-          left.limb[limb] = {{lefts[row].limb[limb][first / 4 + lane_id()], lefts[row].limb[limb][first / 4 + 32 + lane_id()]}};
+        for (int limb = 0; limb < Limbs::COUNT; limb++) {
+          const unsigned* words = lefts[row].limb[limb] + phase / 4 + lane_id();
+          left.limb[limb] = {{words[first / 4], words[first / 4 + 32]}};
+        }
         sums[row][tile].add_product(left, right);
       }
     }
+  };
+#pragma unroll 1
+  for (int phase = 0; phase < HALF_TILE; phase += 16) {
+#pragma unroll
+    for (int base = 0; base < WHOLE; base += HALF_TILE) add_terms(base, phase);
   }
+#pragma unroll
+  for (int phase = 0; phase < Ring::TERMS - WHOLE; phase += 16) add_terms(WHOLE, phase);
 }
 
 // For a ring too small to fill a tile: a vector, for shared memory, that multiplies a matrix of up to 16 rows at once.

@@ -21,8 +21,8 @@ from .randomness import chain_rows
 SAMPLING_LAUNCHES = 1
 """At the start of key generation and of encryption."""
 _SAMPLING_JOBS, _HASH_BYTES = 3, 32
-_RESIDENT = {512: 8, 1024: 4}
-"""Blocks on a multiprocessor, by the size of the ring. They leave a thread 64 or 128 registers."""
+_RESIDENT = {512: 8, 1024: 6}
+"""Blocks on a multiprocessor, by the size of the ring. They leave a thread 64 or 80 registers."""
 
 
 @dataclass(frozen=True)
