@@ -188,11 +188,11 @@ class _Prover:
             self.progress("Z3 is checking each step", done, total)
 
         def show(obligations: Sequence[Obligation]) -> None:
-            if self.smt is not None:
-                export(obligations, self.smt)
+            assert self.smt is not None
+            export(obligations, self.smt)
 
         self._compare_with_emulator(explainer.analysis)
-        result = certify(conjecture, hints, self.deadline, progress, show)
+        result = certify(conjecture, hints, self.deadline, progress, show if self.smt else None)
         return result if self.case.is_amx else replace(result, headroom=headroom(explainer.flow))
 
     def _compare_with_emulator(self, analysis: Analysis) -> None:

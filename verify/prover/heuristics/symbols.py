@@ -24,14 +24,7 @@ class SymbolTable:
         self.high.append(bound.high)
 
     def interval(self, form: LinearForm) -> tuple[int, int]:
-        lows, highs = self.low, self.high
-        low = high = form.constant
-        for symbol, coefficient in form.terms.items():
-            if coefficient > 0:
-                low, high = low + coefficient * lows[symbol], high + coefficient * highs[symbol]
-            else:
-                low, high = low + coefficient * highs[symbol], high + coefficient * lows[symbol]
-        return low, high
+        return form.interval(self.low, self.high)
 
     def cone(self, symbols: Iterable[int], limit: int | None = None) -> list[int]:
         """These symbols and what they are defined from, in order. With a limit, only that many of the nearest."""

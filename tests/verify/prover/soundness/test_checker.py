@@ -71,7 +71,9 @@ def test_true_goals_are_accepted():
         ranges=(Range(LinearForm.of(3), 0, 49),),
         equations=(Equation(S2 + S1 * 8 - X, None), Equation(S2 - X, 8)),
     )
-    assert decide(given) == ({"arithmetic": 3, "nonlinear": 1, "identity": 2}, "Z3")
+    assert decide(given) == ({"nonlinear": 1, "identity": 2}, "Z3", 3)
+    shown = Checker(given, Deadline(300)).check(NO_HINTS, show=lambda _: None)
+    assert shown == ({"arithmetic": 3, "nonlinear": 1, "identity": 2}, "Z3", 0)
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,8 @@ def test_a_malformed_certificate_is_refused(name):
 def test_without_validation_it_would_prove_something_false(monkeypatch, name):
     for function in ("validate_certificate", "validate_hints", "validate_equation"):
         monkeypatch.setattr(check, function, lambda *_: None)
-    assert decide(*MALFORMED[name]).obligations
+    given, hints = MALFORMED[name]
+    assert Checker(given, Deadline(300)).check(hints, show=lambda _: None).obligations
 
 
 COPY = Rewiring("extract", 2, 0, ((whole_word(8), (0,)),))

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import gcd
 from types import MappingProxyType
-
-_set_field = object.__setattr__
 
 
 @dataclass(frozen=True, slots=True, init=False, eq=False, repr=False)
@@ -22,9 +20,9 @@ class LinearForm:
     _hash: int | None
 
     def __init__(self, constant: int = 0, terms: dict[int, int] | None = None) -> None:
-        _set_field(self, "constant", constant)
-        _set_field(self, "terms", MappingProxyType(dict(terms or ())))
-        _set_field(self, "_hash", None)
+        _set_constant(self, constant)
+        _set_terms(self, MappingProxyType(dict(terms)) if terms else _NO_TERMS)
+        _set_hash(self, None)
 
     @staticmethod
     def of(symbol: int) -> LinearForm:
@@ -38,11 +36,13 @@ class LinearForm:
             constant += factor * form.constant
             for symbol, coefficient in form.terms.items():
                 terms[symbol] = terms.get(symbol, 0) + factor * coefficient
-        return LinearForm(constant, {symbol: coefficient for symbol, coefficient in terms.items() if coefficient})
+        if 0 in terms.values():
+            terms = {symbol: coefficient for symbol, coefficient in terms.items() if coefficient}
+        return _owning(constant, MappingProxyType(terms))
 
     def __add__(self, other: LinearForm | int) -> LinearForm:
         if isinstance(other, int):
-            return LinearForm(self.constant + other, self.terms.copy())
+            return _owning(self.constant + other, self.terms)
         return LinearForm.combine(((1, self), (1, other)))
 
     def __sub__(self, other: LinearForm | int) -> LinearForm:
@@ -51,7 +51,7 @@ class LinearForm:
     def __mul__(self, factor: int) -> LinearForm:
         if factor == 0:
             return LinearForm()
-        return LinearForm(self.constant * factor, {symbol: c * factor for symbol, c in self.terms.items()})
+        return _owning(self.constant * factor, MappingProxyType({s: c * factor for s, c in self.terms.items()}))
 
     def __neg__(self) -> LinearForm:
         return self * -1
@@ -62,11 +62,23 @@ class LinearForm:
     def __hash__(self) -> int:
         if (known := self._hash) is None:
             known = hash((self.constant, frozenset(self.terms.items())))
-            _set_field(self, "_hash", known)
+            _set_hash(self, known)
         return known
 
     def __repr__(self) -> str:
         return " + ".join([*(f"{c} s{s}" for s, c in self.terms.items()), str(self.constant)])
+
+    def interval(self, lows: Sequence[int], highs: Sequence[int]) -> tuple[int, int]:
+        """The least and the greatest value, if each symbol could be anything between its own."""
+        low = high = self.constant
+        for symbol, coefficient in self.terms.items():
+            if coefficient > 0:
+                low += coefficient * lows[symbol]
+                high += coefficient * highs[symbol]
+            else:
+                low += coefficient * highs[symbol]
+                high += coefficient * lows[symbol]
+        return low, high
 
     def factored(self) -> tuple[int, LinearForm]:
         """(content, rest) with self = content * rest, where rest is the same for all multiples of self."""
@@ -76,3 +88,17 @@ class LinearForm:
         if content == 1:
             return 1, self
         return content, LinearForm(self.constant // content, {s: c // content for s, c in self.terms.items()})
+
+
+# A proof builds millions of forms, and these are the quickest way to set the fields of a frozen class.
+_set_constant, _set_terms, _set_hash = (vars(LinearForm)[name].__set__ for name in ("constant", "terms", "_hash"))
+_NO_TERMS: MappingProxyType[int, int] = MappingProxyType({})
+
+
+def _owning(constant: int, terms: MappingProxyType[int, int]) -> LinearForm:
+    """With no copy, for terms whose dictionary nobody else holds."""
+    form = object.__new__(LinearForm)
+    _set_constant(form, constant)
+    _set_terms(form, terms)
+    _set_hash(form, None)
+    return form

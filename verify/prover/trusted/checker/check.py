@@ -18,13 +18,16 @@ from ..certificate.definitions import NO_PREMISES, Floor, NonNegative, Products,
 from ..certificate.forms import LinearForm
 from ..certificate.regrouping import Regrouped
 from . import solver
+from .linear import LinearSteps
 from .obligations import PRODUCT_BOUNDS, Obligation, Problem, identity, of_reading, of_rewiring
 from .polynomials import Expander, Polynomial
 from .regrouping import of_regrouping
 from .validation import validate_certificate, validate_equation, validate_hints
 
-_Z3_IDENTITY_WORK = 1_000_000
+_Z3_IDENTITY_WORK = 2_000
 """Up to so many operations of its own expansion, the checker has Z3 repeat it."""
+_SHOWN_IDENTITY_WORK = 1_000_000
+"""The same, if the obligations are shown."""
 
 
 class Checked(NamedTuple):
@@ -32,10 +35,12 @@ class Checked(NamedTuple):
     """How many of each kind Z3 proved. Those that are equal up to renaming count once."""
     identity: str | None
     """What compared the polynomials last, if there are any: "Z3" or "exact integers"."""
+    eliminated: int
+    """How many linear steps the checker settled by itself."""
 
 
-def _steps(certificate: Certificate) -> Iterator[Obligation]:
-    """One for everything that a heuristic proposed during the translation."""
+def _steps(certificate: Certificate, linear: LinearSteps) -> Iterator[Obligation]:
+    """One for everything that a heuristic proposed during the translation, unless `linear` shows it."""
     for rewiring, wiring in certificate.rewirings:
         yield of_rewiring(rewiring, wiring)
     for word, mode, reading in certificate.readings:
@@ -45,10 +50,11 @@ def _steps(certificate: Certificate) -> Iterator[Obligation]:
             yield PRODUCT_BOUNDS
         elif isinstance(definition, Regrouped):
             yield from of_regrouping(certificate, symbol, definition)
-        elif isinstance(definition, Sum | Floor | NonNegative):
+        elif isinstance(definition, Sum | Floor | NonNegative) and not linear.shows_bound(symbol):
             yield Problem(certificate).of_bound(symbol)
     for claim in certificate.claims:
-        yield Problem(certificate).of_claim(claim)
+        if not linear.shows_claim(claim):
+            yield Problem(certificate).of_claim(claim)
 
 
 def _goals(certificate: Certificate, hints: Hints) -> tuple[list[Range], list[Equation]]:
@@ -92,7 +98,9 @@ class Checker:
             self._work[equation] = expander.work - earlier_work
         return dict(self._residuals[equation])
 
-    def _of_equations(self, equations: list[Equation], hints: Hints) -> tuple[list[Obligation], list[Obligation]]:
+    def _of_equations(
+        self, equations: list[Equation], hints: Hints, most_work: int
+    ) -> tuple[list[Obligation], list[Obligation]]:
         """That what is left after multiplying out vanishes; or, if nothing is left, the identities for Z3 to repeat."""
         certificate = self._certificate
         differences: dict[int | None, list[LinearForm]] = defaultdict(list)
@@ -108,7 +116,7 @@ class Checker:
                 if residual:
                     premises = hints.premises.get(equation, NO_PREMISES)
                     leftovers.append(Problem(certificate).of_vanishing(residual, modulus, premises))
-        if leftovers or sum(self._work[equation] for equation in set(equations)) > _Z3_IDENTITY_WORK:
+        if leftovers or sum(self._work[equation] for equation in set(equations)) > most_work:
             return leftovers, []
         return [], [identity(certificate, forms, modulus, hints.constants) for modulus, forms in differences.items()]
 
@@ -116,20 +124,25 @@ class Checker:
         self,
         hints: Hints,
         progress: Callable[[int, int], None] = lambda *_: None,
-        show: Callable[[Sequence[Obligation]], None] = lambda _: None,
+        show: Callable[[Sequence[Obligation]], None] | None = None,
     ) -> Checked:
-        """Raises `GaveUp` unless all goals hold. `show` sees the obligations before Z3 does."""
+        """Raises `GaveUp` unless all goals hold. With `show`, Z3 gets every step, and `show` sees them first."""
         certificate = self._certificate
         validate_hints(hints, certificate)
         ranges, equations = _goals(certificate, hints)
-        leftovers, identities = self._of_equations(equations, hints)
-        of_ranges = (Problem(certificate).of_range(goal, hints.premises.get(goal, NO_PREMISES)) for goal in ranges)
-        pending = tuple(dict.fromkeys(chain(_steps(certificate), of_ranges, leftovers, identities)))
-        show(pending)
+        leftovers, identities = self._of_equations(
+            equations, hints, _SHOWN_IDENTITY_WORK if show else _Z3_IDENTITY_WORK
+        )
+        linear = LinearSteps(certificate, self._deadline, is_on=show is None)
+        hinted = ((goal, hints.premises.get(goal, NO_PREMISES)) for goal in ranges)
+        of_ranges = (Problem(certificate).of_range(*goal) for goal in hinted if not linear.shows_range(*goal))
+        pending = tuple(dict.fromkeys(chain(_steps(certificate, linear), of_ranges, leftovers, identities)))
+        if show is not None:
+            show(pending)
         if (unproved := solver.first_unproved(pending, self._deadline, progress)) is not None:
             obligation, answer = unproved
             raise GaveUp(f"Z3 did not confirm a step of the proof ({obligation.kind}: it answered {answer[:200]})")
         counts = dict(Counter(obligation.kind.value for obligation in pending))
         if not equations:
-            return Checked(counts, None)
-        return Checked(counts, "Z3" if identities else "exact integers")
+            return Checked(counts, None, linear.count)
+        return Checked(counts, "Z3" if identities else "exact integers", linear.count)

@@ -5,9 +5,11 @@ Variables are named in order of appearance, so obligations that differ only by r
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import reduce
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ..certificate.claims import Certificate, FloorClaim, Range, SignClaim
@@ -176,9 +178,22 @@ class Problem:
                 return f"(assert {_any([f'(= {self.name(symbol)} {_number(value)})' for value in values])})"
         return ""
 
-    def _obligation(self, denial: str, premises: Iterable[int], bounds_before: int | None = None) -> Obligation:
+    def _nesting(self, premises: Premises) -> str:
+        """floor(x / (d e)) = floor(floor(x / d) / e). A solver would have to find this by cuts, one bit at a time."""
+        quotients: dict[LinearForm, list[tuple[int, int]]] = defaultdict(list)
+        for symbol in sorted(premises):
+            if isinstance(definition := self.certificate.definitions[symbol], Floor):
+                quotients[definition.form].append((definition.divisor, symbol))
+        facts = []
+        for (small, finer), (large, coarser) in chain.from_iterable(map(pairwise, map(sorted, quotients.values()))):
+            if large % small == 0:
+                remainder = f"(- {self.name(finer)} (* {large // small} {self.name(coarser)}))"
+                facts.append(f"(assert (<= 0 {remainder} {large // small - 1}))")
+        return "".join(facts)
+
+    def _obligation(self, denial: str, premises: Premises, bounds_before: int | None = None) -> Obligation:
         """`denial` has the commands that assert the claim's negation."""
-        facts = "".join(self._definition(symbol) for symbol in sorted(premises))
+        facts = "".join(self._definition(symbol) for symbol in sorted(premises)) + self._nesting(premises)
         declarations = []
         for symbol, name in self.names.items():
             declarations.append(f"(declare-const {name} Int)")
