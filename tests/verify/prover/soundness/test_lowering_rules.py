@@ -132,6 +132,17 @@ def partly_known(r, bits):
     return r("xor", bits, r("or", bits, r.input(bits), r.constant(bits, 5)), r("shl", bits, r.input(bits), detail=1))
 
 
+def blend(op, by_a_sign):
+    def build(r, bits):
+        a, b, mask = r.input(bits), r.input(bits), r.input(bits)
+        mask = r("sext", bits, r("less", 1, mask, a, detail=True)) if by_a_sign else mask
+        if op == "xor of a difference":
+            return r("xor", bits, r("and", bits, r("xor", bits, b, a), mask), b)
+        return r(op, bits, r("and", bits, a, mask), r("and", bits, r("xor", bits, mask, r.constant(bits, -1)), b))
+
+    return build
+
+
 def chosen_by_equality(is_negated):
     def build(r, bits):
         x, y = r.input(bits), r.input(bits)
@@ -170,6 +181,8 @@ NONLINEAR = {
     "mul_high, signed": binary("mul_high", True),
     "and with a sign": masked_by_a_sign,
     "xor of partly known words": partly_known,
+    **{f"blend by {op}": blend(op, False) for op in ("or", "xor", "add", "xor of a difference")},
+    "blend by a sign": blend("or", True),
     "popc": lambda r, bits: r("apply", 32, r.input(2 * bits), detail=POPULATION),
     "select": lambda r, bits: r("select", bits, r.input(1), r.input(bits), r.input(bits)),
     "select by equality": chosen_by_equality(False),
@@ -389,7 +402,9 @@ WRONG = [
     ("sub", "tidied(x - y)", "tidied(y - x)"),
     ("less, signed", "value(args[0], term.detail) - 1)", "value(args[0], term.detail))"),
     ("less, signed", "test(value(args[1], term.detail)", "test(value(args[1], False)"),
-    ("equal", "is_zero(value(args[0], True)", "is_zero(value(args[0], False)"),
+    ("equal", "is_zero(value(args[0], signed)", "is_zero(value(args[0], not signed)"),
+    ("blend by a sign", "choice(bit, x, y)", "choice(bit, y, x)"),
+    ("blend by or", "y + self._common_bits(mask, a)", "x + self._common_bits(mask, a)"),
     ("mul_high, signed", "product(value(args[0], term.detail)", "product(value(args[0], False)"),
     ("xor", "self._common_bits(a, b) * 2", "self._common_bits(a, b)"),
     ("select", "False), x, y)", "False), y, x)"),

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from ...trusted.translation.blends import as_blend
 from ...trusted.words.terms import Term
 
 _PRECISIONS = (16, 32, 64)
@@ -35,10 +36,17 @@ def demanded_bits(terms: Sequence[Term], wanted: Iterable[Term], in_full: bool) 
     for term in reversed(terms):
         if (bits := demand.get(term)) is None:
             continue
+        if not bits and term.op in ("and", "or", "xor"):
+            # The inner steps of a blend.
+            demand |= {arg: demand.get(arg, 0) for arg in term.args}
+            continue
         if in_full:
             bits = demand[term] = term.bits
         elif bits < term.bits and term.op in ("add", "sub", "mul", "and", "or", "xor", "select"):
             bits = demand[term] = min(term.bits, next(size for size in _PRECISIONS if size >= bits))
-        for arg, asked in zip(term.args, _asked_of_arguments(term, bits)):
+        asks = zip(term.args, _asked_of_arguments(term, bits))
+        if blend := as_blend(term):
+            asks = [*((arg, 0) for arg in term.args), *((part, bits) for part in blend)]
+        for arg, asked in asks:
             demand[arg] = max(demand.get(arg, 0), min(asked, arg.bits))
     return demand

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import gcd
+from typing import NamedTuple
 
 from ...trusted.certificate.definitions import (
     NO_PREMISES,
@@ -24,12 +25,39 @@ from ...trusted.translation.adviser import Define, Proposal
 from ...trusted.words.terms import Term
 from ..symbols import SymbolTable
 from . import wiring
-from .bounds import Bounds, above
+from .bounds import Bounds
 from .demand import demanded_bits
 
 _LONGEST_FORM = 16
+_SHORT_SUM = 8
 _NARROWEST_NAMED = 64
 """Below this width a form is likely a quotient with its correction, which must stay related to its dividend."""
+
+Key = tuple[LinearForm, int]
+"""A dividend and a divisor."""
+
+
+class _Canonical(NamedTuple):
+    """A quotient as sign * floor(key) + offset, where quotients that differ only by a form have the same key."""
+
+    key: Key
+    sign: int
+    offset: LinearForm
+    premises: Premises
+
+    def given(self, of_key: Proposal) -> Proposal:
+        form = LinearForm.combine(((self.sign, of_key.form), (1, self.offset)))
+        return Proposal(form, of_key.premises | self.premises)
+
+    def solved(self, quotient: Proposal) -> Proposal:
+        """The key's own quotient."""
+        form = LinearForm.combine(((self.sign, quotient.form), (-self.sign, self.offset)))
+        return Proposal(form, quotient.premises | self.premises)
+
+    def has_two_values(self, table: SymbolTable) -> bool:
+        form, divisor = self.key
+        low, high = table.interval(form)
+        return high // divisor == low // divisor + 1 and not self.premises
 
 
 def _split(form: LinearForm, divisor: int, centred: bool) -> tuple[LinearForm, LinearForm]:
@@ -40,6 +68,12 @@ def _split(form: LinearForm, divisor: int, centred: bool) -> tuple[LinearForm, L
         whole = {symbol: c // divisor for symbol, c in form.terms.items() if c % divisor == 0}
     taken = LinearForm(form.constant // divisor, {symbol: c for symbol, c in whole.items() if c})
     return taken, form - taken * divisor
+
+
+def _unrounded(form: LinearForm, symbol: int, quotient: Floor) -> LinearForm:
+    """Nearly divisor * form, with the symbol's dividend in its place."""
+    coefficient = form.terms[symbol]
+    return (form - LinearForm.of(symbol) * coefficient) * quotient.divisor + quotient.form * coefficient
 
 
 def _lowest_terms(form: LinearForm, divisor: int) -> tuple[LinearForm, int]:
@@ -56,7 +90,7 @@ class Normaliser:
     def __init__(self, depth: int = 0) -> None:
         self.table = SymbolTable()
         self.bounds = Bounds(self.table, depth)
-        self._quotients: dict[tuple[LinearForm, int], Proposal] = {}
+        self._quotients: dict[Key, Proposal] = {}
 
     def learn(self, definition: Definition, bound: Bound, values: tuple[int, ...]) -> None:
         self.table.append(definition, bound, values)
@@ -88,19 +122,27 @@ class Normaliser:
         return (-1 if low < 0 else (1 << high.bit_length()) - 1) & -(multiple_of & -multiple_of)
 
     def floor(self, form: LinearForm, divisor: int, define: Define) -> Proposal:
+        low, high = self.bounds.interval(form)
+        if low // divisor == high // divisor:
+            return Proposal(LinearForm(low // divisor))
         keys = []
         for view, opened in self._views(form):
             for whole, rest in self._guesses(view, divisor):
                 low, high, premises = self.bound(rest)
                 if low // divisor == high // divisor:
                     return Proposal(whole + low // divisor, premises | opened)
-            key, offset, flattened = self._canonical(view, divisor)
-            if (known := self._quotients.get(key)) is not None:
-                return Proposal(known.form + offset, known.premises | opened | flattened)
-            keys.append((key, offset, opened | flattened))
-        answer = self._new_quotient(form, divisor, define)
-        for key, offset, premises in keys:
-            self._quotients[key] = Proposal(answer.form - offset, answer.premises | premises)
+            canonical = self._canonical(view, divisor, opened)
+            if (known := self._quotients.get(canonical.key)) is not None:
+                return canonical.given(known)
+            keys.append(canonical)
+        if keys[0].has_two_values(self.table):
+            # As where the high word of Montgomery's reduction is only a sign.
+            dividend, least_divisor = keys[0].key
+            answer = keys[0].given(self._new_quotient(dividend, least_divisor, define))
+        else:
+            answer = self._new_quotient(form, divisor, define)
+        for canonical in keys:
+            self._quotients[canonical.key] = canonical.solved(answer)
         return answer
 
     def _guesses(self, form: LinearForm, divisor: int) -> Iterator[tuple[LinearForm, LinearForm]]:
@@ -109,9 +151,12 @@ class Normaliser:
         if (centred := _split(form, divisor, centred=True)) != exact:
             yield centred
         whole, rest = exact
+        if whole.terms:
+            # The multiples may be what keeps the form small.
+            yield LinearForm(), form
         if rest.terms and isinstance(inner := self.table.definitions[latest := max(rest.terms)], Floor):
             # As in Plantard's reduction: the multiples show only if the inner quotient is not rounded.
-            more, error = _split(above(rest, latest, inner), divisor * inner.divisor, centred=True)
+            more, error = _split(_unrounded(rest, latest, inner), divisor * inner.divisor, centred=True)
             low, high = self.bounds.interval(error)
             if more.terms and high - low < divisor * inner.divisor:
                 yield whole + more, rest - more * divisor
@@ -124,7 +169,7 @@ class Normaliser:
             sums = {
                 s: d
                 for s in form.terms
-                if isinstance(d := self.table.definitions[s], Sum) and self.bounds.is_short_sum(s)
+                if isinstance(d := self.table.definitions[s], Sum) and len(d.form.terms) <= _SHORT_SUM
             }
             if not sums:
                 return
@@ -132,20 +177,24 @@ class Normaliser:
             form, opened = LinearForm.combine(parts, form.constant), opened.union(sums)
             yield form, opened
 
-    def _canonical(self, form: LinearForm, divisor: int) -> tuple[tuple[LinearForm, int], LinearForm, Premises]:
-        """A key and an offset with floor(form / divisor) = floor(key) + offset."""
-        offset, flattened = LinearForm(), NO_PREMISES
+    def _canonical(self, form: LinearForm, divisor: int, opened: Premises) -> _Canonical:
+        sign, offset, flattened = 1, LinearForm(), NO_PREMISES
         while True:
             whole, rest = _split(form, divisor, centred=True)
-            offset += whole
+            offset = LinearForm.combine(((1, offset), (sign, whole)))
             form, divisor = _lowest_terms(rest, divisor)
-            latest = max(form.terms, default=None)
-            inner = None if latest is None or form.terms[latest] != 1 else self.table.definitions[latest]
-            if latest is None or not isinstance(inner, Floor) or len(flattened) > 3:
-                return (form, divisor), offset, flattened
+            if not form.terms:
+                break
+            if form.terms[latest := max(form.terms)] < 0:
+                # floor(x / d) = -floor((d - 1 - x) / d)
+                form, sign = -form + (divisor - 1), -sign
+            inner = self.table.definitions[latest]
+            if form.terms[latest] != 1 or not isinstance(inner, Floor) or len(flattened) > 3:
+                break
             # floor((floor(x / d) + y) / e) = floor((x + d y) / (d e))
-            form, divisor = inner.form + (form - LinearForm.of(latest)) * inner.divisor, divisor * inner.divisor
+            form, divisor = _unrounded(form, latest, inner), divisor * inner.divisor
             flattened |= {latest}
+        return _Canonical((form, divisor), sign, offset, opened | flattened)
 
     def _new_quotient(self, form: LinearForm, divisor: int, define: Define) -> Proposal:
         whole, rest = _split(form, divisor, centred=False)
@@ -157,7 +206,7 @@ class Normaliser:
         low, high = low // divisor, high // divisor
         if high == low + 1:
             # Such as a sign bit. As a test it meets the comparisons, and bounds can go by its two cases.
-            step = self.test(rest - high * divisor, define)
+            step = self._new_test(rest - high * divisor, define)
             return Proposal(whole + step.form + low, step.premises | premises)
         symbol = define(Floor(rest, divisor), Bound(low, high, premises))
         return Proposal(whole + LinearForm.of(symbol), frozenset([symbol]))
@@ -169,6 +218,18 @@ class Normaliser:
         low, high, premises = self.bound(form)
         if low >= 0 or high < 0:
             return Proposal(LinearForm(int(low >= 0)), premises)
+        if high or not premises:
+            return self._new_test(form, define)
+        # Whether a low half is zero is the difference of two high halves, as in Montgomery's reduction with a carry.
+        divisor = 1 << (-low).bit_length()
+        canonical = self._canonical(form + divisor, divisor, premises)
+        if (known := self._quotients.get(canonical.key)) is not None:
+            return canonical.given(known)
+        answer = self._new_test(form, define)
+        self._quotients[canonical.key] = canonical.solved(answer)
+        return answer
+
+    def _new_test(self, form: LinearForm, define: Define) -> Proposal:
         negated = form.terms[max(form.terms)] < 0
         form = -form - 1 if negated else form
         form, _ = _lowest_terms(form, gcd(*form.terms.values()))

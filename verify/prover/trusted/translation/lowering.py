@@ -17,6 +17,7 @@ from ..certificate.forms import LinearForm
 from ..certificate.patterns import Mode, Wire, constant_word, whole_word
 from ..words.listener import Listener, Untranslatable
 from ..words.terms import Term
+from .blends import Blend, as_blend
 from .floats import Floats, NoIntegerError
 from .integers import Integers, Multiple
 from .wires import Wired, Wires
@@ -55,8 +56,7 @@ class Lowering:
             if term in demand and term.op != "vector":
                 self.integers.check_time()
                 self.listener.lowering(term)
-                precision = min(max(int(demand[term]), 1), term.bits)
-                self.wires.wired[term] = self._wire(term, precision)
+                self.wires.wired[term] = self._wire(term, min(max(int(demand[term]), 0), term.bits))
         self.listener.lowering(None)
 
     def _wire(self, term: Term, precision: int) -> Wired:
@@ -69,14 +69,18 @@ class Lowering:
             if (wired := wires.rewire(term.op, term.bits, term.detail, operands)) is not None:
                 return wired
         if term.op in _LOW_BIT_OPS:
-            wires.forms[term], wires.precisions[term] = self._low_bits(term, precision), precision
+            # A word of which no bit is demanded gets no form.
+            if precision:
+                wires.forms[term], wires.precisions[term] = self._low_bits(term, precision), precision
         elif (form := self._whole(term)) is not None:
             wires.forms[term] = form
         return Wired(whole_word(term.bits), (term,))
 
     def _low_bits(self, term: Term, bits: int) -> LinearForm:
         integers, wires = self.integers, self.wires
-        a, b = (wires.part(wires.wired[arg], 0, bits) for arg in term.args[-2:])
+        if blend := as_blend(term):
+            return self._blended(blend, bits)
+        a, b = [wires.part(wires.wired[arg], 0, bits) for arg in term.args[-2:]]
         if term.op == "and":
             return self._common_bits(a, b)
         x, y = wires.read(a, "modular"), wires.read(b, "modular")
@@ -93,6 +97,21 @@ class Lowering:
                 return integers.tidied(x + y - self._common_bits(a, b))
         assert term.op == "xor"
         return integers.tidied(x + y - self._common_bits(a, b) * 2)
+
+    def _blended(self, blend: Blend, bits: int) -> LinearForm:
+        integers, wires = self.integers, self.wires
+        mask, a, b = [wires.part(wires.wired[term], 0, bits) for term in blend]
+        x, y = wires.read(a, "modular"), wires.read(b, "modular")
+        if (bit := self._as_bit(mask)) is not None:
+            return integers.tidied(integers.choice(bit, x, y))
+        return integers.tidied(y + self._common_bits(mask, a) - self._common_bits(mask, b))
+
+    def _as_bit(self, mask: Wired) -> LinearForm | None:
+        """The bit that every place of the word holds, if they are known to be the same."""
+        negated = -self.wires.read(mask, "modular")
+        low, high, _ = self.integers.adviser.bound(negated)
+        # The quotient is recorded as a claim, and the adviser's bound is not.
+        return negated if (low, high) == (0, 1) and self.integers.floor(negated, 2) == LinearForm() else None
 
     def _whole(self, term: Term) -> LinearForm | None:
         """None if its bits have no form."""
@@ -119,7 +138,8 @@ class Lowering:
             case "less":
                 return integers.test(value(args[1], term.detail) - value(args[0], term.detail) - 1)
             case "equal":
-                return integers.is_zero(value(args[0], True) - value(args[1], True))
+                signed = all(map(self._seems_signed, args))
+                return integers.is_zero(value(args[0], signed) - value(args[1], signed))
             case "dot":
                 return self._dot(term)
             case "apply" if term.detail in UNSIGNED_DIVISION.values() and args[1].op == "const" and args[1].detail:
@@ -135,6 +155,11 @@ class Lowering:
                 return None
         assert term.op == "address"
         raise Untranslatable("a result depends on where buffers and variables lie, which nothing promises", term)
+
+    def _seems_signed(self, term: Term) -> bool:
+        """Either reading decides an equality. One that wraps is simpler unsigned, since it is then never negative."""
+        low, high, _ = self.integers.adviser.bound(self.wires.read(self.wires.wired[term], "modular"))
+        return -1 << term.bits <= 2 * low and 2 * high < 1 << term.bits
 
     def _function(self, term: Term) -> LinearForm | None:
         try:
