@@ -7,11 +7,11 @@ a `refuted` or a `fault` only from a run of the emulator.
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from .explain.scripts import export
 from .explain.trail import Trail
 from .heuristics import search
 from .heuristics.analysis import Analysis
+from .heuristics.bits import BitRewriter, Merging, Solver
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
 from .heuristics.normaliser import Normaliser
@@ -41,8 +42,22 @@ from .trusted.words.listener import Untranslatable
 
 DEFAULT_TIMEOUT = 300.0
 
-_DEPTHS = (0, 2)
-"""The second analysis looks harder for tight bounds, and runs only if the first settles nothing."""
+
+class _Attempt(NamedTuple):
+    stage: str
+    depth: int
+    """How hard the normaliser looks for tight bounds."""
+    merging: Merging
+
+
+_ATTEMPTS = (
+    _Attempt("running on symbols", 0, Merging.MIXED),
+    _Attempt("running on symbols again, with tighter bounds", 2, Merging.NONE),
+    _Attempt("running on symbols again, with bit vectors", 2, Merging.ALL),
+)
+"""Each runs only if those before it settle nothing."""
+_MOST_MERGED_TERMS = 20_000
+"""With more, the last attempt is left out."""
 _EXPLANATION_WORK = 1_500_000
 """In checks of the deadline, of which there is about one for each term."""
 
@@ -106,6 +121,7 @@ class _Prover:
         self.reference = load_reference(case, self.kernel, architecture)
         self.subject = Subject(case.plan, case.claim, self.kernel, self.reference)
         self.generator = np.random.default_rng(0)
+        self.rule_solver = Solver(deadline)
         self.explainer: Explainer | None = None
         """Of the latest analysis."""
 
@@ -155,10 +171,13 @@ class _Prover:
             if claim_applies(self.case, inputs) and (failure := self._failure(inputs, self.deadline)):
                 raise _Broken(inputs, failure)
 
-    def _translated(self, deadline: Deadline, depth: int) -> tuple[Conjecture, Explainer]:
-        normaliser, trail = Normaliser(depth), Trail()
+    def _translated(
+        self, deadline: Deadline, attempt: _Attempt, replay: Callable[[search.Assignment], None] = lambda _: None
+    ) -> tuple[Conjecture, Explainer]:
+        normaliser, trail = Normaliser(attempt.depth), Trail()
+        rewriter = BitRewriter(self.rule_solver, replay, attempt.merging)
         try:
-            conjecture, translation = translate(self.subject, normaliser, trail, deadline)
+            conjecture, translation = translate(self.subject, normaliser, trail, deadline, rewriter)
         except Untranslatable as reason:
             raise GaveUp(trail.explained(reason)) from None
         analysis = Analysis(translation, normaliser, conjecture.checker.residual, deadline)
@@ -170,16 +189,20 @@ class _Prover:
         def replay(found: search.Assignment) -> None:
             self._try(search.completions(self.case, found, self.generator))
 
-        reason = ""
-        for depth in _DEPTHS:
-            self.progress("running on symbols again, with tighter bounds" if depth else "running on symbols", 0, 0)
-            conjecture, explainer = self._translated(self.deadline, depth)
+        reason, terms = "", 0
+        for attempt in _ATTEMPTS:
+            if attempt.merging is Merging.ALL and terms > _MOST_MERGED_TERMS:
+                break
+            self.progress(attempt.stage, 0, 0)
+            conjecture, explainer = self._translated(self.deadline, attempt, replay)
             self.explainer = explainer
+            terms = len(explainer.analysis.translation.runs.words.terms)
             self.progress("comparing with the claim", 0, 0)
             hint_search = HintSearch(explainer.analysis, self.generator, replay)
             if (still_open := hint_search.first_open()) is None:
                 return self._certified(conjecture, hint_search.hints, explainer)
-            reason = explainer.obstacle(*still_open)
+            if attempt.merging is not Merging.ALL:
+                reason = explainer.obstacle(*still_open)
             self._try(search.extremes(self.case))
         raise GaveUp(f"{reason}. No input was found that breaks it")
 
@@ -218,7 +241,7 @@ class _Prover:
         # The verdict stands without an explanation.
         with suppress(GaveUp, DataDependenceError, Fault, InputError, RecursionError):
             if (explainer := self.explainer) is None:
-                _, explainer = self._translated(self.deadline.or_after(_EXPLANATION_WORK), _DEPTHS[0])
+                _, explainer = self._translated(self.deadline.or_after(_EXPLANATION_WORK), _ATTEMPTS[0])
             why, culprit = explainer.why(mismatch, witness, broken.failure)
             site = None if culprit is None else explainer.flow.site(culprit)
         return self._result(Verdict.REFUTED, f"{mismatch} {why}".strip(), witness=witness, site=site)

@@ -12,6 +12,7 @@ from ....model.errors import Site
 from ....model.execution.launch import BoundLaunch
 from ..trusted.certificate.forms import LinearForm
 from ..trusted.certificate.patterns import Quotient
+from ..trusted.translation.rewriting import HIDDEN
 from ..trusted.words.listener import Listener, Untranslatable, Write
 from ..trusted.words.terms import Term, describe_blank
 
@@ -66,6 +67,10 @@ class Trail(Listener):
                 threads = self._writes[-1][1]
             self._writes.append((write, threads))
 
+    def rewrote(self, old: Term, new: Term) -> None:
+        if old in self.origins:
+            self.origins.setdefault(new, self.origins[old])
+
     def lowering(self, term: Term | None, element: tuple[int, int] | None = None) -> None:
         self._reader, self._element = term, element
 
@@ -93,6 +98,9 @@ class Trail(Listener):
             return ""
         if cause.op == "blank":
             return describe_blank(cause.detail[0])
+        if cause.op == HIDDEN:
+            place = f" at {origin.write.location}" if (origin := self.origins.get(cause)) else ""
+            return f"bit operations{place} that were not matched with the claim's"
         if cause.op == "input":
             return f"{cause.detail[0]}, whose real values proofs do not follow"
         name = cause.detail[2].name if cause.op == "float_dot" else cause.detail.name

@@ -16,6 +16,7 @@ from .checker.solver import solver_name
 from .statement import reference_setting, setting, statement
 from .translation.adviser import Adviser
 from .translation.goals import Subject, Translation
+from .translation.rewriting import Rewriter
 from .words.listener import Listener
 
 
@@ -33,10 +34,10 @@ class Conjecture:
 
 
 def translate(
-    subject: Subject, adviser: Adviser, listener: Listener, deadline: Deadline
+    subject: Subject, adviser: Adviser, listener: Listener, deadline: Deadline, rewriter: Rewriter | None = None
 ) -> tuple[Conjecture, Translation]:
     """The translation is for heuristics and explanations to look into. They never get the conjecture."""
-    translation = Translation(subject, adviser, listener, deadline)
+    translation = Translation(subject, adviser, listener, deadline, rewriter)
     relied_on = translation.runs.assumptions
     facts = setting(subject.plan, subject.kernel)
     conjecture = Conjecture(

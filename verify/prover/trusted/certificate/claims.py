@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .definitions import Bound, Definition, Premises
 from .forms import LinearForm
 from .patterns import Mode, Pattern, Reading, Rewiring, Wiring
+from .rules import Rule
 
 
 class InputRange(NamedTuple):
@@ -64,6 +65,8 @@ class Certificate:
     claims: tuple[FloorClaim | SignClaim, ...]
     ranges: tuple[Range, ...]
     equations: tuple[Equation, ...]
+    rules: tuple[Rule, ...] = ()
+    """By which the words were rewritten before they became integers."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", MappingProxyType(dict(self.inputs)))

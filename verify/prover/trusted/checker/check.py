@@ -18,6 +18,7 @@ from ..certificate.definitions import NO_PREMISES, Floor, NonNegative, Products,
 from ..certificate.forms import LinearForm
 from ..certificate.regrouping import Regrouped
 from . import solver
+from .circuits import of_rule
 from .linear import LinearSteps
 from .obligations import PRODUCT_BOUNDS, Obligation, Problem, identity, of_reading, of_rewiring
 from .polynomials import Expander, Polynomial
@@ -41,6 +42,7 @@ class Checked(NamedTuple):
 
 def _steps(certificate: Certificate, linear: LinearSteps) -> Iterator[Obligation]:
     """One for everything that a heuristic proposed during the translation, unless `linear` shows it."""
+    yield from map(of_rule, certificate.rules)
     for rewiring, wiring in certificate.rewirings:
         yield of_rewiring(rewiring, wiring)
     for word, mode, reading in certificate.readings:

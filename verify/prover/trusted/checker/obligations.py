@@ -24,6 +24,7 @@ _EXTENSIONS = {"zext": "zero_extend", "sext": "sign_extend"}
 
 class ObligationKind(StrEnum):
     WIRING = "wiring"
+    BITS = "bits"
     READING = "reading"
     ARITHMETIC = "arithmetic"
     NONLINEAR = "nonlinear"
@@ -32,6 +33,7 @@ class ObligationKind(StrEnum):
 
 LOGICS = {
     ObligationKind.WIRING: "QF_BV",
+    ObligationKind.BITS: "QF_BV",
     ObligationKind.READING: "QF_LIA",
     ObligationKind.ARITHMETIC: "QF_LIA",
     ObligationKind.NONLINEAR: "ALL",

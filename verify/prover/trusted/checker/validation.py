@@ -17,6 +17,7 @@ from ..certificate.definitions import Bound, Element, Floor, NonNegative, Opaque
 from ..certificate.forms import LinearForm
 from ..certificate.patterns import SOURCE_BITS, Pattern, Quotient, Reading, Rewiring, Wire, Wiring
 from ..certificate.regrouping import Regrouped
+from ..certificate.rules import Rule
 
 _DEFINITIONS = (Element, Opaque, Sum, Floor, NonNegative, Products, Regrouped)
 
@@ -130,6 +131,7 @@ def validate_certificate(certificate: Certificate, deadline: Deadline) -> None:
     for symbol in range(count):
         deadline.check()
         _definition(certificate, symbol)
+    _exactly(Rule, *certificate.rules)
     for rewiring, wiring in certificate.rewirings:
         _wiring(rewiring, wiring)
     for _, _, reading in certificate.readings:

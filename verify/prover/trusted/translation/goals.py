@@ -8,7 +8,7 @@ its value and meets its claim (the output goals).
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ from .adviser import Adviser
 from .floats import NoIntegerError, format_of
 from .integers import Integers
 from .lowering import Lowering
+from .rewriting import Rewriter, Rewriting
 from .specification import Quantity, Specification, Unknown
 from .theory import Theory
 
@@ -99,7 +100,14 @@ def _input_range(assumption: Assumption) -> InputRange:
 class Translation:
     """All is done in the constructor. What is done to this object afterwards does not reach its `certificate`."""
 
-    def __init__(self, subject: Subject, adviser: Adviser, listener: Listener, deadline: Deadline) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        adviser: Adviser,
+        listener: Listener,
+        deadline: Deadline,
+        rewriter: Rewriter | None = None,
+    ) -> None:
         plan, claim = subject.plan, subject.claim
         _check_scope(plan, claim)
         claimed = [output for output in claim.outputs if not output.is_empty]
@@ -131,10 +139,15 @@ class Translation:
         integers = Integers(theory, deadline.check)
         specification = Specification(plan, claim, integers)
         self.lowering = Lowering(integers, {each.name: format_of(each.dtype) for each in ranged}, listener, claim.limbs)
-        self.lowering.lower(words.terms, wanted + [condition for condition, _ in faults])
-        self.runs.check_exact(self.lowering.wires.wired)
+        wanted += [condition for condition, _ in faults]
+        limits = {each.name: each.limits for each in ranged if each.dtype.kind in "iu" and not each.limbs}
+        rewriting = Rewriting(words, wanted, limits, rewriter, listener)
+        self._rewritten = rewriting.rewritten
+        self.lowering.lower(words.terms, self._rewritten.values())
+        self.runs.check_exact(rewriting.original)
 
-        self.hazards = [Hazard(Range(self.lowering.wires.value(term, False), 0, 0), fault) for term, fault in faults]
+        conditions = [(self.lowering.wires.value(self._rewritten[term], False), fault) for term, fault in faults]
+        self.hazards = [Hazard(Range(form, 0, 0), fault) for form, fault in conditions]
         reference_values = {buffer.name: self._reference_values(buffer, plain) for buffer, plain in reference_outputs}
         self.outputs: list[OutputGoal] = []
         for output in claimed:
@@ -152,7 +165,7 @@ class Translation:
         )
         equations = tuple(element.equation for element in self.outputs if element.output.expect is not None)
         integers.announce(ranges, equations)
-        self.certificate = theory.certificate(ranges, equations)
+        self.certificate = replace(theory.certificate(ranges, equations), rules=tuple(rewriting.rules))
 
     def _stored_terms(self, output: OutputClaim, outcome: Outcome) -> dict[int, tuple[Term, ...]]:
         """The claimed elements that have a value, by flat index. Each is one word, or its limbs."""
@@ -167,6 +180,7 @@ class Translation:
         return dict(zip(indices.tolist(), map(tuple, terms.tolist())))
 
     def _value(self, output: PlannedBuffer, index: int, term: Term, whose: str = "") -> LinearForm:
+        term = self._rewritten[term]
         try:
             if format_ := format_of(output.dtype):
                 return self.lowering.floats.number(term, format_)
@@ -205,4 +219,6 @@ class Translation:
             difference = value - expected.unreduced
         else:
             difference = value - expected.form
-        return OutputGoal(output, index, terms, value, difference, modulus, ranges)
+        return OutputGoal(
+            output, index, tuple(map(self._rewritten.__getitem__, terms)), value, difference, modulus, ranges
+        )

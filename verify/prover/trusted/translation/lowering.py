@@ -150,7 +150,7 @@ class Lowering:
                 return integers.tidied(LinearForm.combine([(1, bit) for bit in bits]))
             case "apply" | "float_dot":
                 return self._function(term)
-            case "blank":
+            case "blank" | "hidden":
                 self.listener.not_modelled(term, None)
                 return None
         assert term.op == "address"

@@ -25,6 +25,9 @@ class Listener:
     def wrote(self, write: Write, threads: Indices, terms: tuple[Term, ...]) -> None:
         """A register got these terms, one for each thread. There are none if it got numbers."""
 
+    def rewrote(self, old: Term, new: Term) -> None:
+        """The new term takes the place of the old one, and has its value."""
+
     def lowering(self, term: Term | None, element: tuple[int, int] | None = None) -> None:
         """What is read from now on is for this term; None for the outputs. In a product, `element` is (operand, k)."""
 
