@@ -28,7 +28,7 @@ class Bounds:
         self.table = table
         self.depth = depth
         self.interval = table.interval
-        self._sums, self._short = (4, 64) if depth else (2, 5)
+        self._sums, self._short, self._longest = (4, 64, 64) if depth else (2, 5, 7)
         self._families: dict[tuple[int, int], frozenset[int]] = {}
         self._roots: set[int] = set()
         """Symbols that are not replaced."""
@@ -82,7 +82,8 @@ class Bounds:
             parents = [(parent, sums) for parent in gate]
             if isinstance(change := definitions[gate[1]], Sum):
                 # What a select changes is the difference of its arms, however long that is.
-                self._families[gate[1], self._sums] = frozenset([gate[1], *change.form.terms])
+                family = frozenset([gate[1], *change.form.terms])
+                self._families[gate[1], 0] = self._families[gate[1], self._sums] = family
                 self._roots.discard(gate[1])
                 parents += [(parent, 0) for parent in change.form.terms]
         older = [self._family(*parent, generations - 1) for parent in parents] if generations else []
@@ -98,11 +99,13 @@ class Bounds:
         return self._choices[key]
 
     def _latest_related(self, symbols: Collection[int]) -> int | None:
-        families = [(symbol, self._family(symbol, self._sums)) for symbol in sorted(symbols, reverse=True)]
+        # In a long form, such as a dot product of limbs, opening sums costs much and gains little.
+        sums = self._sums if len(symbols) <= self._longest else 0
+        families = [(symbol, self._family(symbol, sums)) for symbol in sorted(symbols, reverse=True)]
         seen: set[int] = set()
         shared: set[int] = set()
         for symbol, family in families:
-            if len(family) == 1:
+            if len(family) == 1 and sums:
                 self._roots.add(symbol)
             shared |= seen & family
             seen |= family
