@@ -25,7 +25,18 @@ from .execution.picks import USUAL, Picks
 from .execution.races.history import UnloggedAccesses
 from .execution.remarks import Remarks
 from .execution.scheduler import Starved
-from .execution.sequence import Accelerator, Attempt, KeptMemory, Outcome, Restart, RunPlan, Stage, space_bytes
+from .execution.sequence import (
+    PLAIN_INTERPRETER,
+    Accelerator,
+    Attempt,
+    Interpreter,
+    KeptMemory,
+    Outcome,
+    Restart,
+    RunPlan,
+    Stage,
+    space_bytes,
+)
 from .execution.spare_reads import SpareRead
 from .ptx.limits import check_block
 
@@ -87,6 +98,7 @@ def execute_sequence(
     passed_faults: list[Fault] | None = None,
     accelerate: Accelerate | None = None,
     kept: KeptMemory | None = None,
+    interpreter: Interpreter = PLAIN_INTERPRETER,
 ) -> Outcome:
     """Runs kernels of one module in order, over the same buffers and variables.
 
@@ -104,7 +116,7 @@ def execute_sequence(
             raise LimitError(f"the emulator runs at most {most_threads:,} threads: use a smaller grid, or set blocks")
         if launch.threads > _GRID_THREADS:
             raise LimitError(f"a grid may have at most {_GRID_THREADS:,} threads, also if blocks are chosen")
-    plan = RunPlan(stages, picks, progress, step_limit, accelerate(stages, False), kept)
+    plan = RunPlan(stages, picks, progress, step_limit, accelerate(stages, False), kept, interpreter)
     if kept is not None:
         plan.written = kept.written
     run = _Run(plan, passed_faults is not None, lambda: accelerate(stages, False))

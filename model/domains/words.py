@@ -205,6 +205,8 @@ class Domain(Words):
 
     follows_one_schedule = False
     """If so, a result that depends on the order of the threads is marked. Otherwise it ends the run."""
+    follows_all_paths = False
+    """If so, the machine's memory takes addresses that are terms."""
 
     def lift(self, a: Word) -> Word:
         raise NotImplementedError

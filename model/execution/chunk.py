@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple, SupportsInt
 
@@ -154,6 +154,13 @@ class Chunk:
             self.report(FaultKind.SECRET, f"{role} depends on a secret", threads[index])
             return self.domain.revealed(word).copy()
         raise DataDependenceError(f"{self.instruction.location}: {role} depends on {self.domain.dependence(word)}")
+
+    def indexed(self, cases: Sequence[Word], index: Word, threads: Indices, role: str) -> Word:
+        """For each thread, its word of the case that its index names, modulo their number, which is a power of two.
+
+        Only where the domain follows all paths. The index steers execution, as for `known`.
+        """
+        raise NotImplementedError
 
     def lane_masks(self, threads: Indices | NDArray[np.bool_]) -> Word:
         """For each warp, the mask of its lanes that are among `threads`."""

@@ -49,6 +49,8 @@ class Watcher:
 
 
 class Machine(Chunk):
+    memory_type = Memory
+
     def __init__(
         self,
         program: Program[Machine],
@@ -67,7 +69,7 @@ class Machine(Chunk):
         self.ordering = Ordering(launch.first_number(blocks.start), self.count, launch.block_stride)
         self.lockstep = Lockstep(self, self.ordering) if launch.lockstep or self.picks.in_lockstep else None
         own_regions = chunk_regions(program, launch, self.domain, self.picks, self.count)
-        self.memory = Memory(self, self.ordering, self.lockstep, lasting_regions + own_regions)
+        self.memory = self.memory_type(self, self.ordering, self.lockstep, lasting_regions + own_regions)
         self.async_copies = AsyncCopies(self, self.ordering, self.memory)
         self.mbarriers = Mbarriers(self, self.ordering, self.memory, self.async_copies)
         self.uniformity = Uniformity(self)

@@ -187,14 +187,17 @@ class Scheduler:
 
     def _steer(self, step: Step[Machine], threads: Indices) -> bool:
         """Takes a step that may split, stop or redirect the group, and says whether it goes on as it was."""
+        taken = None if step.guard is None else step.guard(self.machine, threads)
+        if taken is not None and not is_plain(taken) and step.is_arithmetic:
+            self.select(step, threads, taken)
+            return True
+        return self._follow(step, threads, taken)
+
+    def _follow(self, step: Step[Machine], threads: Indices, taken: Word | None) -> bool:
+        """As `_steer`, given the value of the step's guard if it has one."""
         machine, position, active = self.machine, self.machine.position, threads
-        if step.guard is not None:
-            taken = step.guard(machine, threads)
-            if not is_plain(taken) and step.flow is Flow.NEXT and step.writes and not step.accesses_memory:
-                self._select(step, threads, taken)
-                return True
-            role = "the branch" if step.flow in (Flow.BRANCH, Flow.EXIT) else "the guard"
-            taken = machine.known(taken, threads, role)
+        if taken is not None:
+            taken = machine.known(taken, threads, step.guard_role)
             if step.is_uniform:
                 machine.uniformity.check(threads, taken, "guard")
             if not taken.all():
@@ -226,7 +229,7 @@ class Scheduler:
             _merge(self.ready, step.target, active)
         return not (is_jump and len(active))
 
-    def _select(self, step: Step[Machine], threads: Indices, taken: Word) -> None:
+    def select(self, step: Step[Machine], threads: Indices, taken: Word) -> None:
         """Arithmetic under a guard that is secret, symbolic or unwritten is a choice between two values."""
         machine = self.machine
         before = [machine.read(register, threads) for register in step.writes]
@@ -255,7 +258,7 @@ class Scheduler:
             detail = f"{step.instruction.mnemonic} needs all 32 lanes, but its guard is false in some"
             raise self.machine.fault(FaultKind.MISSING_LANES, detail, active[partial.argmax()])
 
-    def _group(self, step: Step[Machine], threads: Indices) -> Word:
+    def group(self, step: Step[Machine], threads: Indices) -> Word:
         if step.group is None:
             return constant(_ALL_LANES, 32)
         return self.machine.known(step.group(self.machine, threads), threads, "the set of threads to wait for")
@@ -275,7 +278,7 @@ class Scheduler:
         is_everyone = len(threads) == (machine.count if step.flow is Flow.WHOLE_WARP else machine.live_count)
         if not is_everyone and (step.flow is Flow.BLOCK_BARRIER or not _are_whole_warps(threads)):
             return False
-        group = self._group(step, threads)
+        group = self.group(step, threads)
         if step.barrier is not None:
             return len(group) == 1 and step.barrier.count is None and self.barriers.is_fresh(int(group[0]))
         return group[0] == _ALL_LANES and (len(group) == 1 or bool((group == _ALL_LANES).all()))
@@ -294,7 +297,7 @@ class Scheduler:
             groups = np.full(machine.count, -1, np.int64)
             for position in positions:
                 machine.position = position
-                groups[self.waiting[position]] = self._group(self.steps[position], self.waiting[position])
+                groups[self.waiting[position]] = self.group(self.steps[position], self.waiting[position])
             machine.position, flow = positions[0], self.steps[positions[0]].flow
             machine.time += 1
             if flow is Flow.BLOCK_BARRIER:

@@ -106,6 +106,16 @@ class KeptMemory(ABC):
         """Of a generic address that lies in none of them."""
 
 
+class Interpreter(NamedTuple):
+    """What runs each chunk. A proof brings its own, which follows both sides of a branch."""
+
+    machine: type[Machine] = Machine
+    scheduler: type[Scheduler] = Scheduler
+
+
+PLAIN_INTERPRETER = Interpreter()
+
+
 @dataclass
 class RunPlan:
     """What to run, and what earlier attempts have shown that it needs."""
@@ -116,6 +126,7 @@ class RunPlan:
     step_limit: int
     accelerator: Accelerator
     kept: KeptMemory | None = None
+    interpreter: Interpreter = PLAIN_INTERPRETER
     written: set[str] = field(default_factory=set)
     """The regions that record their accesses, besides outputs and scratch."""
     resident: bool = False
@@ -200,7 +211,8 @@ class Attempt:
 
     def machine(self, stage: Stage, regions: list[Region], blocks: range, watcher: Watcher | None) -> Machine:
         program, launch, observer = stage
-        return Machine(program, dataflow_of(program), launch, self.context, regions, blocks, observer, watcher)
+        make = self.plan.interpreter.machine
+        return make(program, dataflow_of(program), launch, self.context, regions, blocks, observer, watcher)
 
     def _interpret(self, stage: Stage, regions: list[Region]) -> None:
         plan, done, total = self.plan, 0, stage.launch.emulated_blocks
@@ -208,7 +220,8 @@ class Attempt:
             done += len(blocks)
             forecast = plan.accelerator.forecaster(stage, (total - done) / len(blocks))
             may_starve = not plan.resident and len(blocks) < total
-            Scheduler(self.machine(stage, regions, blocks, self.watcher), plan.step_limit, may_starve, forecast).run()
+            machine = self.machine(stage, regions, blocks, self.watcher)
+            plan.interpreter.scheduler(machine, plan.step_limit, may_starve, forecast).run()
             self.report(done)
 
     def _outcome(self) -> Outcome:

@@ -120,7 +120,7 @@ def atomic(d: Decoder) -> Step:
     source_count = 2 if name == "cas" else 1
     operands = operands_without_policy(d, source_count + (2 if returns else 1))
     destination, address, *sources = operands if returns else (Sink(), *operands)
-    space, addresses = d.address(address, space)
+    space, addresses = d.address(address, space, may_vary=True)
     writers = [] if isinstance(destination, Sink) else [d.writer(r, type_) for r in d.vector(destination, count)]
     readers = [[d.reader(member, type_) for member in d.vector(source, count)] for source in sources]
     commutes = name in _COMMUTATIVE and not (type_.kind == "f" and name == "add")

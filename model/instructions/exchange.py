@@ -9,7 +9,7 @@ import numpy as np
 
 from ..architectures import WARP_SIZE
 from ..arrays import Indices, Word, possibly
-from ..domains.words import Words, constant
+from ..domains.words import Words, constant, is_plain
 from ..execution.code.program import Flow, Step
 from ..execution.machine import Machine, Reader
 from ..ptx.syntax import TYPES, Type
@@ -66,9 +66,8 @@ def shuffle(d: Decoder) -> Step:
     write, write_in_range = map(d.writer, d.pair(destination), (B32, PRED))
     read, read_lane, read_bounds, read_mask = (d.reader(source, B32) for source in sources)
 
-    def action(machine: Machine, threads: Indices) -> None:
+    def fetched(machine: Machine, threads: Indices, b: Word) -> tuple[Word, Word]:
         lane = (threads % WARP_SIZE).astype(np.int32)
-        b = _known(machine, read_lane, threads) & 31
         c = _known(machine, read_bounds, threads)
         segment = (c >> 8) & 31
         first, limit = lane & segment, (lane & segment) | (c & 31 & ~segment)
@@ -78,6 +77,14 @@ def shuffle(d: Decoder) -> Step:
         value = np.broadcast_to(read(machine, threads), threads.shape)[found]
         if possibly(~takes_part):
             value = machine.domain.select(takes_part, value, machine.domain.unwritten(32, 1))
+        return value, in_range
+
+    def action(machine: Machine, threads: Indices) -> None:
+        if machine.domain.follows_all_paths and not is_plain(b := read_lane(machine, threads)):
+            cases = [fetched(machine, threads, np.array([lane], np.int32)) for lane in range(WARP_SIZE)]
+            value, in_range = (machine.indexed(each, b, threads, "the lane to read") for each in zip(*cases))
+        else:
+            value, in_range = fetched(machine, threads, _known(machine, read_lane, threads) & 31)
         write(machine, threads, value)
         write_in_range(machine, threads, in_range)
 

@@ -85,7 +85,7 @@ def load(d: Decoder) -> Step:
     is_noncoherent = d.flag("nc") or d.name == "ldu"
     space, type_, count, semantics = _access(d)
     destination, address = operands_without_policy(d, 2)
-    space, addresses = d.address(address, space)
+    space, addresses = d.address(address, space, may_vary=d.name == "ld" and d.instruction.used_bytes is None)
     writers = [d.writer(member, type_, wider=True) for member in d.vector(destination, count)]
 
     def action(machine: Machine, threads: Indices) -> None:
@@ -108,7 +108,7 @@ def load(d: Decoder) -> Step:
 def store(d: Decoder) -> Step:
     space, type_, count, semantics = _access(d)
     address, source = operands_without_policy(d, 2)
-    space, addresses = d.address(address, space)
+    space, addresses = d.address(address, space, may_vary=True)
     readers = [d.reader(member, type_, wider=True) for member in d.vector(source, count)]
 
     def action(machine: Machine, threads: Indices) -> None:

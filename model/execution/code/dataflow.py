@@ -49,6 +49,7 @@ class Dataflow:
         self.registers = list(dict.fromkeys(register for step in steps for register in (*step.writes, *step.reads)))
         self.in_use: list[int] = []
         """For each step, the registers that it uses or that are live there, as bits in the order of `registers`."""
+        self._live: list[int] = []
         self.dying = self._dying()
         """For each step, the registers that it uses and that no thread needs after it."""
         self.observers = {
@@ -79,6 +80,11 @@ class Dataflow:
     def joins(self) -> list[int]:
         """For each step, the position at which lanes that it parts are all certain to come by."""
         return post_dominators(self.steps)
+
+    def live_at(self, position: int) -> list[Register]:
+        """Those that some path from this step may read before it writes them."""
+        digits = reversed(f"{self._live[position]:b}")
+        return [register for register, digit in zip(self.registers, digits) if digit == "1"]
 
     def _fusable_products(self) -> set[Step]:
         """Those whose results may reach a fusable sum unchanged but for their signs, even by way of memory."""
@@ -156,6 +162,7 @@ class Dataflow:
                 live = (live & ~kills[position]) | reads[position]
                 changed |= live != before[position]
                 before[position] = live
+        self._live = before
         self.in_use = [live | written for live, written in zip(before, writes)]
         return [
             tuple(register for register in {*step.reads, *step.writes} if not bits[register] & live)

@@ -11,7 +11,7 @@ from functools import reduce
 from .program import Flow, Step
 
 
-def _successors(steps: Sequence[Step], position: int) -> list[int]:
+def next_positions(steps: Sequence[Step], position: int) -> list[int]:
     step = steps[position]
     if step.flow not in (Flow.BRANCH, Flow.EXIT):
         return [position + 1]
@@ -45,7 +45,7 @@ def _postorder(predecessors: list[list[int]], end: int) -> list[int]:
 def post_dominators(steps: Sequence[Step]) -> list[int]:
     """For each step, the first position that every path from it to the end passes. `len(steps)` is the end itself."""
     end = len(steps)
-    successors = [_successors(steps, position) for position in range(end)]
+    successors = [next_positions(steps, position) for position in range(end)]
     _restore_tables(steps, successors)
     predecessors: list[list[int]] = [[] for _ in range(end + 1)]
     for position, targets in enumerate(successors):

@@ -124,6 +124,15 @@ class Step(Generic[State]):
     def accesses_memory(self) -> bool:
         return any(isinstance(operand, Address) for operand in self.instruction.operands)
 
+    @property
+    def is_arithmetic(self) -> bool:
+        """Whether it only turns registers into registers, each thread for itself."""
+        return self.flow is Flow.NEXT and bool(self.writes) and not self.accesses_memory
+
+    @property
+    def guard_role(self) -> str:
+        return "the branch" if self.flow in (Flow.BRANCH, Flow.EXIT) else "the guard"
+
 
 @dataclass(frozen=True, eq=False)
 class Program(Generic[State]):

@@ -289,9 +289,7 @@ class Memory:
             chunk.report(FaultKind.RACE, detail, access.threads[loser])
 
     def _write(self, region: Region, access: Access, words: Word, bits: int) -> None:
-        # Memory that outlives the run must not take what a spare read gave.
-        is_kept = region.is_output or (region.space == "global" and self.chunk.picks.spare_reads.masks)
-        if is_kept and not is_plain(words):
+        if not is_plain(words) and self.keeps_written(region):
 
             def complaint(index: int) -> tuple[str, SupportsInt]:
                 which, word = divmod(index, words.shape[1])
@@ -304,6 +302,10 @@ class Memory:
             self.on_lifted_write(region, access, words)
         if region.stores is not None:
             region.stores.note(access.offsets, access.size, access.mode.is_strong)
+
+    def keeps_written(self, region: Region) -> bool:
+        """Whether it may take no unwritten bit. Memory that outlives the run must not take what a spare read gave."""
+        return region.is_output or (region.space == "global" and bool(self.chunk.picks.spare_reads.masks))
 
     def _mode(self, is_write: bool, element_bytes: int) -> AccessMode:
         step, dataflow = self.chunk.step, self.chunk.dataflow
@@ -321,26 +323,30 @@ class Memory:
         self, space: str, addresses: Indices, bits: int, count: int, threads: Indices, is_write: bool
     ) -> Iterator[tuple[Region, Chosen, Access]]:
         """Checks the accesses, and yields each region that they touch, which of them do, and their storage offsets."""
-        chunk, step, size = self.chunk, self.chunk.step, bits * count // 8
+        step, size = self.chunk.step, bits * count // 8
         mode = self._mode(is_write, bits // 8)
         if step.semantics and step.semantics.strength is Strength.VOLATILE:
             self.ordering.acquire(threads)
         for region, chosen, distances in self._locate(space, addresses, size, threads, is_write):
-            users = threads[chosen]
-            self._check_place(region, distances, size, users, is_write)
-            if is_write and region.space == "global" and not region.keeps_history:
-                raise UnrecordedWrite(region.name)
-            offsets = region.storage_offsets(distances, users)
-            if len(offsets) != len(users) and (is_write or region.keeps_history):
-                offsets = np.broadcast_to(offsets, users.shape)
-            access = Access(offsets, size, users, mode, chunk.time, chunk.position)
-            if region.loads is not None and not is_write:
-                region.loads.note(offsets, size, mode.is_strong)
+            access = self._admitted(region, distances, size, threads[chosen], mode)
             if region.unfilled is not None:
                 region.unfilled.note(distances, size, mode, step.instruction.location)
-            for hook in self.before_access:
-                hook(region, access)
             yield region, chosen, access
+
+    def _admitted(self, region: Region, distances: Indices, size: int, threads: Indices, mode: AccessMode) -> Access:
+        """Of accesses that lie within the region."""
+        self._check_place(region, distances, size, threads, mode.writes)
+        if mode.writes and region.space == "global" and not region.keeps_history:
+            raise UnrecordedWrite(region.name)
+        offsets = region.storage_offsets(distances, threads)
+        if len(offsets) != len(threads) and (mode.writes or region.keeps_history):
+            offsets = np.broadcast_to(offsets, threads.shape)
+        access = Access(offsets, size, threads, mode, self.chunk.time, self.chunk.position)
+        if region.loads is not None and not mode.writes:
+            region.loads.note(offsets, size, mode.is_strong)
+        for hook in self.before_access:
+            hook(region, access)
+        return access
 
     def _check_place(self, region: Region, distances: Indices, size: int, threads: Indices, is_write: bool) -> None:
         chunk, step = self.chunk, self.chunk.step

@@ -66,6 +66,12 @@ class Unfilled:
         if mode.writes:
             self.is_written = self._is_written[touched] = True
 
+    def note_possible(self, distances: Indices, size: int, mode: AccessMode, place: Location) -> None:
+        """An access that may not happen counts as a read, but fills no byte."""
+        if mode.is_atomic or not mode.writes:
+            self.note(distances, size, AccessMode(writes=False), place)
+        self.is_written |= mode.writes
+
     def check(self) -> None:
         if self.first_read is not None and not self.is_written:
             raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...architectures import Architecture
 from ...arrays import Indices, Word
-from ...domains.words import PLAIN, as_signed, constant
+from ...domains.words import PLAIN, as_signed, constant, is_plain
 from ...errors import DataDependenceError, InputError, UnsupportedError
 from ...execution.code.program import Immediate
 from ...execution.code.special_registers import FROM_RUNTIME, SPECIAL_REGISTERS, TICKS_IN_A_PROGRAM, TIMERS
@@ -140,8 +140,13 @@ class Operands:
 
         return extend
 
-    def address(self, operand: Operand, space: str) -> tuple[str, Callable[[Machine, Indices], Indices]]:
-        """The state space that is accessed, and a function that gives each thread's address in it."""
+    def address(
+        self, operand: Operand, space: str, may_vary: bool = False
+    ) -> tuple[str, Callable[[Machine, Indices], Indices]]:
+        """The state space that is accessed, and a function that gives each thread's address in it.
+
+        With `may_vary` the addresses go straight to memory, so in a proof they may be terms.
+        """
         if not isinstance(operand, Address):
             self.malformed("needs an address in square brackets")
         base, offset = operand.base, (operand.offset + (1 << 63)) % (1 << 64) - (1 << 63)
@@ -153,7 +158,10 @@ class Operands:
         read_offset, is_short = self._constant(constant(offset, 64), 64), space not in ("generic", "global")
 
         def addresses(machine: Machine, threads: Indices) -> Indices:
-            start = machine.domain.as_address(read(machine, threads), space, offset, machine.launch.number)
+            domain, word = machine.domain, read(machine, threads)
+            start = domain.as_address(word, space, offset, machine.launch.number)
+            if may_vary and domain.follows_all_paths and not is_plain(start):
+                return domain.lift(domain.add(word, offset) if offset else word)
             total = machine.known(start, threads, "the address").astype(np.int64)
             total = total + as_signed(read_offset(machine, threads))
             return (total & 0xFFFFFFFF) if is_short else total
