@@ -78,6 +78,8 @@ class Result:
     solver: str | None = None
     obligations: dict[str, int] = field(default_factory=dict)
     """For `proved`: how many of each kind the solver discharged, counting those equal up to renaming once."""
+    eliminated: int = 0
+    """For `proved`: how many linear steps the checker settled in exact integers, without the solver."""
     identity: str | None = None
     """For `proved` with an `expect`: what compared the final polynomials, "Z3" or "exact integers"."""
     headroom: list[Headroom] = field(default_factory=list)

@@ -11,7 +11,10 @@ def describe_evidence(result: Result) -> str:
         "exact integers": "; the final polynomials were compared in exact integers",
     }
     total = sum(result.obligations.values())
-    return f"{result.solver} discharged {total:,} obligations{compared.get(result.identity or '', '')}."
+    evidence = f"{result.solver} discharged {total:,} obligations{compared.get(result.identity or '', '')}."
+    if result.eliminated:
+        evidence += f" The checker settled {result.eliminated:,} linear steps itself."
+    return evidence
 
 
 def describe_count(count: int) -> str:

@@ -56,7 +56,7 @@ def certify(
     hints: Hints,
     deadline: Deadline,
     progress: Callable[[int, int], None],
-    show: Callable[[Sequence[Obligation]], None],
+    show: Callable[[Sequence[Obligation]], None] | None,
 ) -> Result:
     """`proved`, or raises `GaveUp`."""
     if conjecture.never_stored:
@@ -72,5 +72,6 @@ def certify(
         solver=solver_name(),
         obligations=checked.obligations,
         identity=checked.identity,
+        eliminated=checked.eliminated,
         assumptions=list(conjecture.assumptions),
     )
