@@ -67,6 +67,33 @@ class Headroom:
 
 
 @dataclass(frozen=True)
+class Control:
+    """What steers a proved kernel. Its reference does not count."""
+
+    branch: str | None = None
+    """The place of the first branch or guarded access that may depend on the inputs."""
+    address: str | None = None
+    """Likewise of the first address."""
+    has_secrets: bool = False
+    """Whether the case marks any. None of them steers the kernel, since that is a fault."""
+
+    @property
+    def depends_on_inputs(self) -> bool:
+        return bool(self.branch or self.address)
+
+    def __str__(self) -> str:
+        if not self.depends_on_inputs:
+            return "No branch or address depends on the inputs."
+        if self.branch and self.address:
+            text = f"Branches and addresses may depend on the inputs, first at {self.branch} and at {self.address}."
+        elif self.branch:
+            text = f"Branches may depend on the inputs, first at {self.branch}; no address is computed from them."
+        else:
+            text = f"Addresses may depend on the inputs, first at {self.address}; no branch does."
+        return f"{text} {'None depends on a secret.' if self.has_secrets else 'The case marks no input as secret.'}"
+
+
+@dataclass(frozen=True)
 class Result:
     verdict: Verdict
     message: str
@@ -91,6 +118,8 @@ class Result:
 
     For the other verdicts, what the case itself assumes of the GPU.
     """
+    control: Control | None = None
+    """For `proved`."""
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.PROVED
@@ -102,5 +131,7 @@ class Result:
             "site": asdict(self.site) if self.site else None,
             "seconds": round(self.seconds, 3),
             "headroom": [row.as_json() for row in self.headroom],
-            "input_independent_control": True if self.verdict is Verdict.PROVED else None,
+            "control": asdict(control) if (control := self.control) else None,
+            "input_independent_control": not control.depends_on_inputs if control else None,
+            "secret_independent_control": True if control and control.has_secrets else None,
         }

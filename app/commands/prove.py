@@ -156,7 +156,7 @@ def _show(name: str, result: Result, witness: Path | None, options: _Options) ->
         if options.witness is None:
             say("To keep this input, add --witness witness.npz")
     elif result:
-        say(f"{describe_evidence(result)} No branch or address depends on the inputs.")
+        say(f"{describe_evidence(result)} {result.control}")
         if setting := [fact for fact in result.assumptions if fact not in result.message]:
             say(f"It holds where {', and '.join(setting)}.")
         _show_headroom(result.headroom)

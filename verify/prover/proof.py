@@ -31,6 +31,7 @@ from .explain.trail import Trail
 from .heuristics import search
 from .heuristics.analysis import Analysis
 from .heuristics.bits import BitRewriter, Merging, Solver
+from .heuristics.control import ControlRewriter, PathGuide, Questions
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
 from .heuristics.normaliser import Normaliser
@@ -122,6 +123,7 @@ class _Prover:
         self.subject = Subject(case.plan, case.claim, self.kernel, self.reference)
         self.generator = np.random.default_rng(0)
         self.rule_solver = Solver(deadline)
+        self.questions = Questions(case.claim.assumptions, deadline)
         self.explainer: Explainer | None = None
         """Of the latest analysis."""
 
@@ -175,9 +177,10 @@ class _Prover:
         self, deadline: Deadline, attempt: _Attempt, replay: Callable[[search.Assignment], None] = lambda _: None
     ) -> tuple[Conjecture, Explainer]:
         normaliser, trail = Normaliser(attempt.depth), Trail()
-        rewriter = BitRewriter(self.rule_solver, replay, attempt.merging)
+        guide = PathGuide(self.questions, is_thorough=attempt.depth > 0)
+        rewriter = ControlRewriter(guide, replay, BitRewriter(self.rule_solver, replay, attempt.merging))
         try:
-            conjecture, translation = translate(self.subject, normaliser, trail, deadline, rewriter)
+            conjecture, translation = translate(self.subject, normaliser, trail, deadline, rewriter, guide)
         except Untranslatable as reason:
             raise GaveUp(trail.explained(reason)) from None
         analysis = Analysis(translation, normaliser, conjecture.checker.residual, deadline)

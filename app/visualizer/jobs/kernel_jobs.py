@@ -206,7 +206,7 @@ def prove_draft(progress: StageProgress, draft: Draft, arch: str | None) -> Draf
         footnote = f"{result.seconds:.1f} s; {describe_provenance(result.provenance)}"
         if result.witness is not None:
             return _counterexample(draft, arch, case, result, result.witness)(footnote)
-        evidence = f" {describe_evidence(result)} No branch or address depends on the inputs." if result else ""
+        evidence = f" {describe_evidence(result)} {result.control}" if result else ""
         assumed = "" if result else describe_assumptions(case.plan.assumptions)
         message = result.message + evidence
         return DraftResult(result.verdict, message, footnote, headroom=result.headroom, assumed=assumed)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ....backends.compilers.compiled import Provenance
 from ...deadline import Deadline, GaveUp
 from ...elements import describe_coverage
-from ...verdict import Result, Verdict
+from ...verdict import Control, Result, Verdict
 from .certificate.claims import Hints
 from .checker.check import Checker
 from .checker.obligations import Obligation
@@ -17,6 +17,7 @@ from .statement import reference_setting, setting, statement
 from .translation.adviser import Adviser
 from .translation.goals import Subject, Translation
 from .translation.rewriting import Rewriter
+from .words.control.guide import Guide
 from .words.listener import Listener
 
 
@@ -31,13 +32,19 @@ class Conjecture:
     never_stored: tuple[str, ...]
     partial_coverage: str
     """Says which elements the goals cover, if only some blocks ran."""
+    control: Control
 
 
 def translate(
-    subject: Subject, adviser: Adviser, listener: Listener, deadline: Deadline, rewriter: Rewriter | None = None
+    subject: Subject,
+    adviser: Adviser,
+    listener: Listener,
+    deadline: Deadline,
+    rewriter: Rewriter | None = None,
+    guide: Guide | None = None,
 ) -> tuple[Conjecture, Translation]:
     """The translation is for heuristics and explanations to look into. They never get the conjecture."""
-    translation = Translation(subject, adviser, listener, deadline, rewriter)
+    translation = Translation(subject, adviser, listener, deadline, rewriter, guide)
     relied_on = translation.runs.assumptions
     facts = setting(subject.plan, subject.kernel)
     conjecture = Conjecture(
@@ -47,6 +54,9 @@ def translate(
         checker=Checker(translation.certificate, deadline),
         never_stored=tuple(translation.never_stored),
         partial_coverage=describe_coverage(subject.plan, translation.stored),
+        control=Control(
+            **translation.runs.dependences[0], has_secrets=any(buffer.secret for buffer in subject.plan.inputs)
+        ),
     )
     return conjecture, translation
 
@@ -74,4 +84,5 @@ def certify(
         identity=checked.identity,
         eliminated=checked.eliminated,
         assumptions=list(conjecture.assumptions),
+        control=conjecture.control,
     )

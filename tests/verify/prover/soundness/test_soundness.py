@@ -245,13 +245,5 @@ def test_a_case_without_a_claim_is_refused(cuda_case):
         prove(scalar_case(cuda_case, "x"))
 
 
-@pytest.mark.parametrize(
-    "body", ["xs[x & 0] + ys[(x + 200) / 301 * y]", "x; if (x == y) atomicAdd(d, 0)"], ids=["address", "branch"]
-)
-def test_control_that_depends_on_the_inputs_is_undecided_with_its_line(cuda_case, body):
-    result = prove(scalar_case(cuda_case, body, range=(0, 200)))
-    assert result.verdict is Verdict.UNDECIDED and re.search(r"kernel\.cu:1.*depends on", result.message)
-
-
 def test_an_approximate_instruction_is_not_proved(cuda_case):
     assert prove(scalar_case(cuda_case, "x + int(__expf(*ys * 0 + blockIdx.x))", expect="x + 1")).verdict == "undecided"

@@ -23,6 +23,7 @@ from ....deadline import Deadline, GaveUp
 from ....elements import element_name
 from ..certificate.claims import Equation, InputRange, Range
 from ..certificate.forms import LinearForm
+from ..words.control.guide import Guide
 from ..words.hazards import fault_conditions
 from ..words.listener import Listener, Untranslatable
 from ..words.runs import SymbolicRuns
@@ -107,12 +108,13 @@ class Translation:
         listener: Listener,
         deadline: Deadline,
         rewriter: Rewriter | None = None,
+        guide: Guide | None = None,
     ) -> None:
         plan, claim = subject.plan, subject.claim
         _check_scope(plan, claim)
         claimed = [output for output in claim.outputs if not output.is_empty]
         self._buffers = {buffer.name: buffer for buffer in plan.buffers}
-        self.runs = SymbolicRuns(deadline.check, listener)
+        self.runs = SymbolicRuns(deadline.check, listener, guide)
         words = self.runs.words
 
         outcome = self.runs.execute(plan, subject.kernel)

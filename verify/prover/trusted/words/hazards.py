@@ -148,6 +148,7 @@ def fault_conditions(
                     seen.add(taint.condition)
                     yield taint.condition, partial(requirement.fault, index)
 
+    yield from words.forbidden.items()
     unwritten = _Taints(words, unwritten_bits)
     yield from conditions(FaultKind.UNWRITTEN, unwritten)
     if secrets and any(requirement.kind is FaultKind.SECRET for requirement in words.requirements):

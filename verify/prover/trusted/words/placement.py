@@ -26,7 +26,7 @@ from .....model.execution.memory.addresses import WINDOWS, place_window
 from .terms import SymbolicWords, Term
 
 _SHIFTED = {bits: np.dtype([("value", dtype), ("shift", np.int32)]) for bits, dtype in UNSIGNED.items() if bits > 1}
-_EXACT = 0
+EXACT = 0
 """The number of the shift of a word that is the same wherever everything lies."""
 _SHORT_REACH, _LONG_REACH = 1 << 24, 1 << 38
 """An address this far past the start of its object has not wrapped around, in 32 and in 64 bits."""
@@ -128,7 +128,7 @@ def _without_round_trip(term: Term) -> Term:
     return term
 
 
-class _Pointee(NamedTuple):
+class Pointee(NamedTuple):
     """The object that a shift moves with."""
 
     placement: Placement
@@ -139,16 +139,22 @@ class _Pointee(NamedTuple):
     def start(self) -> int:
         return self.placement.address + (WINDOWS[self.placement.space] if self.is_generic else 0)
 
+    def is_reached(self, space: str, launch: int) -> bool:
+        """Whether an access of that launch, in that space, finds the object through such an address."""
+        is_long, placement = space in ("generic", "global"), self.placement
+        fits = self.is_generic if space == "generic" else (placement.space, self.is_generic) == (space, is_long)
+        return fits and placement.launch in (None, launch) and self.precision >= (64 if is_long else 32)
+
 
 class PlacedWords(SymbolicWords):
     def __init__(self, check_time: Callable[[], None]) -> None:
         super().__init__(check_time)
         self.assumptions: dict[str, None] = {}
         self._shifts = [_Shift(frozenset(), 64)]
-        self._numbers = {self._shifts[_EXACT]: _EXACT}
+        self._numbers = {self._shifts[EXACT]: EXACT}
         self._unknown = self._number(_Shift(frozenset(), 0))
-        self._result = cache(self._result_shift)
-        self._resized = cache(self._resized_shift)
+        self.result_shift = cache(self._result_shift)
+        self.resized_shift = cache(self._resized_shift)
 
     def _number(self, shift: _Shift) -> int:
         if shift not in self._numbers:
@@ -163,34 +169,38 @@ class PlacedWords(SymbolicWords):
         return self._number(shift)
 
     def _result_shift(self, op: str, bits: int, a: int, b: int, a_value: int = 0, b_value: int = 0) -> int:
-        if a == _EXACT and op in ("mul", "and", "or", "xor"):
+        if a == EXACT and op in ("mul", "and", "or", "xor"):
             a, b, b_value = b, a, a_value
-        number = b_value if b == _EXACT else None
+        number = b_value if b == EXACT else None
         return self._by_rule(bits, lambda rules: rules.apply(op, self._shifts[a], self._shifts[b], number), a, b)
 
     def _resized_shift(self, bits: int, old_bits: int, a: int) -> int:
         coefficients, precision = self._shifts[a]
-        if a == _EXACT:
-            return _EXACT
+        if a == EXACT:
+            return EXACT
         return self._by_rule(bits, lambda rules: rules.shift(coefficients, min(precision, old_bits)), a)
 
-    def _pointee(self, number: int) -> _Pointee | None:
+    def origin_of(self, number: int) -> int:
+        """The sum of coefficient * address over a shift, with the emulator's addresses."""
+        return sum(coefficient * placement.address for placement, coefficient in self._shifts[number].coefficients)
+
+    def pointee(self, number: int) -> Pointee | None:
         coefficients, precision = self._shifts[number]
         for placement, _ in coefficients:
             if placement.space == "window":
                 continue
             if coefficients == {(placement, 1)}:
-                return _Pointee(placement, placement.space == "global", precision)
+                return Pointee(placement, placement.space == "global", precision)
             if coefficients == {(placement, 1), (place_window(placement.space), 1)}:
-                return _Pointee(placement, True, precision)
+                return Pointee(placement, True, precision)
         return None
 
-    def _where(self, a: Word, holds: Callable[[_Pointee, Word], Any]) -> NDArray[np.bool_]:
+    def _where(self, a: Word, holds: Callable[[Pointee, Word], Any]) -> NDArray[np.bool_]:
         """Which words move with one object, and meet a condition on it and on their distances from its start."""
         value, shifts = np.broadcast_arrays(*_parts(a))
         bits, found = PLAIN.width(value), np.zeros(value.shape, bool)
         for number in np.unique(shifts).tolist():
-            if (pointee := self._pointee(number)) is not None:
+            if (pointee := self.pointee(number)) is not None:
                 distances = PLAIN.sub(value, pointee.start).view(SIGNED[bits]).astype(np.int64)
                 found |= (shifts == number) & holds(pointee, distances)
         return found
@@ -199,7 +209,7 @@ class PlacedWords(SymbolicWords):
         """Which words are addresses so near their objects that, as integers, they are its start plus their distance."""
         bits = self.width(a)
 
-        def holds(pointee: _Pointee, distances: Word) -> Any:
+        def holds(pointee: Pointee, distances: Word) -> Any:
             least = -_NULL_PAGE if pointee.is_generic or signed else 0
             is_whole = pointee.precision == bits and bits >= (64 if pointee.is_generic else 32)
             return is_whole & (least <= distances) & (distances < (_LONG_REACH if bits == 64 else _SHORT_REACH))
@@ -214,17 +224,11 @@ class PlacedWords(SymbolicWords):
         if (a := self.settle(a)).dtype == object:
             return a
 
-        def holds(pointee: _Pointee, distances: Word) -> Any:
-            is_long, size = space in ("generic", "global"), pointee.placement.size
-            fits = (
-                pointee.is_generic
-                if space == "generic"
-                else (pointee.placement.space, pointee.is_generic) == (space, is_long)
-            )
+        def holds(pointee: Pointee, distances: Word) -> Any:
+            size = pointee.placement.size
             # A little way outside its object the emulator finds no other one, and so reports the access.
             is_near = (-size <= distances + offset) & (distances + offset <= 2 * size)
-            exists = pointee.placement.launch in (None, launch)
-            return (fits and exists and pointee.precision >= (64 if is_long else 32)) & is_near
+            return pointee.is_reached(space, launch) & is_near
 
         value = np.ascontiguousarray(_parts(a)[0])
         return value if self._where(a, holds).all() else _shifted(value, self._unknown)
@@ -238,7 +242,7 @@ class PlacedWords(SymbolicWords):
         return self.select(is_known, self.revealed(a), self.add(a, _shifted(constant(0, 64), self._unknown)))
 
     def revealed(self, a: Word) -> Word:
-        return np.ascontiguousarray(_parts(self._without_other_terms(a, _EXACT))[0])
+        return np.ascontiguousarray(_parts(self._without_other_terms(a, EXACT))[0])
 
     def _without_other_terms(self, a: Word, shift: int) -> Word:
         """Each term that is neither a constant nor an address becomes zero, with this shift."""
@@ -249,12 +253,12 @@ class PlacedWords(SymbolicWords):
         return self.settle(np.array(kept, object).reshape(a.shape))
 
     def _is_null(self, a: Word) -> NDArray[np.bool_]:
-        return (_parts(a)[0] == 0) & (_parts(a)[1] == _EXACT)
+        return (_parts(a)[0] == 0) & (_parts(a)[1] == EXACT)
 
     def _is_within(self, a: Word, past_end: int) -> NDArray[np.bool_]:
         """Which words are generic addresses of an object's bytes, or of so many after them."""
 
-        def holds(pointee: _Pointee, distances: Word) -> Any:
+        def holds(pointee: Pointee, distances: Word) -> Any:
             is_whole = pointee.is_generic and pointee.precision == 64
             return is_whole & (distances >= 0) & (distances < pointee.placement.size + past_end)
 
@@ -278,7 +282,7 @@ class PlacedWords(SymbolicWords):
             return a if _parts(a)[1].any() else np.ascontiguousarray(_parts(a)[0])
         if is_plain(a) or any(term.op != "const" and term.op != "address" for term in a.flat):
             return a
-        values, shifts = zip(*(term.detail if term.op == "address" else (term.detail, _EXACT) for term in a.flat))
+        values, shifts = zip(*(term.detail if term.op == "address" else (term.detail, EXACT) for term in a.flat))
         return _shifted(np.array(values, UNSIGNED[self.width(a)]).reshape(a.shape), np.reshape(shifts, a.shape))
 
     def select(self, condition: Word, a: Word, b: Word | int) -> Word:
@@ -335,18 +339,18 @@ class PlacedWords(SymbolicWords):
         value = plain(*map(np.ascontiguousarray, values))
         if op == "less":
             is_known = self._unwrapped(operands[0], detail) & self._unwrapped(operands[1], detail)
-            return value if ((shifts[0] == shifts[1]) & (is_known | (shifts[0] == _EXACT))).all() else None
+            return value if ((shifts[0] == shifts[1]) & (is_known | (shifts[0] == EXACT))).all() else None
         if op == "equal":
             return value if self._decides_equality(*operands) else None
         if op in ("extract", "zext", "sext"):
-            resized = _each(lambda shift: self._resized(bits, self.width(values[0]), shift), shifts[0])
+            resized = _each(lambda shift: self.resized_shift(bits, self.width(values[0]), shift), shifts[0])
             if op != "extract" and (is_exact := self._unwrapped(operands[0])).any():
                 widened = _each(lambda shift: self._number(self._shifts[shift]._replace(precision=bits)), shifts[0])
                 resized = np.where(is_exact, widened, resized)
             return None if bits == 1 and resized.any() else _shifted(value, resized)
         # Only the value of an exact operand matters to the shift, and in a sum not even that.
-        numbers = [] if op in ("add", "sub") else [np.where(s == _EXACT, v, 0) for v, s in zip(values, shifts)]
-        return _shifted(value, _each(lambda *key: self._result(op, bits, *key), *shifts, *numbers))
+        numbers = [] if op in ("add", "sub") else [np.where(s == EXACT, v, 0) for v, s in zip(values, shifts)]
+        return _shifted(value, _each(lambda *key: self.result_shift(op, bits, *key), *shifts, *numbers))
 
     def _decides_equality(self, a: Word, b: Word) -> bool:
         """Whether the real words are equal exactly where the values are."""
@@ -356,4 +360,4 @@ class PlacedWords(SymbolicWords):
         # One byte past the end of an object may be the start of the next, but is not null.
         are_within = self._is_within(a, past_end=0) & self._is_within(b, past_end=0)
         one_is_null = (self._is_null(a) & self._is_within(b, 1)) | (self._is_null(b) & self._is_within(a, 1))
-        return bool(((shifts == _EXACT) | low_bits_differ | are_within | one_is_null).all())
+        return bool(((shifts == EXACT) | low_bits_differ | are_within | one_is_null).all())

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+import sys
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 
 from .....backends.cases.parts.plan import LaunchPlan
 from .....backends.compilers.amx import AmxKernel, BuiltKernel
@@ -10,15 +12,17 @@ from .....model.arrays import Indices, Word
 from .....model.domains.words import is_plain
 from .....model.execution.launch import BoundLaunch
 from .....model.execution.machine import Observer
-from .....model.execution.sequence import Outcome, Stage
+from .....model.execution.sequence import Interpreter, Outcome, Stage
 from .....model.executor import execute_sequence
 from .....model.instructions.assumptions import NAN_BITS, makes_nan, undocumented_behaviour
 from .....model.instructions.float_caveats import approximation_caveat, fusion_caveats
 from .....model.ptx.syntax import Instruction, Register
 from ....deadline import GaveUp
 from .amx_symbols import execute_on_symbols
+from .control.domain import GuardedWords
+from .control.guide import Guide
+from .control.paths import MAX_ROUNDS, GuardedMachine, GuardedScheduler
 from .listener import Listener, Write
-from .placement import PlacedWords
 from .terms import Term
 
 MAX_SYMBOLIC_THREADS = 1 << 19
@@ -28,20 +32,34 @@ def _may_differ(caveat: str) -> GaveUp:
     return GaveUp(f"a GPU may not compute what the emulator does ({caveat.rstrip('.')})")
 
 
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    """A guard is as deep as a loop is long. Calls between Python functions take no room on the machine's stack."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, 8 * MAX_ROUNDS))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
 class SymbolicRuns:
-    def __init__(self, check_time: Callable[[], None], listener: Listener) -> None:
+    def __init__(self, check_time: Callable[[], None], listener: Listener, guide: Guide | None = None) -> None:
         self.check_time = check_time
         self.listener = listener
-        self.words = PlacedWords(check_time)
+        self.words = GuardedWords(check_time, guide or Guide())
         self.assumptions = self.words.assumptions
         """What the runs relied on, beyond the case and what PTX documents. It is an ordered set."""
         self.launches: list[BoundLaunch] = []
+        self.dependences: list[dict[str, str]] = []
+        """For each run, as `GuardedWords.dependent`."""
         self._approximations: dict[Term, str] = {}
         """The results of approximate instructions, each with its caveat."""
 
     def execute(self, plan: LaunchPlan, kernel: BuiltKernel) -> Outcome:
         inputs = {a.name: self.words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in plan.inputs}
         if isinstance(kernel, AmxKernel):
+            self.dependences.append({})
             return execute_on_symbols(kernel, inputs, self.words, self._observer(None))
         stages = []
         for program, launch in zip(kernel.programs, plan.bind(inputs), strict=True):
@@ -49,7 +67,11 @@ class SymbolicRuns:
                 raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_THREADS:,} threads: use a smaller launch")
             stages.append(Stage(program, launch, self._observer(len(self.launches))))
             self.launches.append(launch)
-        outcome = execute_sequence(stages, self.words)
+        with _deep_recursion():
+            outcome = execute_sequence(stages, self.words, interpreter=Interpreter(GuardedMachine, GuardedScheduler))
+            self.words.conflicts.finish()
+        self.dependences.append(self.words.dependent)
+        self.words.dependent = {}
         # A product that may be fused has been held to be exact, and then fusing it changes nothing.
         settled = {caveat for program in kernel.programs for caveat in fusion_caveats(program.kernel.instructions)}
         # Approximations are left to `_note_approximation` and `check_exact`.
@@ -68,7 +90,7 @@ class SymbolicRuns:
                 raise _may_differ(caveat)
 
     def _note_approximation(self, caveat: str, terms: tuple[Term, ...]) -> None:
-        """No branch or address can depend on a term unnoticed. On a number it can, so that ends the proof."""
+        """A goal that depends on a term mentions it. A branch on a number leaves no trace, so that ends the proof."""
         results = [piece for term in terms for piece in (term.args if term.op == "concat" else (term,))]
         if not results or any(result.op != "apply" for result in results):
             raise _may_differ(caveat)

@@ -1,7 +1,6 @@
 """The prover's domain: the word operations, recorded as a graph of terms.
 
-Thread numbers, addresses and branches stay concrete, so only what depends on the inputs becomes a term. Equal
-operations on equal terms are one term.
+Only what depends on the inputs becomes a term. Equal operations on equal terms are one term.
 
 Invariant: a term has, on every input, the value that the emulator's word has. All that is folded here is constants,
 an operand that decides its operation alone, and pieces that are cut from a word and joined again.
@@ -84,8 +83,10 @@ class _TermStorage(Storage):
 class SymbolicWords(Domain):
     def __init__(self, check_time: Callable[[], None] = lambda: None) -> None:
         self._terms: dict[tuple[Any, ...], Term] = {}
-        self._check_time = check_time
+        self.check_time = check_time
         self.requirements: list[Requirement] = []
+        self.forbidden: dict[Term, Callable[[], Fault]] = {}
+        """Bits that a proof must show to be clear on every input, each with the first fault that it allows."""
         self._blanks = 0
 
     @property
@@ -98,8 +99,58 @@ class SymbolicWords(Domain):
         if (found := self._terms.get(key)) is None:
             found = self._terms[key] = Term(op, bits, args, detail)
             if not len(self._terms) % 4096:
-                self._check_time()
+                self.check_time()
         return found
+
+    def constant(self, value: int, bits: int) -> Term:
+        return self.term("const", bits, (), value & ((1 << bits) - 1))
+
+    # The operations from here to `forbid` are on single terms, and drop an operand that changes nothing.
+
+    def both(self, a: Term, b: Term) -> Term:
+        ones = self.constant(-1, a.bits)
+        return b if a is ones else a if b is ones else self._folded("and", a.bits, PLAIN.and_, (a, b), None)
+
+    def either(self, a: Term, b: Term) -> Term:
+        zero = self.constant(0, a.bits)
+        return b if a is zero else a if b is zero else self._folded("or", a.bits, PLAIN.or_, (a, b), None)
+
+    def negated(self, bit: Term) -> Term:
+        one = self.constant(1, 1)
+        if bit.op == "xor" and bit.args[1] is one:
+            return bit.args[0]
+        return self._folded("xor", 1, PLAIN.xor, (bit, one), None)
+
+    def choice(self, test: Term, a: Term, b: Term) -> Term:
+        """Only for a test that is shown to have no unwritten or secret bit wherever the result is used."""
+        if test.op == "const" or a is b:
+            return a if test.detail or a is b else b
+        if test.op == "xor" and test.args[1] is self.constant(1, 1):
+            test, a, b = test.args[0], b, a
+        return self.term("select", a.bits, (test, a, b))
+
+    def sum(self, a: Term, b: Term, sign: int = 1) -> Term:
+        zero = self.constant(0, a.bits)
+        if b is zero or (a is zero and sign > 0):
+            return a if b is zero else b
+        op, plain = ("add", PLAIN.add) if sign > 0 else ("sub", PLAIN.sub)
+        return self._folded(op, a.bits, plain, (a, b), None)
+
+    def resized(self, a: Term, bits: int) -> Term:
+        return self.lift(self.resize(np.array([a], object), bits))[0]
+
+    def below(self, a: Term, b: Term) -> Term:
+        """Unsigned."""
+        if b is self.constant(0, b.bits):
+            return self.constant(0, 1)
+        return self._folded("less", 1, PLAIN.less, (a, b), False)
+
+    def same_value(self, a: Term, b: Term) -> Term:
+        return self._folded("equal", 1, PLAIN.equal, (a, b), None)
+
+    def forbid(self, bit: Term, fault: Callable[[], Fault]) -> None:
+        if bit is not self.constant(0, 1):
+            self.forbidden.setdefault(bit, fault)
 
     def inputs(self, name: str, shape: tuple[int, ...], bits: int) -> Word:
         return _each(
