@@ -59,6 +59,8 @@ _ATTEMPTS = (
 """Each runs only if those before it settle nothing."""
 _MOST_MERGED_TERMS = 20_000
 """With more, the last attempt is left out."""
+_EXPLANATION_PATIENCE = 4
+"""In a wrong kernel, most words that seem equal to the reference's are not."""
 _EXPLANATION_WORK = 1_500_000
 """In checks of the deadline, of which there is about one for each term."""
 
@@ -244,6 +246,7 @@ class _Prover:
         # The verdict stands without an explanation.
         with suppress(GaveUp, DataDependenceError, Fault, InputError, RecursionError):
             if (explainer := self.explainer) is None:
+                self.rule_solver.patience = _EXPLANATION_PATIENCE
                 _, explainer = self._translated(self.deadline.or_after(_EXPLANATION_WORK), _ATTEMPTS[0])
             why, culprit = explainer.why(mismatch, witness, broken.failure)
             site = None if culprit is None else explainer.flow.site(culprit)

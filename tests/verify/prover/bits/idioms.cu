@@ -298,7 +298,7 @@ __device__ void plain(const Word* x, Word* y) {
   for (int i = 0; i < 16; i++) {
     Word product = 0;
 #pragma unroll 1
-    for (int j = 0; j < 32; j++) product ^= x[15 - i] >> j & 1 ? x[i] << j : 0;
+    for (int j = 0; j < 32; j++) product ^= (x[15 - i] >> j & 1) * (x[i] << j);
     y[i] = product;
   }
 }

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 import re
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 from ....deadline import Deadline
 from ...trusted.certificate.definitions import Element
 from ...trusted.certificate.rules import FREE, OPERATIONS, Gate, Rule
+from ...trusted.checker import normal_forms
 from ...trusted.checker.circuits import of_rule
 from ...trusted.checker.solver import Session
 from ...trusted.translation.rewriting import Instance, operation
@@ -24,12 +26,17 @@ from .drafts import Draft
 from .shapes import ones
 from .simulation import Samples, Simulation, evaluate
 
-_LARGEST_RULE = 1024
+_FIRST_CUT = 8
+_HABITS = 3
+_SMALL_RULE, _LARGE_RULE = 64, 4096
+_FRUITLESS_OPERATIONS = 100_000
+"""Once so many have been opened in vain, only small rules are looked for."""
 _LARGEST_SEARCH = 6000
 """In operations. Z3 counts no work while it builds a circuit, so only their number limits that."""
-_QUERY_WORK = 12_000_000
+_FIRST_WORK, _SECOND_WORK = 300_000, 12_000_000
+"""Of Z3, before and after the checker's normal forms are tried."""
 _PATIENCE = 400
-"""An equality that Z3 refutes costs one."""
+"""An equality that Z3 refutes costs one, or more if it is large."""
 _COST_OF_NO_ANSWER = 100
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
 
@@ -45,27 +52,32 @@ class Solver:
         self._answers: dict[Circuit, Rule | list[int] | None] = {}
         self._session: Session | None = None
 
+    def known(self, circuit: Circuit) -> Rule | None:
+        return answer if isinstance(answer := self._answers.get(circuit), Rule) else None
+
     def decide(self, circuit: Circuit) -> Rule | list[int] | None:
-        """The rule if it holds, or values of its free words that break it, or None if Z3 could not tell."""
+        """The rule if it holds, or values of its free words that break it, or None if neither was found."""
         if circuit not in self._answers and self.patience > 0:
-            self._answers[circuit] = self._asked(Rule(*circuit))
+            answer = self._asked(Rule(*circuit), _FIRST_WORK)
+            if answer is None:
+                rule = Rule(*circuit, tries_normal_forms=True)
+                answer = rule if normal_forms.holds(rule) else self._asked(Rule(*circuit), _SECOND_WORK)
+            if not isinstance(answer, Rule):
+                self.patience -= _COST_OF_NO_ANSWER if answer is None else 1 + len(circuit[0]) // 50
+            self._answers[circuit] = answer
         return self._answers.get(circuit)
 
-    def _asked(self, rule: Rule) -> Rule | list[int] | None:
+    def _asked(self, rule: Rule, work: int) -> Rule | list[int] | None:
         obligation = of_rule(rule)
         session = self._session = self._session or Session(obligation.kind)
-        answer = session.check(obligation.text, self.deadline, _QUERY_WORK)
-        if answer == "unsat":
-            session.evaluate("(pop 1)")
-            return rule
-        self._session = None
-        if answer != "sat":
-            self.patience -= _COST_OF_NO_ANSWER
+        answer = session.check(obligation.text, self.deadline, work)
+        if answer not in ("sat", "unsat"):
+            self._session = None
             return None
-        self.patience -= 1
         names = " ".join(f"g{number}" for number, gate in enumerate(rule.gates) if gate.op == FREE)
-        values = re.findall(r"#([xb]\w+)", session.evaluate(f"(get-value ({names}))"))
-        return [int(f"0{digits}", 0) for digits in values]
+        model = session.evaluate(f"(get-value ({names}))") if answer == "sat" and names else ""
+        session.evaluate("(pop 1)")
+        return rule if answer == "unsat" else [int(f"0{digits}", 0) for digits in re.findall(r"#([xb]\w+)", model)]
 
 
 def _is_operation(term: Term) -> bool:
@@ -81,6 +93,18 @@ def _detail(term: Term) -> Any:
     return None if term.op == "apply" else term.detail
 
 
+class _Order:
+    """Operations in the order in which they are opened. They are found only as they are asked for."""
+
+    def __init__(self, more: Iterator[Term]) -> None:
+        self._found: list[Term] = []
+        self._more = more
+
+    def first(self, size: int) -> list[Term]:
+        self._found += islice(self._more, max(0, size - len(self._found)))
+        return self._found[:size]
+
+
 class Cuts:
     """`replay` gets each input on which two words that seemed equal are not."""
 
@@ -88,9 +112,11 @@ class Cuts:
         self.simulation = simulation
         self.solver = solver
         self.replay = replay
-        self._noise = simulation.noise(2 * _LARGEST_RULE)
+        self._noise = simulation.noise(_LARGE_RULE)
         self._numbers: dict[Term, int] = {}
         self._counter = count()
+        self._spare = _FRUITLESS_OPERATIONS
+        self._habits: dict[tuple[str, ...], deque[tuple[int, int]]] = defaultdict(lambda: deque(maxlen=_HABITS))
 
     def number(self, term: Term) -> int:
         """Greater than those of its arguments. As for a simulation, terms are to be asked for in their order."""
@@ -102,24 +128,29 @@ class Cuts:
 
     def rule(self, left: Term, right: Term) -> Instance | None:
         self.solver.deadline.check()
-        opened: list[Term] = []
-        for spares_shared in (True, False):
-            opened, more = [], self._openings(left, right, spares_shared)
-            if (size := self._least_cut(left, right, opened, more)) is None:
-                continue
-            while size <= _LARGEST_SEARCH:
-                circuit, leaves = self._circuit(left, right, opened[:size])
-                if isinstance(answer := self.solver.decide(circuit), Rule):
-                    return Instance(answer, leaves)
-                if answer is None:
-                    return None
-                # The simulation misses a rare case, which may or may not be reached from further back.
-                opened += islice(more, max(0, 4 * size - len(opened)))
-                if size >= len(opened):
-                    self._suspect(leaves, answer)
-                    return None
-                size = min(4 * size, len(opened))
+        orders = [_Order(self._openings(left, right, spares_shared)) for spares_shared in (True, False)]
+        # Rounds and lanes repeat, so the cut that served a like pair of words mostly gives a known rule again.
+        kind = left.op, right.op, *(arg.op for arg in left.args)
+        for number, size in self._habits[kind]:
+            circuit, leaves = self._circuit(left, right, orders[number].first(size))
+            if (rule := self.solver.known(circuit)) is not None:
+                return Instance(rule, leaves)
+        if (cut := self._least_cut(left, right, orders)) is None:
             return None
+        number, size = cut
+        while size <= _LARGEST_SEARCH:
+            circuit, leaves = self._circuit(left, right, orders[number].first(size))
+            if isinstance(answer := self.solver.decide(circuit), Rule):
+                if (number, size) not in self._habits[kind]:
+                    self._habits[kind].appendleft((number, size))
+                return Instance(answer, leaves)
+            if answer is None:
+                break
+            # The simulation misses a rare case, which may or may not be reached from further back.
+            if (larger := len(orders[number].first(4 * size + 4))) == size:
+                self._suspect(leaves, answer)
+                break
+            size = larger
         return None
 
     def _suspect(self, leaves: Sequence[Term], values: Sequence[int]) -> None:
@@ -147,21 +178,20 @@ class Cuts:
                     heapq.heappush(queue, (False, -self._numbers[arg], arg))
                 sides[arg] = sides.get(arg, 0) | sides[term]
 
-    def _least_cut(self, left: Term, right: Term, opened: list[Term], more: Iterator[Term]) -> int | None:
-        """How many operations must be opened for the words to agree. Takes as many as it needs from `more`."""
-        too_few, enough = 0, 4
-        while True:
-            opened += islice(more, enough - len(opened))
-            if self._agree(left, right, opened):
-                break
-            if len(opened) < enough or enough >= _LARGEST_RULE:
+    def _least_cut(self, left: Term, right: Term, orders: list[_Order]) -> tuple[int, int] | None:
+        """An order, and how many operations must be opened in it for the words to agree."""
+        too_few, enough = 0, _FIRST_CUT
+        largest = _LARGE_RULE if self._spare > 0 and self.solver.patience > 0 else _SMALL_RULE
+        while not (found := next((o for o in orders if self._agree(left, right, o.first(enough))), None)):
+            if len(orders[0].first(enough)) < enough or enough >= largest:
+                self._spare -= enough
                 return None
             too_few, enough = enough, 2 * enough
-        enough = len(opened)
+        enough = len(found.first(enough))
         while enough - too_few > 1:
             middle = (too_few + enough) // 2
-            too_few, enough = (too_few, middle) if self._agree(left, right, opened[:middle]) else (middle, enough)
-        return enough
+            too_few, enough = (too_few, middle) if self._agree(left, right, found.first(middle)) else (middle, enough)
+        return orders.index(found), enough
 
     def _walk(self, left: Term, right: Term, opened: Sequence[Term]) -> Iterator[tuple[Term, bool]]:
         """Each term of the two circuits after its arguments, in an order that depends on their shape alone.

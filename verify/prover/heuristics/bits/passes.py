@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
+from functools import partial
 
 from ...trusted.certificate.rules import WIRING
 from ...trusted.translation.rewriting import Hide, InputLimits, Instance, Pass
@@ -11,7 +12,7 @@ from ...trusted.words.terms import Term
 from ..search import Assignment
 from . import drafts
 from .cuts import Cuts, Solver
-from .shapes import LOGIC, Shapes
+from .shapes import Shapes
 from .simulation import Simulation
 from .sweeping import Sweep
 
@@ -36,39 +37,43 @@ class BitRewriter:
         self.solver = solver
         self.replay = replay
         self.merging = merging
-        self._stages = [self._hide] if merging is Merging.NONE else [self._sweep, self._hide, self._spell_out]
+        self._passes = self._plan()
 
     def next_pass(self, terms: Sequence[Term], roots: Sequence[Term], limits: InputLimits) -> Pass | None:
-        while self._stages:
-            if (found := self._stages.pop(0)(terms, roots, limits)) is not None:
-                return found
-        return None
+        self.terms, self.roots, self.limits = terms, roots, limits
+        return next(self._passes, None)
 
-    def _sweep(self, terms: Sequence[Term], roots: Sequence[Term], limits: InputLimits) -> Pass | None:
-        shapes = Shapes(limits)
-        is_thorough = self.merging is Merging.ALL
-        if not any([shapes[term].heat for term in terms]) and not is_thorough:
-            self._stages.clear()
-            return None
-        return Sweep(terms, roots, shapes, Cuts(Simulation(limits), self.solver, self.replay), is_thorough)
+    def _plan(self) -> Iterator[Pass]:
+        """After each pass that it gives, `terms` and `roots` are those that the pass left."""
+        shapes, is_thorough = Shapes(self.limits), self.merging is Merging.ALL
+        if not (any([shapes[term].heat for term in self.terms]) or is_thorough):
+            return
+        if self.merging is not Merging.NONE:
+            yield (sweep := Sweep(self.terms, self.roots, shapes, self._cuts(), is_thorough, is_fine=False))
+            if sweep.passed_over:
+                yield Sweep(self.terms, self.roots, shapes, self._cuts(), is_thorough, is_fine=True)
+        deep = {term for term in self.terms if _is_deep(term, shapes)}
+        if len(deep) > (0 if self.merging is Merging.MIXED else _FEW_DEEP_WORDS):
+            yield lambda original, _: Hide() if original in deep else None
+        if any(term.op == WIRING for term in self.terms):
+            yield partial(_spelt_out, self._cuts())
 
-    def _hide(self, terms: Sequence[Term], _: Sequence[Term], limits: InputLimits) -> Pass | None:
-        shapes, deep = Shapes(limits), set()
-        for term in terms:
-            shape = shapes[term]
-            if term.op in (*LOGIC, "select") and not shape.is_wiring and max(shape.depth, shape.run) >= _DEEP:
-                deep.add(term)
-        if len(deep) <= (0 if self.merging is Merging.MIXED else _FEW_DEEP_WORDS):
-            return None
-        return lambda original, _: Hide() if original in deep else None
+    def _cuts(self) -> Cuts:
+        return Cuts(Simulation(self.limits), self.solver, self.replay)
 
-    def _spell_out(self, terms: Sequence[Term], _: Sequence[Term], limits: InputLimits) -> Pass | None:
-        if not any(term.op == WIRING for term in terms):
-            return None
-        cuts = Cuts(Simulation(limits), self.solver, self.replay)
 
-        def advise(_: Term, term: Term) -> Instance | Hide | None:
-            cuts.number(term)
-            return (cuts.rule(term, drafts.spelt_out(term)) or Hide()) if term.op == WIRING else None
+def _is_deep(term: Term, shapes: Shapes) -> bool:
+    """Whether it adds a layer of mixing to too many others. Arithmetic on such words is still followed."""
+    shape = shapes[term]
+    if shape.is_wiring or max(shape.depth, shape.run) < _DEEP:
+        return False
+    if term.op == "select":
+        return shape.run >= _DEEP and any(arm.op == "xor" for arm in term.args[1:])
+    if term.op == "xor" and shape.run >= _DEEP and term.bits > 1:
+        return True
+    return term.op in ("and", "xor") and all(shapes[arg].depth < shape.depth for arg in term.args)
 
-        return advise
+
+def _spelt_out(cuts: Cuts, _: Term, term: Term) -> Instance | Hide | None:
+    cuts.number(term)
+    return (cuts.rule(term, drafts.spelt_out(term)) or Hide()) if term.op == WIRING else None

@@ -51,8 +51,10 @@ def _possible(op: str, term: Term, masks: list[int]) -> int:
             return masks[-2] | masks[-1]
         case "add":
             return ones((first + masks[1]).bit_length()) if first & masks[1] else first | masks[1]
-        case "mul" if (first & masks[1]) == 1 and 1 in masks:
-            return first | masks[1]
+        case "mul":
+            lowest = (first & -first) * (masks[1] & -masks[1])
+            is_shift = 1 in (first.bit_count(), masks[1].bit_count())
+            return first * masks[1] if is_shift else ones((first * masks[1]).bit_length()) & -lowest
         case "shl":
             return first << term.detail
         case "shr" | "extract" | "zext":
@@ -112,6 +114,9 @@ class Shapes(dict[Term, Shape]):
             # An or mostly joins fields that their ranges keep apart, which is no obstacle.
             depth += op != "or" and not has_mask
             run += op == "xor"
+        elif op == "select" and term.args[0].op == "extract" and term.bits > 1:
+            # A choice by a bit of the data is a step of a table or of a shift by an unknown distance.
+            heat = _HEAT
         elif op in ("add", "sub", "mul") and not is_wiring:
             run = 0
             has_fields = any(has_gaps(shape.possible) and not shape.is_mask for shape in unknown)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...trusted.certificate.rules import OPERATIONS
+from ...trusted.certificate.rules import OPERATIONS, WIRING
 from ...trusted.translation.rewriting import Instance, operation
 from ...trusted.words.terms import Term
 from . import drafts
@@ -20,15 +20,23 @@ from .simulation import CONSTANT_SIGNATURE, bit_signatures
 
 _CANDIDATES = 3
 """Of the words with the same samples, which differ only on rare inputs."""
+_WHOLE_WORD = 16
 _NONE: frozenset[Term] = frozenset()
 
 
 class Sweep:
-    """One pass. With `is_thorough` it also looks at plain arithmetic."""
+    """One pass. With `is_thorough` it also looks at plain arithmetic, and with `is_fine` at single bits.
+
+    A merge forgets why it held. Merging a few bits of a state, as of a CRC's, can so leave the rest with no near cut.
+    That is why whole words get a pass of their own first.
+    """
 
     def __init__(
-        self, terms: Sequence[Term], roots: Sequence[Term], shapes: Shapes, cuts: Cuts, is_thorough: bool
+        self, terms: Sequence[Term], roots: Sequence[Term], shapes: Shapes, cuts: Cuts, is_thorough: bool, is_fine: bool
     ) -> None:
+        self.is_fine = is_fine
+        self.passed_over = False
+        """Whether a fine pass would have had more to try."""
         self.shapes = shapes
         self.cuts = cuts
         self.simulation = cuts.simulation
@@ -57,25 +65,30 @@ class Sweep:
         has_own_bits = not shape.is_wiring and (original in self._read_as_bits or term.op in LOGIC or shape.heat > 0)
         repeating = _NONE.union(*(self._repeating.get(arg, _NONE) for arg in term.args)) if shape.is_wiring else _NONE
         signatures = bit_signatures(samples, term.bits) if has_own_bits or repeating else None
+        is_whole = original in self._roots or (shape.possible.bit_count() >= _WHOLE_WORD and not shape.is_mask)
         if operation(term) in OPERATIONS:
             for guess in self._guesses(term, original in self._roots, alike, signatures, repeating):
+                if not (self.is_fine or is_whole or guess.op == "const"):
+                    self.passed_over = True
+                    break
                 if (instance := self.cuts.rule(term, guess)) is not None:
                     return instance
-        if signatures and has_own_bits and self._own(term, *signatures):
-            repeating = frozenset([term])
+        stand_in, instance = term, None
+        if signatures and has_own_bits:
+            repeats = self._own(term, *signatures)
+            # Once all words take a bit from its one owner, and zeros are spelt out, no rule has to go back for that.
+            is_tangled = term.op in (*LOGIC, "select") and shape.depth + shape.run > 1
+            self.passed_over |= is_tangled and repeats
+            if is_tangled and repeats and self.is_fine:
+                stand_in = drafts.wiring(self._owned_bits(term, *signatures))
+            elif is_tangled and shape.possible != ones(term.bits):
+                stand_in = drafts.with_constant("and", term, shape.possible)
+            if stand_in is not term and (instance := self.cuts.rule(term, stand_in)) is None:
+                stand_in = term
+            repeats &= stand_in.op != WIRING
+            repeating = frozenset([term]) if repeats else _NONE
         if repeating:
             self._repeating[term] = repeating
-        stand_in, instance = term, None
-        if (
-            term.op in LOGIC
-            and not shape.is_wiring
-            and shape.depth + shape.run > 2
-            and shape.possible != ones(term.bits)
-        ):
-            # With its zeros spelt out, no later rule has to go all the way back to find them.
-            masked = drafts.with_constant("and", term, shape.possible)
-            if (instance := self.cuts.rule(term, masked)) is not None:
-                stand_in = masked
         if len(alike) < _CANDIDATES:
             alike.append(stand_in)
         return instance
@@ -122,6 +135,11 @@ class Sweep:
             else:
                 return None
         return bits
+
+    def _owned_bits(self, term: Term, signatures: list[bytes], first_sample: int) -> list[drafts.Bit]:
+        """A bit that only seems constant stays the term's own."""
+        possible, bits = self.shapes[term].possible, self._earlier_bits(signatures, first_sample) or []
+        return [(term, i, False) if isinstance(bit, int) and (possible >> i) & 1 else bit for i, bit in enumerate(bits)]
 
     def _own(self, term: Term, signatures: list[bytes], first_sample: int) -> bool:
         """Notes the bits that are new. Says whether some others are not."""

@@ -82,6 +82,8 @@ class Rule:
     gates: tuple[Gate, ...]
     left: int
     right: int
+    tries_normal_forms: bool = False
+    """A hint to the checker, for a rule on which Z3 takes long."""
 
     def __post_init__(self) -> None:
         gates, sides = self.gates, (self.left, self.right)

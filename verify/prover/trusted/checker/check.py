@@ -17,7 +17,7 @@ from ..certificate.claims import Certificate, Equation, Hints, Range
 from ..certificate.definitions import NO_PREMISES, Floor, NonNegative, Products, Sum
 from ..certificate.forms import LinearForm
 from ..certificate.regrouping import Regrouped
-from . import solver
+from . import normal_forms, solver
 from .circuits import of_rule
 from .linear import LinearSteps
 from .obligations import PRODUCT_BOUNDS, Obligation, Problem, identity, of_reading, of_rewiring
@@ -42,7 +42,6 @@ class Checked(NamedTuple):
 
 def _steps(certificate: Certificate, linear: LinearSteps) -> Iterator[Obligation]:
     """One for everything that a heuristic proposed during the translation, unless `linear` shows it."""
-    yield from map(of_rule, certificate.rules)
     for rewiring, wiring in certificate.rewirings:
         yield of_rewiring(rewiring, wiring)
     for word, mode, reading in certificate.readings:
@@ -128,7 +127,7 @@ class Checker:
         progress: Callable[[int, int], None] = lambda *_: None,
         show: Callable[[Sequence[Obligation]], None] | None = None,
     ) -> Checked:
-        """Raises `GaveUp` unless all goals hold. With `show`, Z3 gets every step, and `show` sees them first."""
+        """Raises `GaveUp` unless all goals hold. `show` sees every step, and Z3 then gets the linear ones too."""
         certificate = self._certificate
         validate_hints(hints, certificate)
         ranges, equations = _goals(certificate, hints)
@@ -138,9 +137,11 @@ class Checker:
         linear = LinearSteps(certificate, self._deadline, is_on=show is None)
         hinted = ((goal, hints.premises.get(goal, NO_PREMISES)) for goal in ranges)
         of_ranges = (Problem(certificate).of_range(*goal) for goal in hinted if not linear.shows_range(*goal))
-        pending = tuple(dict.fromkeys(chain(_steps(certificate, linear), of_ranges, leftovers, identities)))
+        settled = {rule: None for rule in certificate.rules if rule.tries_normal_forms and normal_forms.holds(rule)}
+        rules = (of_rule(rule) for rule in certificate.rules if rule not in settled)
+        pending = tuple(dict.fromkeys(chain(rules, _steps(certificate, linear), of_ranges, leftovers, identities)))
         if show is not None:
-            show(pending)
+            show((*pending, *map(of_rule, settled)))
         if (unproved := solver.first_unproved(pending, self._deadline, progress)) is not None:
             obligation, answer = unproved
             raise GaveUp(f"Z3 did not confirm a step of the proof ({obligation.kind}: it answered {answer[:200]})")
