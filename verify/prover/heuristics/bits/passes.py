@@ -46,12 +46,15 @@ class BitRewriter:
     def _plan(self) -> Iterator[Pass]:
         """After each pass that it gives, `terms` and `roots` are those that the pass left."""
         shapes, is_thorough = Shapes(self.limits), self.merging is Merging.ALL
-        if not (any([shapes[term].heat for term in self.terms]) or is_thorough):
+        shapes.find(self.terms)
+        if not (any(shapes[term].heat for term in self.terms) or is_thorough):
             return
         if self.merging is not Merging.NONE:
             yield (sweep := Sweep(self.terms, self.roots, shapes, self._cuts(), is_thorough, is_fine=False))
             if sweep.passed_over:
+                shapes.find(self.terms)
                 yield Sweep(self.terms, self.roots, shapes, self._cuts(), is_thorough, is_fine=True)
+        shapes.find(self.terms)
         deep = {term for term in self.terms if _is_deep(term, shapes)}
         if len(deep) > (0 if self.merging is Merging.MIXED else _FEW_DEEP_WORDS):
             yield lambda original, _: Hide() if original in deep else None

@@ -6,10 +6,12 @@ two unknown bits, or a sum of words that each hold several fields.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...trusted.certificate.patterns import Wire
 from ...trusted.certificate.rules import OPERATIONS, WIRING
+from ...trusted.translation.blends import as_blend
 from ...trusted.translation.rewriting import InputLimits, operation
 from ...trusted.words.terms import Term
 
@@ -75,10 +77,23 @@ class Shapes(dict[Term, Shape]):
     def __init__(self, limits: InputLimits) -> None:
         self.limits = limits
 
+    def find(self, terms: Iterable[Term]) -> None:
+        """In this order, so that no recursion is deep. A blend changes the shapes of its inner steps."""
+        for term in terms:
+            self[term]
+
     def __missing__(self, term: Term) -> Shape:
         op = operation(term)
         if op == "const":
             shape = Shape(term.detail)
+        elif (blend := as_blend(term)) and self[blend.mask].is_mask:
+            # The integer engine takes it for a select, and does not look at its inner steps.
+            shapes = [self[part] for part in blend]
+            heat, depth, run = (max(levels) for levels in zip(*((s.heat, s.depth, s.run) for s in shapes)))
+            shape = Shape(shapes[1].possible | shapes[2].possible, False, False, heat, depth, run)
+            for outer in (arg for arg in term.args if arg not in blend):
+                for inner in (outer, *(arg for arg in outer.args if arg not in blend)):
+                    self[inner] = self[inner]._replace(heat=heat, depth=depth, run=run)
         elif op in OPERATIONS:
             shape = self._of_operation(op, term)
         else:
