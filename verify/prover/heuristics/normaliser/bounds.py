@@ -42,7 +42,7 @@ class Bounds:
             return exact
         if (known := self._known.get(form)) is not None:
             return known
-        if self._entangled(form.terms) is None:
+        if self.entangled(form.terms) is None:
             return Bound(*self.interval(form))
         # Multiples and shifts of a form share its bound.
         content = gcd(*form.terms.values()) * (1 if form.terms[max(form.terms)] > 0 else -1)
@@ -60,7 +60,7 @@ class Bounds:
         return Bound(-negated_low, high, above | below)
 
     def _upper(self, form: LinearForm, sign: int, plain: int) -> tuple[int, Premises]:
-        found = self._elimination.upper(form, sign, self._entangled)
+        found = self._elimination.upper(form, sign, self.entangled)
         return found, frozenset(self._elimination.used if found < plain else ())
 
     def has_cases(self, form: LinearForm) -> bool:
@@ -90,7 +90,7 @@ class Bounds:
         found = self._families[symbol, sums] = frozenset([symbol]).union(*older)
         return found
 
-    def _entangled(self, symbols: Collection[int]) -> int | None:
+    def entangled(self, symbols: Collection[int]) -> int | None:
         """The latest symbol that can be replaced and shares an ancestor with another."""
         if len(symbols) < 2 or self._roots.issuperset(symbols):
             return None

@@ -29,7 +29,9 @@ from .bounds import Bounds
 from .demand import demanded_bits
 
 _LONGEST_FORM = 16
+_LONGEST_WEIGHTED_SUM = 3
 _SHORT_SUM = 8
+_CANCELLATIONS = 3
 _NARROWEST_NAMED = 64
 """Below this width a form is likely a quotient with its correction, which must stay related to its dividend."""
 
@@ -100,18 +102,28 @@ class Normaliser:
 
     def deserves_a_name(self, form: LinearForm) -> bool:
         """A reduction has just happened, whose bounds would be costly to find again; or the form is getting long."""
-        if len(form.terms) > (1 if self._is_plain_sum(form) else _LONGEST_FORM):
-            return True
+        return len(form.terms) > self._longest(form) or self._is_reduced(form)
+
+    def _longest(self, form: LinearForm) -> int:
+        """A name hides no quotient if the form has none, and no multiple of a divisor in a butterfly's plain sum."""
+        if not all(isinstance(self.table.definitions[symbol], Element | Sum) for symbol in form.terms):
+            return _LONGEST_FORM
+        return 1 if all(abs(c) == 1 for c in form.terms.values()) else _LONGEST_WEIGHTED_SUM
+
+    def _is_reduced(self, form: LinearForm) -> bool:
         (low, high, premises), (least, most) = self.bound(form), self.bounds.interval(form)
         if not premises or most - least < _NARROWEST_NAMED:
             return False
         # The steps of a division by multiplication narrow an interval by up to three times.
         return 4 * (most - least) >= (high - low) * (5 if self.bounds.has_cases(form) else 16)
 
-    def _is_plain_sum(self, form: LinearForm) -> bool:
-        """Such as a butterfly's. It hides no multiple of a divisor, and no quotient."""
-        definitions = self.table.definitions
-        return all(abs(c) == 1 and isinstance(definitions[s], Element | Sum) for s, c in form.terms.items())
+    def _named(self, form: LinearForm, premises: Premises, define: Define) -> Proposal:
+        """An exact quotient may end a reduction, and no sum need follow it at which to give it a name."""
+        if len(form.terms) < 2 or not self._is_reduced(form):
+            return Proposal(form, premises)
+        content, rest = form.factored()
+        symbol = define(Sum(rest), self.bound(rest))
+        return Proposal(LinearForm(0, {symbol: content}), premises | {symbol})
 
     def demanded_bits(self, terms: Sequence[Term], wanted: Iterable[Term]) -> dict[Term, int]:
         return demanded_bits(terms, wanted, in_full=self.bounds.depth > 0)
@@ -130,7 +142,7 @@ class Normaliser:
             for whole, rest in self._guesses(view, divisor):
                 low, high, premises = self.bound(rest)
                 if low // divisor == high // divisor:
-                    return Proposal(whole + low // divisor, premises | opened)
+                    return self._named(whole + low // divisor, premises | opened, define)
             canonical = self._canonical(view, divisor, opened)
             if (known := self._quotients.get(canonical.key)) is not None:
                 return canonical.given(known)
@@ -163,19 +175,29 @@ class Normaliser:
 
     def _views(self, form: LinearForm) -> Iterator[tuple[LinearForm, Premises]]:
         """The form as it is, then with its short sums opened, in case a name hides a multiple of the divisor."""
-        opened = NO_PREMISES
+        definitions, opened = self.table.definitions, NO_PREMISES
         yield form, opened
         for _ in range(1 + self.bounds.depth):
-            sums = {
-                s: d
-                for s in form.terms
-                if isinstance(d := self.table.definitions[s], Sum) and len(d.form.terms) <= _SHORT_SUM
-            }
+            sums = [s for s in form.terms if isinstance(d := definitions[s], Sum) and len(d.form.terms) <= _SHORT_SUM]
             if not sums:
                 return
-            parts = ((c, sums[s].form if s in sums else LinearForm.of(s)) for s, c in form.terms.items())
-            form, opened = LinearForm.combine(parts, form.constant), opened.union(sums)
+            form, opened = self._opened(form, sums), opened.union(sums)
             yield form, opened
+            # A sum that stands beside its own terms may cancel them.
+            for _ in range(_CANCELLATIONS):
+                named = [s for s in form.terms if isinstance(definitions[s], Element | Sum)]
+                if (symbol := self.bounds.entangled(named)) is None:
+                    break
+                form, opened = self._opened(form, [symbol]), opened | {symbol}
+                yield form, opened
+
+    def _opened(self, form: LinearForm, sums: list[int]) -> LinearForm:
+        parts = [(1, form)]
+        for symbol in sums:
+            definition, coefficient = self.table.definitions[symbol], form.terms[symbol]
+            assert isinstance(definition, Sum)
+            parts += [(coefficient, definition.form), (-coefficient, LinearForm.of(symbol))]
+        return LinearForm.combine(parts)
 
     def _canonical(self, form: LinearForm, divisor: int, opened: Premises) -> _Canonical:
         sign, offset, flattened = 1, LinearForm(), NO_PREMISES

@@ -122,5 +122,11 @@ class Integers:
 
     def gate(self, bit: LinearForm, value: LinearForm) -> LinearForm:
         """bit * value, multiplied out over the bit's symbols, so that bounds can go by cases on them."""
-        parts = [(coefficient, self.product(LinearForm.of(symbol), value)) for symbol, coefficient in bit.terms.items()]
-        return LinearForm.combine([(bit.constant, value), *parts])
+        parts = [(bit.constant, value)]
+        for symbol, coefficient in bit.terms.items():
+            factor, rest = LinearForm.of(symbol), value
+            if symbol in value.terms and self.theory.bounds[symbol][:2] == (0, 1):
+                # A bit is its own square.
+                rest = value - (factor - 1) * value.terms[symbol]
+            parts.append((coefficient, self.product(factor, rest)))
+        return LinearForm.combine(parts)
