@@ -185,6 +185,9 @@ NONLINEAR = {
     "blend by a sign": blend("or", True),
     "popc": lambda r, bits: r("apply", 32, r.input(2 * bits), detail=POPULATION),
     "select": lambda r, bits: r("select", bits, r.input(1), r.input(bits), r.input(bits)),
+    "select of its own test": lambda r, bits: r(
+        "select", bits, test := r("less", 1, r.input(bits), r.input(bits)), r("zext", bits, test), r.input(bits)
+    ),
     "select by equality": chosen_by_equality(False),
     "select by inequality": chosen_by_equality(True),
     "equal of constants": lambda r, bits: r("equal", 1, r.constant(bits, 3), r.constant(bits, 3)),
