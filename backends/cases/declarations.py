@@ -87,7 +87,7 @@ class Buffer(Argument, ABC):
             raise CaseLimitError(complaint, "shape")
         if self.limbs is not None:
             (self.limbs,) = whole_numbers("limbs", self.limbs, range(1, 2), least=1)
-            raise CaseError("limbs is not supported yet", "limbs")
+            _ = self.in_limbs
 
     @property
     def in_limbs(self) -> Limbs | None:

@@ -31,6 +31,7 @@ from .explain.trail import Trail
 from .heuristics import search
 from .heuristics.analysis import Analysis
 from .heuristics.bits import BitRewriter, Merging, Solver
+from .heuristics.carries import CarryAdviser, LooksWide, Prospect, Survey
 from .heuristics.control import ControlRewriter, PathGuide, Questions
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
@@ -57,6 +58,8 @@ _ATTEMPTS = (
     _Attempt("running on symbols again, with bit vectors", 2, Merging.ALL),
 )
 """Each runs only if those before it settle nothing."""
+_WIDE = _Attempt("following carries", 0, Merging.NONE)
+"""For wide arithmetic it goes first, or second."""
 _MOST_MERGED_TERMS = 20_000
 """With more, the last attempt is left out."""
 _EXPLANATION_PATIENCE = 4
@@ -126,6 +129,7 @@ class _Prover:
         self.generator = np.random.default_rng(0)
         self.rule_solver = Solver(deadline)
         self.questions = Questions(case.claim.assumptions, deadline)
+        self.survey = Survey(bool(case.claim.limbs))
         self.explainer: Explainer | None = None
         """Of the latest analysis."""
 
@@ -175,41 +179,79 @@ class _Prover:
             if claim_applies(self.case, inputs) and (failure := self._failure(inputs, self.deadline)):
                 raise _Broken(inputs, failure)
 
+    def _replay(self, found: search.Assignment) -> None:
+        self._try(search.completions(self.case, found, self.generator))
+
     def _translated(
-        self, deadline: Deadline, attempt: _Attempt, replay: Callable[[search.Assignment], None] = lambda _: None
+        self, deadline: Deadline, attempt: _Attempt, replay: Callable[[search.Assignment], None] | None = None
     ) -> tuple[Conjecture, Explainer]:
-        normaliser, trail = Normaliser(attempt.depth), Trail()
-        guide = PathGuide(self.questions, is_thorough=attempt.depth > 0)
-        rewriter = ControlRewriter(guide, replay, BitRewriter(self.rule_solver, replay, attempt.merging))
+        """Without `replay` it is only for an explanation. Raises `LooksWide` once, if `_WIDE` should go first."""
+        adviser = CarryAdviser(deadline, replay) if attempt is _WIDE else Normaliser(attempt.depth)
+        guide, trail = PathGuide(self.questions, is_thorough=attempt.depth > 0), Trail()
+        replay = replay or (lambda _: None)
+        bits = None if attempt is _WIDE else BitRewriter(self.rule_solver, replay, attempt.merging)
+        rewriter = self.survey.before(ControlRewriter(guide, replay, bits))
         try:
-            conjecture, translation = translate(self.subject, normaliser, trail, deadline, rewriter, guide)
+            conjecture, translation = translate(self.subject, adviser, trail, deadline, rewriter, guide)
         except Untranslatable as reason:
             raise GaveUp(trail.explained(reason)) from None
-        analysis = Analysis(translation, normaliser, conjecture.checker.residual, deadline)
-        if self.reference is not None:
+        analysis = Analysis(translation, adviser, conjecture.checker.residual, deadline)
+        if self.reference is not None and attempt is not _WIDE:
             analysis.seek_congruences()
-        return conjecture, Explainer(analysis, trail, self.subject.plan)
+        return conjecture, Explainer(analysis, trail, self.subject.plan, self.subject.claim)
 
     def _prove(self) -> Result:
-        def replay(found: search.Assignment) -> None:
-            self._try(search.completions(self.case, found, self.generator))
-
-        reason, terms = "", 0
-        for attempt in _ATTEMPTS:
-            if attempt.merging is Merging.ALL and terms > _MOST_MERGED_TERMS:
+        try:
+            outcome = self._attempt(_ATTEMPTS[0])
+            later = [_WIDE, *_ATTEMPTS[1:]] if self.survey.prospect is Prospect.LAST else _ATTEMPTS[1:]
+        except LooksWide:
+            outcome = self._attempt(_WIDE)
+            # With several limbs the others take minutes, and settle nothing that this one could translate.
+            has_many_limbs = any(limbs.count > 2 for _, limbs in self.subject.claim.limbs)
+            later = () if outcome and has_many_limbs else _ATTEMPTS
+        for attempt in later:
+            if isinstance(outcome, Result):
                 break
-            self.progress(attempt.stage, 0, 0)
-            conjecture, explainer = self._translated(self.deadline, attempt, replay)
-            self.explainer = explainer
-            terms = len(explainer.analysis.translation.runs.words.terms)
-            self.progress("comparing with the claim", 0, 0)
-            hint_search = HintSearch(explainer.analysis, self.generator, replay)
+            if attempt.merging is Merging.ALL and self.survey.terms > _MOST_MERGED_TERMS:
+                break
+            reason, outcome = outcome, self._attempt(attempt)
+            is_less_apt = attempt.merging is Merging.ALL or (attempt is _WIDE) != (
+                self.survey.prospect is Prospect.FIRST
+            )
+            if reason and is_less_apt and not isinstance(outcome, Result):
+                outcome = reason
+        if isinstance(outcome, Result):
+            return outcome
+        raise GaveUp(f"{outcome}. No input was found that breaks it")
+
+    def _attempt(self, attempt: _Attempt) -> Result | str:
+        """A proof, or what stands in its way. That is empty if carries were not followed to the end."""
+        self.progress(attempt.stage, 0, 0)
+        try:
+            conjecture, explainer = self._translated(self.deadline, attempt, self._replay)
+        except GaveUp:
+            if attempt is not _WIDE or not self.deadline.remaining:
+                raise
+            return ""
+        self.explainer = explainer
+        self.progress("comparing with the claim", 0, 0)
+        if isinstance(adviser := explainer.analysis.normaliser, CarryAdviser):
+            if adviser.goals.open is None:
+                return self._certified(conjecture, adviser.goals.hints, explainer)
+            still_open = explainer.subject_of(adviser.goals.open)
+        else:
+            hint_search = HintSearch(explainer.analysis, self.generator, self._replay)
             if (still_open := hint_search.first_open()) is None:
                 return self._certified(conjecture, hint_search.hints, explainer)
-            if attempt.merging is not Merging.ALL:
-                reason = explainer.obstacle(*still_open)
-            self._try(search.extremes(self.case))
-        raise GaveUp(f"{reason}. No input was found that breaks it")
+        self._try(search.extremes(self.case))
+        return explainer.obstacle(*still_open)
+
+    def _first_explainer(self) -> Explainer:
+        self.rule_solver.patience, deadline = _EXPLANATION_PATIENCE, self.deadline.or_after(_EXPLANATION_WORK)
+        try:
+            return self._translated(deadline, _ATTEMPTS[0])[1]
+        except LooksWide:
+            return self._translated(deadline, _WIDE)[1]
 
     def _certified(self, conjecture: Conjecture, hints: Hints, explainer: Explainer) -> Result:
         def progress(done: int, total: int) -> None:
@@ -227,7 +269,9 @@ class _Prover:
         """Guards the trusted step from words to integers: on a fresh input both must give the same outputs."""
         inputs = next(search.probes(self.case, self.generator))
         self._try([inputs])
-        outputs, point = self.emulator.run(self.case, inputs, self.kernel), Point(analysis.table, inputs)
+        joined = self.subject.claim.joined
+        outputs = joined(self.emulator.run(self.case, inputs, self.kernel))
+        point = Point(analysis.table, joined(inputs))
         for target in analysis.targets:
             with suppress(UnknownValueError):
                 if point.of(target.value) != int(outputs[target.output.name].flat[target.index]):
@@ -245,9 +289,7 @@ class _Prover:
         self.progress("looking for the cause", 0, 0)
         # The verdict stands without an explanation.
         with suppress(GaveUp, DataDependenceError, Fault, InputError, RecursionError):
-            if (explainer := self.explainer) is None:
-                self.rule_solver.patience = _EXPLANATION_PATIENCE
-                _, explainer = self._translated(self.deadline.or_after(_EXPLANATION_WORK), _ATTEMPTS[0])
+            explainer = self.explainer or self._first_explainer()
             why, culprit = explainer.why(mismatch, witness, broken.failure)
             site = None if culprit is None else explainer.flow.site(culprit)
         return self._result(Verdict.REFUTED, f"{mismatch} {why}".strip(), witness=witness, site=site)

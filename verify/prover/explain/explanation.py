@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from ....backends.cases.parts.claim import CaseClaim
 from ....backends.cases.parts.plan import LaunchPlan
 from ....backends.files import Arrays
 from ....model.errors import FaultKind
@@ -13,6 +14,7 @@ from ...elements import element_name
 from ...mismatch import Mismatch
 from ..heuristics.analysis import Analysis
 from ..heuristics.evaluation import Point, UnknownValueError
+from ..trusted.certificate.claims import Equation, Range
 from ..trusted.certificate.definitions import Element, Opaque
 from ..trusted.certificate.forms import LinearForm
 from ..trusted.checker.polynomials import Monomial, Polynomial
@@ -24,8 +26,9 @@ from .trail import Narrowing, Trail
 
 
 class Explainer:
-    def __init__(self, analysis: Analysis, trail: Trail, plan: LaunchPlan) -> None:
+    def __init__(self, analysis: Analysis, trail: Trail, plan: LaunchPlan, claim: CaseClaim) -> None:
         self.trail = trail
+        self.claim = claim
         self.analysis = analysis
         self.table = analysis.table
         self.flow = TermGraph(analysis, trail)
@@ -38,7 +41,7 @@ class Explainer:
         )
         if (target := next(targets, None)) is None:
             return "No thread stores it.", None
-        point, upstream = Point(self.table, witness), self.flow.upstream(target.term)
+        point, upstream = Point(self.table, self.claim.joined(witness)), self.flow.upstream(target.term)
         for condition in self.analysis.lowering.floats.conditions:
             with suppress(UnknownValueError):
                 form, low, high = condition.goal
@@ -62,6 +65,15 @@ class Explainer:
             misplaced = self._misplaced(target)
             return (misplaced, target.term) if misplaced else self._wrong_term(target, residual, of_inputs, broadest)
         return f"It is computed at {place}." if (place := self.flow.place(target.term)) else "", target.term
+
+    def subject_of(self, goal: Range | Equation) -> tuple[OutputGoal | Condition | Hazard, Polynomial]:
+        """As `obstacle` takes it."""
+        analysis = self.analysis
+        for condition in (*analysis.translation.hazards, *analysis.lowering.floats.conditions):
+            if condition.goal == goal:
+                return condition, {}
+        target = next(each for each in analysis.targets if goal in (each.equation, *each.ranges))
+        return target, analysis.residual(target) if isinstance(goal, Equation) else {}
 
     def obstacle(self, subject: OutputGoal | Condition | Hazard, residual: Polynomial) -> str:
         """What stands between it and its proof."""

@@ -10,6 +10,7 @@ from ...deadline import Deadline
 from ..trusted.certificate.claims import Equation, Range
 from ..trusted.checker.polynomials import Expander, Polynomial
 from ..trusted.translation.goals import OutputGoal, Translation
+from .carries import CarryAdviser
 from .normaliser import Normaliser
 
 
@@ -17,7 +18,7 @@ class Analysis:
     def __init__(
         self,
         translation: Translation,
-        normaliser: Normaliser,
+        normaliser: Normaliser | CarryAdviser,
         expanded: Callable[[Equation], Polynomial],
         deadline: Deadline,
     ) -> None:

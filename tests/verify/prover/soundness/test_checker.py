@@ -122,7 +122,7 @@ MALFORMED = {
     ),
     "hints of another class": (
         certificate(equations=(Equation(X, None),)),
-        SimpleNamespace(premises={}, congruences={}, constants=ConstantsThatHide({0: 0})),
+        SimpleNamespace(premises={}, congruences={}, constants=ConstantsThatHide({0: 0}), digits=()),
     ),
     "a negative modulus for an exact equation": (
         certificate(equations=(Equation(X, None),)),

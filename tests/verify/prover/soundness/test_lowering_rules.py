@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 import z3
 
+from warpproof.backends.cases.limbs import Limbs
 from warpproof.model.instructions.bits import POPULATION
 from warpproof.model.instructions.integer import UNSIGNED_DIVISION
 from warpproof.verify.prover.heuristics.normaliser import Normaliser
@@ -35,6 +36,7 @@ from warpproof.verify.prover.trusted.translation import lowering
 from warpproof.verify.prover.trusted.translation.adviser import Proposal
 from warpproof.verify.prover.trusted.translation.integers import Integers
 from warpproof.verify.prover.trusted.translation.theory import Theory
+from warpproof.verify.prover.trusted.translation.wide import WideAdviser
 from warpproof.verify.prover.trusted.translation.wires import Wires
 from warpproof.verify.prover.trusted.words.listener import Listener
 from warpproof.verify.prover.trusted.words.terms import SymbolicWords
@@ -72,12 +74,24 @@ class LiteralAdviser(Normaliser):
         return {term: term.bits for term in terms} | dict.fromkeys(wanted, self.precision)
 
 
+class LiteralWideAdviser(LiteralAdviser, WideAdviser):
+    def begin(self, define):
+        self.define = define
+
+    def word(self, form):
+        return Proposal(LinearForm.of(self.define(Sum(form), self.bound(form))) if len(form.terms) > 1 else form)
+
+    def foresee(self, ranges, equations):
+        raise AssertionError("a rule has no goals")
+
+
 class Rule:
     """Builds the term. Each input is new, and its range is kept for the theory."""
 
     def __init__(self):
         self.words = SymbolicWords()
         self.ranges = {}
+        self.limbs = []
 
     def __call__(self, op, bits, *args, detail=None):
         return self.words.term(op, bits, args, detail)
@@ -86,6 +100,12 @@ class Rule:
         name = f"x{len(self.ranges)}"
         self.ranges[name] = InputRange(-(2**bits), 2**bits - 1)
         return self("input", bits, detail=(name, 0))
+
+    def limb(self, bits, position):
+        """Of three, each of which has three bits fewer than its word."""
+        self.limbs = [("whole", Limbs(bits - 3, 3, np.dtype(f"uint{bits}")))]
+        self.ranges["whole"] = InputRange(*self.limbs[0][1].limits)
+        return self("input", bits, detail=("whole", position))
 
     def constant(self, bits, value):
         return self("const", bits, detail=value % 2**bits)
@@ -154,10 +174,25 @@ def chosen_by_equality(is_negated):
     return build
 
 
+def joined_for_a_comparison(op, constant):
+    def build(r, bits):
+        inner = r("xor" if op == "or" else op, bits, r.input(bits), r.input(bits))
+        return r("equal", 1, r(op, bits, inner, r.input(bits)), r.constant(bits, constant))
+
+    return build
+
+
+def product_of_small_factors(r, bits):
+    factors = [r.input(bits), r.input(bits)]
+    r.ranges["x0"] = InputRange(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    return r("mul", bits, *factors)
+
+
 SIGNS = [(True, False), (False, True), (None, None)]
 WITH_CONSTANTS = [(None, None), (0, None), (None, -2), (3, None), (-1, 2)]
 LINEAR = {
     "input": lambda r, bits: r.input(bits),
+    **{f"limb {i}": lambda r, bits, i=i: r.limb(bits, i) for i in range(2)},
     "const": lambda r, bits: r.constant(bits, -3),
     "unwritten": lambda r, bits: r("unwritten", bits),
     "add": binary("add"),
@@ -198,10 +233,21 @@ NONLINEAR = {
     **{f"dot with constants, signed {a} and {b}": dot(a, b, WITH_CONSTANTS) for a, b in SIGNS},
 }
 DIVISIONS = {f"div by {n}": with_constant("apply", n, UNSIGNED_DIVISION[16]) for n in (1, 64, 3329, 65535)}
-RULES = LINEAR | NONLINEAR | DIVISIONS
+WIDE = {
+    "wide or, compared with zero": joined_for_a_comparison("or", 0),
+    "wide and, compared with all ones": joined_for_a_comparison("and", -1),
+    "wide or, compared with all ones": joined_for_a_comparison("or", -1),
+    "wide and, compared with zero": joined_for_a_comparison("and", 0),
+    "wide mul of a signed factor": product_of_small_factors,
+    "wide and of bits": lambda r, bits: r("and", 1, r.input(1), r.input(1)),
+    **{f"wide {name}": rule for name, rule in NONLINEAR.items() if not name.startswith(("dot", "popc"))},
+    **{f"wide {name}": LINEAR[name] for name in ("add", "sub", "equal", "less, unsigned", "less, signed")},
+}
+"""As they are translated for a `WideAdviser`."""
+RULES = LINEAR | NONLINEAR | DIVISIONS | WIDE
 CHECKS = [
     *((name, bits) for name in LINEAR for bits in WIDTHS),
-    *((name, NARROW) for name in NONLINEAR),
+    *((name, NARROW) for name in NONLINEAR | WIDE),
     *((name, 16) for name in DIVISIONS),
 ]
 
@@ -220,6 +266,8 @@ def meaning(term, inputs):
     if term.op == "dot":
         row, column = ([widened(meaning(x, inputs), bits, v.detail) for x in v.args] for v in term.args)
         return sum(x * y for x, y in zip(row, column))
+    if term.op == "input" and detail[0] == "whole":
+        return z3.ZeroExt(3, z3.Extract((bits - 3) * (detail[1] + 1) - 1, (bits - 3) * detail[1], inputs["whole"]))
     args = [meaning(arg, inputs) for arg in term.args]
     if detail is POPULATION:
         return sum(z3.ZeroExt(bits - 1, z3.Extract(i, i, args[0])) for i in range(args[0].size()))
@@ -315,8 +363,8 @@ def lowered(name, bits, precision=None, module=lowering):
     rule = Rule()
     term = RULES[name](rule, bits)
     precision = precision or term.bits
-    theory = Theory(rule.ranges, LiteralAdviser(precision))
-    translator = module.Lowering(Integers(theory, lambda: None), dict.fromkeys(rule.ranges), Listener())
+    theory = Theory(rule.ranges, (LiteralWideAdviser if name in WIDE else LiteralAdviser)(precision))
+    translator = module.Lowering(Integers(theory, lambda: None), dict.fromkeys(rule.ranges), Listener(), rule.limbs)
     translator.lower(rule.words.terms, [term])
     low_bits = translator.wires.part(translator.wires.wired[term], 0, precision)
     forms = {signed: translator.wires.read(low_bits, "signed" if signed else "unsigned") for signed in (False, True)}
@@ -386,13 +434,13 @@ def test_these_checks_reach_every_line_of_the_rules():
             lowered(name, bits)
     finally:
         sys.settrace(previous)
-    assert lines_missed(Integers, reached, but={"magnitude"}) == set()
+    assert lines_missed(Integers, reached, but={"magnitude", "announce"}) == set()
     assert lines_missed(Wires, reached, but=()) == {"raise GaveUp", "self.forms[source] = self.theory.opaque"}
     assert lines_missed(lowering.Lowering, reached, but={"_function"}) == {
         "return self.floats.carry",
         'case "apply" | "float_dot":',
         "return self._function",
-        'case "blank":',
+        'case "blank" | "hidden":',
         "self.listener.not_modelled",
         "return None",
         'assert term.op == "address"',
@@ -413,6 +461,13 @@ WRONG = [
     ("select", "False), x, y)", "False), y, x)"),
     ("and with a sign", "return total + integers.gate(bit(mask, both[0]), kept)", "return total + kept"),
     ("xor of partly known words", "[(1, total), *(", "[*("),
+    (
+        "wide or, compared with zero",
+        "self._equals(term.args[1], constant) - 2",
+        "self._equals(term.args[1], constant) - 1",
+    ),
+    ("wide and, compared with zero", 'term.op in ("or", "xor") if', 'term.op in ("or", "xor", "and") if'),
+    ("wide and of bits", "bit(b, both[0]) - 2)", "bit(b, both[0]) - 1)"),
     ("popc", "in range(args[0].bits)]", "in range(1, args[0].bits)]"),
     ("div by 3329", "floor(value(args[0], False)", "floor(value(args[0], True)"),
     ("dot with constants, signed True and False", "if x != zero and", "if x[1] is not None and"),

@@ -14,7 +14,7 @@ from .guide import PathGuide
 class ControlRewriter:
     """The translation's `Rewriter`. It takes its own passes, and then those of another."""
 
-    def __init__(self, guide: PathGuide, replay: Callable[[Assignment], None], then: Rewriter) -> None:
+    def __init__(self, guide: PathGuide, replay: Callable[[Assignment], None], then: Rewriter | None) -> None:
         self.guide = guide
         self.replay = replay
         self.then = then
@@ -23,7 +23,7 @@ class ControlRewriter:
     def next_pass(self, terms: Sequence[Term], roots: Sequence[Term], limits: InputLimits) -> Pass | None:
         if self._stages and self.guide.was_asked:
             return self._stages.pop(0)(roots)
-        return self.then.next_pass(terms, roots, limits)
+        return None if self.then is None else self.then.next_pass(terms, roots, limits)
 
     def _clear_faults(self, roots: Sequence[Term]) -> Pass:
         guide, faults = self.guide, {root for root in roots if root.bits == 1 and root.args}

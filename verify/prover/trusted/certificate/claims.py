@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -72,6 +72,32 @@ class Certificate:
         object.__setattr__(self, "inputs", MappingProxyType(dict(self.inputs)))
 
 
+class Digits(NamedTuple):
+    """Equations that are to be shown together, as the limbs of one number.
+
+    Each has a digit, which is congruent to its difference and smaller than the base. If the number that they make is
+    zero then so is the lowest digit, being a multiple of the base, and likewise each next one.
+    """
+
+    equations: tuple[Equation, ...]
+    digits: tuple[LinearForm, ...]
+    base: int
+    modulus: int | None
+    """If there is one, the number is shown to be a multiple of it, and smaller."""
+
+    @property
+    def number(self) -> LinearForm:
+        return LinearForm.combine((self.base**position, digit) for position, digit in enumerate(self.digits))
+
+    def goals(self) -> tuple[list[Range], list[Equation]]:
+        ranges = [Range(digit, 1 - self.base, self.base - 1) for digit in self.digits]
+        if self.modulus is not None:
+            ranges.append(Range(self.number, 1 - self.modulus, self.modulus - 1))
+        pairs = zip(self.equations, self.digits, strict=True)
+        equations = [Equation(difference - digit, modulus) for (difference, modulus), digit in pairs]
+        return ranges, [*equations, Equation(self.number, self.modulus)]
+
+
 @dataclass(frozen=True)
 class Hints:
     """How to prove a certificate's goals. A hint can add goals, and can remove none."""
@@ -82,7 +108,8 @@ class Hints:
     """Exact equations that are to be shown modulo a number, with a difference smaller than that number."""
     constants: Mapping[int, int]
     """Symbols that have one value only. Each becomes a goal."""
+    digits: tuple[Digits, ...] = ()
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            object.__setattr__(self, field.name, MappingProxyType(dict(getattr(self, field.name))))
+        for name in ("premises", "congruences", "constants"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))

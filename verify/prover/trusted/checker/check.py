@@ -63,7 +63,11 @@ def _goals(certificate: Certificate, hints: Hints) -> tuple[list[Range], list[Eq
     ranges, equations = list(certificate.ranges), []
     for symbol, value in hints.constants.items():
         ranges.append(Range(LinearForm.of(symbol), value, value))
-    for equation in certificate.equations:
+    for group in hints.digits:
+        more_ranges, more_equations = group.goals()
+        ranges, equations = ranges + more_ranges, equations + more_equations
+    grouped = {equation for group in hints.digits for equation in group.equations}
+    for equation in (each for each in certificate.equations if each not in grouped):
         if (modulus := hints.congruences.get(equation)) is None:
             equations.append(equation)
         else:

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ....deadline import Deadline, GaveUp
-from ..certificate.claims import Certificate, Equation, FloorClaim, Hints
+from ..certificate.claims import Certificate, Digits, Equation, FloorClaim, Hints
 from ..certificate.definitions import Bound, Element, Floor, NonNegative, Opaque, Premises, Products, Sum, product_bound
 from ..certificate.forms import LinearForm
 from ..certificate.patterns import SOURCE_BITS, Pattern, Quotient, Reading, Rewiring, Wire, Wiring
@@ -165,5 +165,15 @@ def validate_hints(hints: Hints, certificate: Certificate) -> None:
         _premises(premises, count)
     for modulus in hints.congruences.values():
         _positive(modulus)
+    _exactly(tuple, hints.digits)
+    _exactly(Digits, *hints.digits)
+    for equations, digits, base, modulus in hints.digits:
+        _exactly(tuple, equations, digits)
+        _require(len(equations) == len(digits), "an equation without a digit")
+        for equation, digit in zip(equations, digits):
+            validate_equation(equation, certificate)
+            _form(digit, count)
+        _positive(base)
+        _positive(1 if modulus is None else modulus)
     _symbols(hints.constants, count)
     _integers(hints.constants.values())

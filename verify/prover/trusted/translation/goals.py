@@ -166,7 +166,7 @@ class Translation:
             *(goal for element in self.outputs for goal in element.ranges),
         )
         equations = tuple(element.equation for element in self.outputs if element.output.expect is not None)
-        integers.announce(ranges, equations)
+        integers.announce(ranges, {element.equation: element.value for element in self.outputs})
         self.certificate = replace(theory.certificate(ranges, equations), rules=tuple(rewriting.rules))
 
     def _stored_terms(self, output: OutputClaim, outcome: Outcome) -> dict[int, tuple[Term, ...]]:

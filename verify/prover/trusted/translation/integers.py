@@ -7,7 +7,7 @@ adviser proposes every quotient and comparison, and none is used without being r
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from ..certificate.claims import Equation, FloorClaim, Range, SignClaim
 from ..certificate.definitions import Products, Sum
@@ -28,10 +28,13 @@ class Integers:
         self._tests: dict[LinearForm, LinearForm] = {}
         self._equalities: dict[LinearForm, LinearForm] = {}
         """Bits that are set only where a form is zero."""
-
-    def announce(self, ranges: tuple[Range, ...], equations: tuple[Equation, ...]) -> None:
+        self.is_wide = isinstance(self.adviser, WideAdviser)
         if isinstance(self.adviser, WideAdviser):
-            self.adviser.foresee(ranges, equations, self.theory.define)
+            self.adviser.begin(theory.define)
+
+    def announce(self, ranges: tuple[Range, ...], equations: Mapping[Equation, LinearForm]) -> None:
+        if isinstance(self.adviser, WideAdviser):
+            self.adviser.foresee(ranges, equations)
 
     def floor(self, form: LinearForm, divisor: int) -> LinearForm:
         if divisor == 1:
@@ -55,7 +58,8 @@ class Integers:
         return self._tests[form]
 
     def is_zero(self, form: LinearForm) -> LinearForm:
-        bit = self.gate(self.test(form), self.test(-form))
+        signs = self.test(form), self.test(-form)
+        bit = self.test(signs[0] + signs[1] - 2) if self.is_wide else self.gate(*signs)
         if form.terms:
             self._equalities[bit] = form
         return bit
@@ -85,6 +89,15 @@ class Integers:
 
     def tidied(self, form: LinearForm) -> LinearForm:
         return self.named(form) if self.adviser.deserves_a_name(form) else form
+
+    def as_word(self, form: LinearForm) -> LinearForm:
+        """The value of a word that has just been read, as the adviser names it."""
+        if not (isinstance(self.adviser, WideAdviser) and form.terms):
+            return form
+        same, premises = self.adviser.word(form)
+        if same != form:
+            self.theory.claims.append(FloorClaim(form, 1, same, premises))
+        return same
 
     def dot(self, pairs: Iterable[tuple[Multiple, Multiple]]) -> LinearForm:
         """The sum of the pairs' products."""
@@ -122,6 +135,8 @@ class Integers:
 
     def gate(self, bit: LinearForm, value: LinearForm) -> LinearForm:
         """bit * value, multiplied out over the bit's symbols, so that bounds can go by cases on them."""
+        if self.is_wide and (value.terms or abs(value.constant) > 1):
+            bit = self.test(bit - 1)
         parts = [(bit.constant, value)]
         for symbol, coefficient in bit.terms.items():
             factor, rest = LinearForm.of(symbol), value

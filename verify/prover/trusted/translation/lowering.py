@@ -31,6 +31,13 @@ _MODES: dict[bool | None, Mode] = {True: "signed", False: "unsigned", None: "mod
 """How to read the elements of a vector, by its `detail`."""
 
 
+def tests_each_bit(term: Term, constant: int) -> bool:
+    """x | y is zero if both are, x & y is all ones if both are, and x ^ y is zero if they are equal."""
+    if as_blend(term):
+        return False
+    return term.op in ("or", "xor") if constant == 0 else term.op == "and" and constant == (1 << term.bits) - 1
+
+
 class Lowering:
     def __init__(
         self,
@@ -83,7 +90,7 @@ class Lowering:
         a, b = [wires.part(wires.wired[arg], 0, bits) for arg in term.args[-2:]]
         if term.op == "and":
             return self._common_bits(a, b)
-        x, y = wires.read(a, "modular"), wires.read(b, "modular")
+        x, y = (self._operand(word, is_factor=term.op == "mul") for word in (a, b))
         match term.op:
             case "add":
                 return integers.tidied(x + y)
@@ -101,17 +108,27 @@ class Lowering:
     def _blended(self, blend: Blend, bits: int) -> LinearForm:
         integers, wires = self.integers, self.wires
         mask, a, b = [wires.part(wires.wired[term], 0, bits) for term in blend]
-        x, y = wires.read(a, "modular"), wires.read(b, "modular")
+        x, y = self._operand(a), self._operand(b)
         if (bit := self._as_bit(mask)) is not None:
             return integers.tidied(integers.choice(bit, x, y))
         return integers.tidied(y + self._common_bits(mask, a) - self._common_bits(mask, b))
 
     def _as_bit(self, mask: Wired) -> LinearForm | None:
         """The bit that every place of the word holds, if they are known to be the same."""
-        negated = -self.wires.read(mask, "modular")
+        negated = -self.wires.read(mask, "signed" if self.integers.is_wide else "modular")
         low, high, _ = self.integers.adviser.bound(negated)
         # The quotient is recorded as a claim, and the adviser's bound is not.
         return negated if (low, high) == (0, 1) and self.integers.floor(negated, 2) == LinearForm() else None
+
+    def _operand(self, word: Wired, is_factor: bool = False) -> LinearForm:
+        """Any of the three readings is congruent to the word."""
+        if not self.integers.is_wide:
+            return self.wires.read(word, "modular")
+        if is_factor and (form := self.wires.read(word, "modular")).terms:
+            (low, high, _), limit = self.integers.adviser.bound(form), 1 << (len(word.pattern.bits) - 1)
+            if -limit <= low < 0 and high < limit:
+                return self.wires.read(word, "signed")
+        return self.wires.read(word, "unsigned")
 
     def _whole(self, term: Term) -> LinearForm | None:
         """None if its bits have no form."""
@@ -137,8 +154,10 @@ class Lowering:
                 return integers.floor(product, 1 << term.bits)
             case "less":
                 return integers.test(value(args[1], term.detail) - value(args[0], term.detail) - 1)
+            case "equal" if integers.is_wide and args[1].op == "const" and tests_each_bit(args[0], args[1].detail):
+                return self._equals(args[0], args[1].detail)
             case "equal":
-                signed = all(map(self._seems_signed, args))
+                signed = not integers.is_wide and all(map(self._seems_signed, args))
                 return integers.is_zero(value(args[0], signed) - value(args[1], signed))
             case "dot":
                 return self._dot(term)
@@ -160,6 +179,15 @@ class Lowering:
         """Either reading decides an equality. One that wraps is simpler unsigned, since it is then never negative."""
         low, high, _ = self.integers.adviser.bound(self.wires.read(self.wires.wired[term], "modular"))
         return -1 << term.bits <= 2 * low and 2 * high < 1 << term.bits
+
+    def _equals(self, term: Term, constant: int) -> LinearForm:
+        """So that limbs which are joined by |, & or ^ for one comparison need not be taken apart into bits."""
+        integers, value = self.integers, self.wires.value
+        if not tests_each_bit(term, constant):
+            return integers.is_zero(value(term, False) - constant)
+        if term.op == "xor":
+            return integers.is_zero(value(term.args[0], False) - value(term.args[1], False))
+        return integers.test(self._equals(term.args[0], constant) + self._equals(term.args[1], constant) - 2)
 
     def _function(self, term: Term) -> LinearForm | None:
         try:
@@ -197,13 +225,15 @@ class Lowering:
         elsewhere = ~sum(1 << i for i in both)
         wired = wires.rewire("and", len(a.pattern.bits), None, [wires.masked(a, elsewhere), wires.masked(b, elsewhere)])
         assert wired is not None
-        total = wires.read(wired, "modular")
+        total = self._operand(wired)
         # Fields that are disjoint only by their ranges are common, so bits that are probably zero are looked at first.
         for word in (a, b):
-            possible = integers.adviser.possible_bits(wires.read(word, "modular"))
+            possible = integers.adviser.possible_bits(self._operand(word))
             both = [i for i in both if (possible >> i) & 1 or bit(word, i) != LinearForm()]
+        if integers.is_wide and len(both) == 1:
+            return total + integers.test(bit(a, both[0]) + bit(b, both[0]) - 2) * (1 << both[0])
         for mask, word in ((a, b), (b, a)):
             if both and all(bit(mask, i) == bit(mask, both[0]) for i in both):
-                kept = wires.read(wires.masked(word, sum(1 << i for i in both)), "modular")
+                kept = self._operand(wires.masked(word, sum(1 << i for i in both)))
                 return total + integers.gate(bit(mask, both[0]), kept)
         return LinearForm.combine([(1, total), *((1 << i, integers.product(bit(a, i), bit(b, i))) for i in both)])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 from ..certificate.claims import Equation, Range
-from .adviser import Define
+from ..certificate.forms import LinearForm
+from .adviser import Define, Proposal
 
 
 class WideAdviser(ABC):
@@ -14,5 +16,16 @@ class WideAdviser(ABC):
     """
 
     @abstractmethod
-    def foresee(self, ranges: tuple[Range, ...], equations: tuple[Equation, ...], define: Define) -> None:
-        """Hears of the goals while it can still add the symbols that their proofs need."""
+    def begin(self, define: Define) -> None:
+        """It may add symbols at any time, for its bounds too."""
+
+    @abstractmethod
+    def word(self, form: LinearForm) -> Proposal:
+        """An equal form, for what was read from a word. That goes into the certificate."""
+
+    @abstractmethod
+    def foresee(self, ranges: tuple[Range, ...], equations: Mapping[Equation, LinearForm]) -> None:
+        """Hears of the goals while it can still add the symbols that their proofs need.
+
+        Each equation comes with the value of the output that it is about.
+        """

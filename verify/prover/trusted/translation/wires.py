@@ -72,7 +72,7 @@ class Wires:
             value = self.integers.floor(dividend, divisor)
             parts.append((quotient.coefficient, value))
             self.listener.divided(source, quotient, value)
-        total = self._values[wired, mode] = LinearForm.combine(parts, reading.constant)
+        total = self._values[wired, mode] = self.integers.as_word(LinearForm.combine(parts, reading.constant))
         return total
 
     def _form(self, source: Term) -> LinearForm:
