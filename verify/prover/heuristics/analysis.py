@@ -8,7 +8,7 @@ from itertools import groupby
 
 from ...deadline import Deadline
 from ..trusted.certificate.claims import Equation, Range
-from ..trusted.checker.polynomials import Expander, Polynomial
+from ..trusted.checker.polynomials import Expander, Polynomial, substituted
 from ..trusted.translation.goals import OutputGoal, Translation
 from .carries import CarryAdviser
 from .normaliser import Normaliser
@@ -61,7 +61,7 @@ class Analysis:
         """What is left of the difference when it is multiplied out."""
         if not self.constants:
             return self._expanded(goal.equation)
-        return self.expander(goal.modulus).expand(goal.difference)
+        return substituted(self._expanded(goal.equation), self.constants, goal.modulus)
 
     def expander(self, modulus: int | None) -> Expander:
         if modulus not in self._expanders:

@@ -19,9 +19,10 @@ from ..certificate.forms import LinearForm
 from ..certificate.regrouping import Regrouped
 from . import normal_forms, solver
 from .circuits import of_rule
+from .diagrams import expand_together
 from .linear import LinearSteps
 from .obligations import PRODUCT_BOUNDS, Obligation, Problem, identity, of_reading, of_rewiring
-from .polynomials import Expander, Polynomial
+from .polynomials import Expander, Polynomial, substituted
 from .regrouping import of_regrouping
 from .validation import validate_certificate, validate_equation, validate_hints
 
@@ -29,6 +30,9 @@ _Z3_IDENTITY_WORK = 2_000
 """Up to so many operations of its own expansion, the checker has Z3 repeat it."""
 _SHOWN_IDENTITY_WORK = 1_000_000
 """The same, if the obligations are shown."""
+_MANY_EQUATIONS = 64
+_DIAGRAM_WORK = 16
+"""For each term of the certificate's sums. An FFT needs less, and what needs more is multiplied out form by form."""
 
 
 class Checked(NamedTuple):
@@ -93,15 +97,31 @@ class Checker:
         The search for hints needs this too, and it is most of the work in a large proof, so it is done once for both.
         """
         validate_equation(equation, self._certificate)
+        difference, modulus = equation
+        if modulus not in self._expanders:
+            self._expanders[modulus] = Expander(self._certificate.definitions, modulus, {}, self._deadline)
+            if modulus is not None:
+                self._expand_together(modulus)
         if equation not in self._residuals:
-            difference, modulus = equation
-            if modulus not in self._expanders:
-                self._expanders[modulus] = Expander(self._certificate.definitions, modulus, {}, self._deadline)
             expander = self._expanders[modulus]
             earlier_work = expander.work
             self._residuals[equation] = expander.expand(difference)
             self._work[equation] = expander.work - earlier_work
         return dict(self._residuals[equation])
+
+    def _expand_together(self, modulus: int) -> None:
+        """One by one, the outputs of a transform of n points would take n^2 steps."""
+        definitions = self._certificate.definitions
+        forms = [difference for difference, own in self._certificate.equations if own == modulus]
+        if len(forms) < _MANY_EQUATIONS:
+            return
+        terms = sum(len(definition.form.terms) for definition in definitions if isinstance(definition, Sum))
+        terms += sum(len(form.terms) for form in forms)
+        residuals = expand_together(definitions, forms, modulus, _DIAGRAM_WORK * terms, self._deadline)
+        for difference, residual in zip(forms, residuals or ()):
+            self._residuals[Equation(difference, modulus)] = residual
+            # Only an estimate of what Z3 would need: an output of a transform depends on a good part of the terms.
+            self._work[Equation(difference, modulus)] = terms // 16
 
     def _of_equations(
         self, equations: list[Equation], hints: Hints, most_work: int
@@ -113,12 +133,9 @@ class Checker:
             differences[modulus].append(difference)
         leftovers = []
         for modulus, forms in differences.items():
-            with_constants = Expander(certificate.definitions, modulus, hints.constants, self._deadline)
             for difference in forms:
                 residual = self.residual(equation := Equation(difference, modulus))
-                if residual and hints.constants:
-                    residual = with_constants.expand(difference)
-                if residual:
+                if residual := substituted(residual, hints.constants, modulus):
                     premises = hints.premises.get(equation, NO_PREMISES)
                     leftovers.append(Problem(certificate).of_vanishing(residual, modulus, premises))
         if leftovers or sum(self._work[equation] for equation in set(equations)) > most_work:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from math import gcd
+from math import gcd, prod
 
 import numpy as np
 
@@ -26,6 +26,16 @@ _DENSE_FROM = 100_000
 _COLLECTED_FROM = 8
 """The mean number of terms of a product, from which it pays to look for equal factors first."""
 _MAX_PRODUCTS = 20_000_000
+
+
+def substituted(polynomial: Polynomial, constants: Mapping[int, int], modulus: int | None) -> Polynomial:
+    """With these symbols replaced by their values."""
+    result: Polynomial = defaultdict(int)
+    for monomial, coefficient in polynomial.items():
+        factor = prod(constants.get(symbol, 1) for symbol in monomial)
+        result[tuple([symbol for symbol in monomial if symbol not in constants])] += coefficient * factor
+    reduced = ((monomial, c % modulus if modulus else c) for monomial, c in result.items())
+    return {monomial: c for monomial, c in reduced if c}
 
 
 class Expander:

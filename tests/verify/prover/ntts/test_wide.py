@@ -1,0 +1,57 @@
+"""Long NTTs modulo a prime of 60 bits."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.paths import EXAMPLES
+from warpproof.backends import Case, Input, Output, Table
+from warpproof.verify import Verdict, prove
+from warpproof.verify.prover.trusted.checker.polynomials import Expander
+
+Q = 2**60 - 2**18 + 1
+ROOT_OF_ORDER_8192 = 941210486309072117
+STYLES = [("stockham", "shoup"), ("inverse", "barrett"), ("stockham", "barrett"), ("inverse", "shoup")]
+
+
+def wide_case(kernel, product, n, slip=-1):
+    root = pow(ROOT_OF_ORDER_8192, 4096 // n, Q)
+    powers = [pow(root, -i if kernel == "inverse" else i, Q) for i in range(2 * n)]
+    expect = f"{n} * intt(bitrev(f), {Q}, {root})" if kernel == "inverse" else f"ntt(f, {Q}, {root**2 % Q})"
+    arguments = [
+        Input("f", "uint64", [n], (0, Q - 1)),
+        Table("powers", "uint64", [2 * n], data=powers),
+        Table("companions", "uint64", [2 * n], data=[(power << 64) // Q for power in powers]),
+        Output("g", "uint64", [n], expect=expect, modulus=Q, range=(0, Q - 1)),
+    ]
+    defines = {"N": n, "SHOUP": int(product == "shoup"), "FACTOR": f"{2**122 // Q}ull", "SLIP": slip}
+    launch = {"kernel": kernel, "block": min(n // 4, 256), "shared_bytes": 16 * n if kernel == "stockham" else 0}
+    return Case(Path(__file__).with_name("wide.cu"), arguments, defines=defines, **launch)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "product", "n"),
+    [(*style, 64) for style in STYLES[:2]] + [pytest.param(*style, 4096, marks=pytest.mark.slow) for style in STYLES],
+)
+def test_an_ntt_is_proved_with_no_output_multiplied_out_alone(monkeypatch, kernel, product, n):
+    monkeypatch.delattr(Expander, "expand")
+    result = prove(wide_case(kernel, product, n))
+    assert result.verdict is Verdict.PROVED, result.message
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("kernel", "product"), STYLES[:2])
+def test_one_wrong_twiddle_is_refuted(kernel, product):
+    assert prove(wide_case(kernel, product, 64, slip=5)).verdict is Verdict.REFUTED
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("kernel", "product"), STYLES[:2])
+def test_the_checker_alone_stops_one_wrong_twiddle(credulous, kernel, product):
+    assert "Z3 did not confirm" in prove(wide_case(kernel, product, 64, slip=5)).message
+
+
+@pytest.mark.slow
+def test_the_example_of_4096_points_is_proved():
+    result = prove(EXAMPLES / "large-ntt")
+    assert result.verdict is Verdict.PROVED, result.message
