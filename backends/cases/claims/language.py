@@ -56,7 +56,8 @@ _COMPARISONS = {
     ast.Eq: pointwise.EQUAL,
     ast.NotEq: pointwise.UNEQUAL,
 }
-_MAX_SHIFT = 256
+_MAX_SHIFT = 1024
+"""Also the most bits of a divisor or a modulus."""
 _MAX_DEGREE = 1 << 16
 _MAX_EXPONENT = 64
 _BY_CONSTANT = {
@@ -190,7 +191,9 @@ class Evaluation:
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _BY_CONSTANT:
                 (function, allowed), number = _BY_CONSTANT[type(op)], self._constant(right)
                 if number not in allowed:
-                    raise self._refuse(node, f"needs a positive divisor, or a shift of 0 to {_MAX_SHIFT}")
+                    raise self._refuse(
+                        node, f"needs a positive divisor below 2^{_MAX_SHIFT}, or a shift of 0 to {_MAX_SHIFT}"
+                    )
                 return self._apply(node, lambda a: self._by_constant(function, a, number), left)
             case ast.BinOp(left=left, op=ast.Pow(), right=right):
                 return self._power(node, left, self._constant(right))
@@ -214,7 +217,7 @@ class Evaluation:
 
     def _power(self, node: ast.expr, base: ast.expr, exponent: int) -> Exact:
         if not self._names_arrays(base) and type(number := self._number(base)) is int:
-            if exponent < 0 or exponent * number.bit_length() > 16 * _MAX_SHIFT:
+            if exponent < 0 or exponent * number.bit_length() > 4 * _MAX_SHIFT:
                 raise self._refuse(node, "is too large, or is not an integer")
             return np.array(number**exponent, object)
         # Powers of powers multiply their degrees.
@@ -344,8 +347,8 @@ class Evaluation:
             raise self._refuse(node, "needs an inverse that does not exist") from None
 
     def _modulus(self, node: ast.expr) -> int:
-        if not 1 < (modulus := self._constant(node)) < 1 << 4 * _MAX_SHIFT:
-            raise self._refuse(node, f"must be a modulus of at least 2, and of at most {4 * _MAX_SHIFT} bits")
+        if not 1 < (modulus := self._constant(node)) < 1 << _MAX_SHIFT:
+            raise self._refuse(node, f"must be a modulus of at least 2, and of at most {_MAX_SHIFT} bits")
         return modulus
 
     def _length(self, node: ast.expr, f: ast.expr) -> int:

@@ -71,6 +71,12 @@ KERNEL(double_floor, double) {
   return rest >= Q ? __dadd_rn(rest, -double(Q)) : rest;
 }
 
+// The same with a division, and a result in (-Q, Q).
+KERNEL(double_division, double) {
+  double high = __dmul_rn(a, b);
+  return centred(a, b, high, rint(high / Q));
+}
+
 // Adding 1.5 * 2^52 rounds the quotient to an integer. The result is in (-Q, Q).
 KERNEL(double_magic, double) {
   const double magic = 6755399441055744.0;

@@ -86,8 +86,8 @@ class Explainer:
             return f"{place}: {name} was not shown to stay within {_capacity(subject)}"
         start = f"{subject} was not shown {'equal to its claim' if residual else 'within its range'}"
         for symbol in self.table.cone(_suspects(subject, residual)):
-            if isinstance(self.table.definitions[symbol], Opaque):
-                return f"{start}: it depends on {self.flow.describe_opaque(symbol)}"
+            if isinstance(self.table.definitions[symbol], Opaque) and (word := self.flow.describe_opaque(symbol)):
+                return f"{start}: it depends on {word}"
         for narrowing in islice(self._narrowings(subject, residual), 1):
             place = self.flow.place(self.flow.culprit(narrowing))
             value = f"the value made at {place}" if place else "an input"

@@ -65,9 +65,11 @@ class TermGraph:
         return self.trail.site(origin, self.launches, _element(term))
 
     def describe_opaque(self, symbol: int) -> str:
+        """Empty for a rounding error, which is no word."""
         opaque, forms = LinearForm.of(symbol), self.wires.forms
         # What is computed from a word comes later, and may have the same form.
-        term = next(term for term in self.wires.wired if forms.get(term) == opaque)
+        if (term := next((term for term in self.wires.wired if forms.get(term) == opaque), None)) is None:
+            return ""
         if term in self.floats.carried:
             return f"the bits of a {self.floats.carried[term][1].name} value, which proofs do not model"
         return self.trail.why_opaque(term)

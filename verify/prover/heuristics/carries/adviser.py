@@ -96,7 +96,7 @@ class CarryAdviser(WideAdviser):
         if self._is_closed or len(form.terms) < 2:
             return Bound(*self.table.interval(form))
         if form not in self._bounds:
-            self._bounds[form] = self.ranges.tightest(form, SHALLOW)
+            self._bounds[form] = self.ranges.tightest(form, 4 * SHALLOW)
         return self._bounds[form]
 
     def deserves_a_name(self, form: LinearForm) -> bool:

@@ -72,7 +72,13 @@ def _is_wide(term: Term) -> bool:
             return term.bits == 64 and x.op in ("add", "sub", "mul") and _has_a_product_or_carry(x)
         case "apply", _:
             operation = term.detail.compute
-            return term.bits == 64 and isinstance(operation, Arithmetic) and operation.operation in ("mul", "fma")
+            if not (isinstance(operation, Arithmetic) and operation.operation in ("mul", "fma")):
+                return False
+            # Or an fma that takes a rounded product from the exact one.
+            rounded = [term.args[-1], *term.args[-1].args] if operation.operation == "fma" else []
+            return term.bits == 64 or any(
+                each.op == "apply" and set(each.args) == set(term.args[:2]) for each in rounded
+            )
     return False
 
 

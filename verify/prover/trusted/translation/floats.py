@@ -32,7 +32,7 @@ def format_of(dtype: np.dtype[Any]) -> Format | None:
     return _FORMATS.get(dtype.name)
 
 
-def _value(format_: Format, word: int) -> float:
+def value_of(format_: Format, word: int) -> float:
     return float(format_.values(constant(word, format_.bits))[0])
 
 
@@ -94,12 +94,12 @@ class Floats:
         known = sum(bit << i for i, bit in enumerate((*body, sign), start) if isinstance(bit, int))
         unknown = [bit for bit in (*body, sign) if isinstance(bit, Wire)]
         if not unknown:
-            if (value := _value(format_, known)).is_integer():
+            if (value := value_of(format_, known)).is_integer():
                 return LinearForm(int(value))
         elif all(isinstance(bit, int) for bit in (*body[fraction_bits:], sign)):
             # A field under a constant exponent, as in 0x6400 | x, which is 1024 + x in f16.
             field_end = start + fraction_bits
-            base = _value(format_, (known >> field_end) << field_end)
+            base = value_of(format_, (known >> field_end) << field_end)
             if format_.has_infinity and isfinite(base) and abs(base) >= 1 << fraction_bits:
                 field = self.wires.read(self.wires.part(wired, start, fraction_bits), "unsigned")
                 return field * (int(base) >> fraction_bits) + int(base)
@@ -128,7 +128,7 @@ class Floats:
         content = gcd(form.constant, *form.terms.values())
         significant_bits = 1 + (format_.fraction_bits if fraction_bits is None else fraction_bits)
         limit = (content & -content) << significant_bits
-        limit = min(limit, int(_value(format_, format_.largest_code << format_.padding_bits)))
+        limit = min(limit, int(value_of(format_, format_.largest_code << format_.padding_bits)))
         self.conditions.append(Condition(Range(form, -limit, limit), format_.name, term))
 
     def _larger(self, a: LinearForm, b: LinearForm) -> LinearForm:

@@ -20,6 +20,7 @@ from ..words.terms import Term
 from .blends import Blend, as_blend
 from .floats import Floats, NoIntegerError
 from .integers import Integers, Multiple
+from .rounding import RoundingFloats
 from .wires import Wired, Wires
 
 _WIRING_OPS = {"and", "or", "xor", "shl", "shr", "sar", "extract", "zext", "sext", "concat"}
@@ -52,7 +53,7 @@ class Lowering:
         self.formats = formats
         self.listener = listener
         self.wires = Wires(integers, listener)
-        self.floats = Floats(self.wires)
+        self.floats = RoundingFloats(self.wires) if integers.is_wide else Floats(self.wires)
         self.vectors: dict[Term, list[Multiple]] = {}
         """The elements of each row and column of an integer product."""
 

@@ -157,27 +157,29 @@ class Quotients:
     def _quotient(self, form: LinearForm, divisor: int) -> Proposal:
         ledger, plain, centred = self.ledger, View.of(form, divisor, centred=False), View.of(form, divisor)
         unwrapped = list(openings(ledger, centred, only_words=True))
-        views = [plain, centred, *self._in_fields(centred), *unwrapped, *openings(ledger, centred, only_words=False)]
+        views = [plain, centred, *unwrapped, *openings(ledger, centred, only_words=False)]
         best = min(views, key=lambda view: view.span(ledger))
         if best.span(ledger):
-            proofs = map(self._constant, dict.fromkeys([plain, centred, *unwrapped]))
-            if (answer := next(filter(None, proofs), None)) is not None:
-                return answer
+            # A difference of two wrapped products is often small, or small and of either sign.
+            for span in (0, 1):
+                for view in dict.fromkeys([plain, centred, *unwrapped]):
+                    if view.span(ledger) > span and (answer := self._narrow(view, span)) is not None:
+                        return answer
         if best.span(ledger) > 1:
-            best = plain
+            best = next((view for view in self._in_fields(form, centred) if view.span(ledger) < 2), plain)
         elif best is plain and best.span(ledger) and self._adds_a_carry(plain.rest):
             # The sum of two words and a carry has one carry, though it is found in two steps.
             merged = next((view for view in unwrapped if view.whole != centred.whole), plain)
             best = merged if merged.span(ledger) == 1 else plain
         return self.flags.quotient(best)
 
-    def _in_fields(self, view: View) -> Iterator[View]:
+    def _in_fields(self, form: LinearForm, view: View) -> Iterator[View]:
         """With each word that is wider than the divisor cut first, as a limb of 29 bits is from a word of 32."""
         start = view
         for symbol, coefficient in start.rest.terms.items():
             if (size := self.ledger.divisors.get(symbol, 1)) > view.divisor and size % view.divisor == 0:
                 sign = 1 if self.table.low[symbol] >= 0 else -1
-                if (word := LinearForm(0, {symbol: sign})) != start.rest:
+                if (word := LinearForm(0, {symbol: sign})) != form:
                     quotient, remainder, premises = self.cut(word, view.divisor)
                     change = (quotient * view.divisor + remainder - word) * (coefficient * sign)
                     view = view.rewritten(view.rest + change, premises)
@@ -189,12 +191,16 @@ class Quotients:
         words = [symbol for symbol in form.terms if not self.ledger.is_discrete(symbol)]
         return len(words) == 1 and words[0] in self.ledger.divisors and len(form.terms) > 1
 
-    def _constant(self, view: View) -> Proposal | None:
-        quotients = self.ledger.values(view.rest) // view.divisor
-        if (value := quotients[0]) != quotients.min() or value != quotients.max():
+    def _narrow(self, view: View, span: int) -> Proposal | None:
+        """If the rest's quotient can be shown to have just one value, or with a span of 1, two."""
+        values, (whole, rest, divisor, premises) = self.ledger.values(view.rest), view
+        low, high = values.min() // divisor, values.max() // divisor
+        if high - low != span or (span and values.max() - values.min() >= divisor):
             return None
-        premises = self.ranges.within(view.rest, value * view.divisor, (value + 1) * view.divisor - 1)
-        return None if premises is None else Proposal(view.whole + value, premises | view.premises)
+        if (found := self.ranges.within(rest, low * divisor, (high + 1) * divisor - 1)) is None:
+            return None
+        step = self.flags.test(rest - high * divisor) if span else Proposal(LinearForm())
+        return Proposal(whole + step.form + low, premises | found | step.premises)
 
     def test(self, form: LinearForm) -> Proposal:
         """A comparison of words is the quotient of their difference, though the kernel may never compute that."""
