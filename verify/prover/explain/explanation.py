@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from math import prod
 
 from ....backends.cases.parts.claim import CaseClaim
 from ....backends.cases.parts.plan import LaunchPlan
@@ -15,7 +14,7 @@ from ...mismatch import Mismatch
 from ..heuristics.analysis import Analysis
 from ..heuristics.evaluation import Point, UnknownValueError
 from ..trusted.certificate.claims import Equation, Range
-from ..trusted.certificate.definitions import Element, Opaque
+from ..trusted.certificate.definitions import Element, Floor, Opaque
 from ..trusted.certificate.forms import LinearForm
 from ..trusted.checker.polynomials import Monomial, Polynomial
 from ..trusted.translation.floats import Condition
@@ -23,6 +22,7 @@ from ..trusted.translation.goals import Hazard, OutputGoal
 from ..trusted.words.terms import Term
 from .term_graph import TermGraph
 from .trail import Narrowing, Trail
+from .wraps import Wraps
 
 
 class Explainer:
@@ -33,6 +33,9 @@ class Explainer:
         self.table = analysis.table
         self.flow = TermGraph(analysis, trail)
         self.shapes = {buffer.name: buffer.shape for buffer in plan.inputs}
+        self.value_shapes = self.shapes | {
+            name: self.shapes[name][:-1] for name, _ in claim.limbs if name in self.shapes
+        }
 
     def why(self, mismatch: Mismatch, witness: Arrays, broadest: Mismatch) -> tuple[str, Term | None]:
         """With the value that it blames. `broadest` is from the input as it was found, before it was simplified."""
@@ -41,30 +44,69 @@ class Explainer:
         )
         if (target := next(targets, None)) is None:
             return "No thread stores it.", None
-        point, upstream = Point(self.table, self.claim.joined(witness)), self.flow.upstream(target.term)
+        point = Point(self.table, self.claim.joined(witness))
+        upstream = set().union(*map(self.flow.upstream, target.terms))
         for condition in self.analysis.lowering.floats.conditions:
             with suppress(UnknownValueError):
                 form, low, high = condition.goal
                 if condition.term in upstream and not low <= (value := point.of(form)) <= high:
-                    name = self.flow.name(condition.term)
-                    place = self.flow.place(condition.term)
-                    return f"{place}: {name} = {value} is beyond {_capacity(condition)}.", condition.term
+                    complaint = f"{self.flow.name(condition.term)} = {value} is beyond {_capacity(condition)}."
+                    return self._placed(condition.term, complaint), condition.term
+        if unreduced := self._unreduced(target, point):
+            return f"{unreduced} {self._computed_at(target)}".strip(), target.term
         residual = self.analysis.residual(target) if mismatch.expected is not None else {}
-        for narrowing in self._narrowings(target, residual):
-            with suppress(UnknownValueError):
-                if point.of(narrowing.excess):
-                    name, value = self.flow.name(narrowing.source), point.of(self.flow.form(narrowing.source))
-                    culprit = self.flow.culprit(narrowing)
-                    if culprit is not narrowing.source:
-                        buffer, index = narrowing.source.detail
-                        name = element_name(buffer, self.shapes[buffer], index)
-                    # AMX reads an input with no register between that could remember a line.
-                    place = self.flow.place(culprit) or "In an input"
-                    return f"{place}: {name} = {value} does not fit {_container(narrowing)}.", culprit
-        if of_inputs := [m for m in residual if all(isinstance(self.table.definitions[s], Element) for s in m)]:
+        if (narrowing := Wraps(self.table, self.trail, target).cause(point, _suspects(target, residual))) is not None:
+            return self._overflow(narrowing, point)
+        if of_inputs := self._wrong_monomials(residual, target.modulus, point):
             misplaced = self._misplaced(target)
             return (misplaced, target.term) if misplaced else self._wrong_term(target, residual, of_inputs, broadest)
-        return f"It is computed at {place}." if (place := self.flow.place(target.term)) else "", target.term
+        return self._computed_at(target), target.term
+
+    def _placed(self, term: Term, complaint: str) -> str:
+        """AMX reads an input with no register between that could remember a line."""
+        return f"{self.flow.place(term) or 'In an input'}: {complaint}"
+
+    def _computed_at(self, target: OutputGoal) -> str:
+        return f"It is computed at {place}." if (place := self.flow.place(target.term)) else ""
+
+    def _overflow(self, narrowing: Narrowing, point: Point) -> tuple[str, Term]:
+        name, value = self.flow.name(narrowing.source), point.of(self.flow.form(narrowing.source))
+        if (culprit := self.flow.culprit(narrowing)) is not narrowing.source:
+            buffer, index = narrowing.source.detail
+            name = element_name(buffer, self.shapes[buffer], index)
+        return self._placed(culprit, f"{name} = {value} does not fit {_container(narrowing)}."), culprit
+
+    def _unreduced(self, target: OutputGoal, point: Point) -> str:
+        """Says so if the output is only off by a multiple of what the claim reduces by, alone or as a limb."""
+        width = 1 if target.output.limbs or not target.output.shape else target.output.shape[-1]
+        row = [
+            t for t in self.analysis.targets if t.output is target.output and t.index // width == target.index // width
+        ]
+        with suppress(UnknownValueError):
+            if target.modulus and target.modulus % 2 and point.of(target.difference) % target.modulus == 0:
+                is_claimed = target.output.expect is not None
+                return f"It is right modulo {target.modulus}, but not reduced far enough." if is_claimed else ""
+            if target.modulus and target.modulus.bit_count() == 1 and len(row) == width > 1:
+                base, values = target.modulus, [(point.of(t.value), point.of(t.difference)) for t in row]
+                excess = sum((value - (value - error) % base) * base**i for i, (value, error) in enumerate(values))
+                claimed = (self.table.definitions[s] for s in self.table.cone((target.value - target.difference).terms))
+                for modulus in (each.divisor for each in claimed if isinstance(each, Floor) and each.divisor > base):
+                    if modulus % 2 and excess % modulus == 0:
+                        return f"As one number of {width} limbs, its row is right modulo {modulus}, but not reduced far enough."
+        return ""
+
+    def _wrong_monomials(self, residual: Polynomial, modulus: int | None, point: Point) -> list[Monomial]:
+        """Those in the inputs alone, unless they only stand beside arithmetic that did not simplify."""
+        definitions = self.table.definitions
+        of_inputs = [m for m in residual if all(isinstance(definitions[s], Element) for s in m)]
+        if len(of_inputs) == len(residual):
+            return of_inputs
+        with suppress(UnknownValueError):
+            others = residual.keys() - of_inputs
+            rest = sum(residual[m] * prod(point.of(LinearForm.of(symbol)) for symbol in m) for m in others)
+            if any(of_inputs) and not (rest % modulus if modulus else rest):
+                return of_inputs
+        return []
 
     def subject_of(self, goal: Range | Equation) -> tuple[OutputGoal | Condition | Hazard, Polynomial]:
         """As `obstacle` takes it."""
@@ -82,32 +124,30 @@ class Explainer:
             cause = ", as after a division by zero" if fault.kind is FaultKind.UNWRITTEN else ""
             return f"{fault.place}, {fault.thread}: it was not ruled out that {fault.detail}{cause}"
         if isinstance(subject, Condition):
-            name, place = self.flow.name(subject.term), self.flow.place(subject.term)
-            return f"{place}: {name} was not shown to stay within {_capacity(subject)}"
+            name = self.flow.name(subject.term)
+            return self._placed(subject.term, f"{name} was not shown to stay within {_capacity(subject)}")
         start = f"{subject} was not shown {'equal to its claim' if residual else 'within its range'}"
         for symbol in self.table.cone(_suspects(subject, residual)):
             if isinstance(self.table.definitions[symbol], Opaque) and (word := self.flow.describe_opaque(symbol)):
                 return f"{start}: it depends on {word}"
-        for narrowing in islice(self._narrowings(subject, residual), 1):
-            place = self.flow.place(self.flow.culprit(narrowing))
-            value = f"the value made at {place}" if place else "an input"
-            return f"{start}: {value} may not fit {_container(narrowing)}"
+        suspects = _suspects(subject, residual)
+        if (mixed := self.flow.first_mixing(subject.terms)) is not None:
+            place = f" at {place}" if (place := self.flow.place(mixed)) else ""
+            return f"{start}: the {mixed.op.upper()} of two unknown words{place} did not simplify"
+        for narrowing in Wraps(self.table, self.trail, subject).unintended:
+            if max(narrowing.excess.terms) in suspects:
+                place = self.flow.place(self.flow.culprit(narrowing))
+                value = f"the value made at {place}" if place else "an input"
+                return f"{start}: {value} may not fit {_container(narrowing)}"
         return f"{start}: its arithmetic, which ends at {self.flow.place(subject.term) or 'an input'}, did not simplify"
-
-    def _narrowings(self, target: OutputGoal, residual: Polynomial) -> Iterator[Narrowing]:
-        trail, suspects = self.trail, _suspects(target, residual)
-        # The form of a bit operation has quotients too, but nothing overflows there.
-        sums = (n for n in trail.narrowings if n.source.op not in ("and", "or", "xor"))
-        return (n for n in sums if n.excess not in trail.kept_quotients and max(n.excess.terms) in suspects)
 
     def _misplaced(self, target: OutputGoal) -> str:
         expand = self.analysis.expander(target.modulus).expand
         computed = expand(target.value)
         for other in self.analysis.targets if any(computed) else []:
             if other.output is target.output and expand(other.value - other.difference) == computed:
-                return (
-                    f"It holds what the claim has for {other}, computed at {self.flow.place(target.term) or 'no line'}."
-                )
+                place = f", computed at {place}" if (place := self.flow.place(target.term)) else ""
+                return f"It holds what the claim has for {other}{place}."
         return ""
 
     def _wrong_term(
@@ -120,10 +160,8 @@ class Explainer:
             term, factors = self.flow.birth(target.term, monomial, expand)
             what = " by ".join(name + self._held(form, expand(form)) for name, form in factors)
             if what:
-                return (
-                    f"{self.flow.place(term)}: {self.flow.name(term)} multiplies {what}. That brings in "
-                    f"{self._product(monomial)}, and the claim has no such term."
-                ), term
+                extra = f"That brings in {self._product(monomial)}, and the claim has no such term."
+                return self._placed(term, f"{self.flow.name(term)} multiplies {what}. {extra}"), term
         claimed = claim.get(monomial, 0)
         coefficient = claimed + residual[monomial]
         computed = f"{coefficient % target.modulus} modulo {target.modulus}" if target.modulus else str(coefficient)
@@ -144,11 +182,13 @@ class Explainer:
             first, last = (f"{self.flow.name(term)} at {self.flow.place(term)}" for term in (terms[0], terms[-1]))
             path = first if first == last else f"the steps from {first} to {last}"
             return f"The {sum(marked)} wrong elements, and no others, depend on {path}."
-        return f"It is computed at {place}." if (place := self.flow.place(target.term)) else ""
+        return self._computed_at(target)
 
     def _product(self, monomial: Monomial) -> str:
         elements = (self.table.definitions[symbol] for symbol in monomial)
-        names = [element_name(e.buffer, self.shapes[e.buffer], e.index) for e in elements if isinstance(e, Element)]
+        names = [
+            element_name(e.buffer, self.value_shapes[e.buffer], e.index) for e in elements if isinstance(e, Element)
+        ]
         return " * ".join(names) or "the constant term"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ....model.errors import Site
 from ..heuristics.analysis import Analysis
+from ..trusted.certificate.definitions import Products
 from ..trusted.certificate.forms import LinearForm
 from ..trusted.checker.polynomials import Monomial, Polynomial
 from ..trusted.translation.integers import Multiple
@@ -14,6 +15,9 @@ from ..trusted.words.terms import Term
 from .trail import Narrowing, Origin, Trail
 
 PRODUCT_OPS = ("dot", "float_dot")
+_NEAR = 200
+"""So many terms are searched for one that a register held."""
+_MIXED_BITS = 4
 
 
 class TermGraph:
@@ -32,9 +36,11 @@ class TermGraph:
 
     def register_term(self, term: Term) -> Term:
         """The nearest term that a register held."""
-        term = self._sums.get(term, term)
-        while term not in self.origins and term.args:
-            term = term.args[0]
+        queue = [term := self._sums.get(term, term)]
+        for each in queue:
+            if each in self.origins and (each.op != "const" or each is term):
+                return each
+            queue += [argument for argument in each.args if argument not in queue][: _NEAR - len(queue)]
         return term
 
     def origin(self, term: Term) -> Origin | None:
@@ -102,6 +108,16 @@ class TermGraph:
             queue += (new := [feeder for feeder in self._feeders(source) if feeder not in found])
             found.update(new)
         return found
+
+    def first_mixing(self, outputs: Iterable[Term]) -> Term | None:
+        """The first bit operation on their way that was spelt out, as products of single bits."""
+        table, upstream = self.analysis.table, set().union(*map(self.upstream, outputs))
+        for term in self.wires.wired:
+            if term in upstream and term.op in ("and", "or", "xor") and term.bits > 1:
+                kinds = (table.definitions[symbol] for symbol in table.cone(self.form(term).terms, _NEAR))
+                if sum(isinstance(kind, Products) for kind in kinds) >= _MIXED_BITS:
+                    return term
+        return None
 
     def feeding_exactly(self, outputs: list[Term], marked: list[bool]) -> list[Term]:
         """The computed values on which all the marked outputs depend, and no others, in the order of execution."""
