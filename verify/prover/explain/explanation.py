@@ -78,22 +78,24 @@ class Explainer:
 
     def _unreduced(self, target: OutputGoal, point: Point) -> str:
         """Says so if the output is only off by a multiple of what the claim reduces by, alone or as a limb."""
-        width = 1 if target.output.limbs or not target.output.shape else target.output.shape[-1]
-        row = [
-            t for t in self.analysis.targets if t.output is target.output and t.index // width == target.index // width
-        ]
         with suppress(UnknownValueError):
             if target.modulus and target.modulus % 2 and point.of(target.difference) % target.modulus == 0:
-                is_claimed = target.output.expect is not None
-                return f"It is right modulo {target.modulus}, but not reduced far enough." if is_claimed else ""
-            if target.modulus and target.modulus.bit_count() == 1 and len(row) == width > 1:
-                base, values = target.modulus, [(point.of(t.value), point.of(t.difference)) for t in row]
-                excess = sum((value - (value - error) % base) * base**i for i, (value, error) in enumerate(values))
-                claimed = (self.table.definitions[s] for s in self.table.cone((target.value - target.difference).terms))
-                for modulus in (each.divisor for each in claimed if isinstance(each, Floor) and each.divisor > base):
-                    if modulus % 2 and excess % modulus == 0:
-                        return f"As one number of {width} limbs, its row is right modulo {modulus}, but not reduced far enough."
+                return f"It is right modulo {target.modulus}, but not reduced far enough."
+            if modulus := self._modulus_of_row(target, point):
+                return f"As the limbs of one number, its row is right modulo {modulus}, but not reduced far enough."
         return ""
+
+    def _modulus_of_row(self, target: OutputGoal, point: Point) -> int | None:
+        output, base = target.output, target.modulus
+        if output.limbs or not output.shape or not base or base.bit_count() > 1:
+            return None
+        width = output.shape[-1]
+        row = [t for t in self.analysis.targets if t.output is output and t.index // width == target.index // width]
+        errors = (point.of(t.value) - point.of(t.value - t.difference) % base for t in row)
+        excess = sum(error * base**position for position, error in enumerate(errors))
+        claimed = (self.table.definitions[s] for s in self.table.cone((target.value - target.difference).terms))
+        moduli = (each.divisor for each in claimed if isinstance(each, Floor) and each.divisor > base)
+        return next((modulus for modulus in moduli if modulus % 2 and excess % modulus == 0), None)
 
     def _wrong_monomials(self, residual: Polynomial, modulus: int | None, point: Point) -> list[Monomial]:
         """Those in the inputs alone, unless they only stand beside arithmetic that did not simplify."""
