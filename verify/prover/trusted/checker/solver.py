@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import product
+from threading import Event, get_ident
 
 from ....deadline import Deadline
 from .obligations import LOGICS, Obligation, ObligationKind
 
-_BATCH = 200
-_MAX_THREADS = 8
+_BATCH = 64
+_INTERRUPT_SECONDS = 0.02
 _UNLIMITED = 0
 _TURNS = [250_000 * 4**turn for turn in range(8)]
 """The work of each method in each turn, in Z3's own units, which must fit in 32 bits."""
@@ -38,13 +39,15 @@ def solver_name() -> str:
 
 
 class Session:
-    def __init__(self, kind: ObligationKind) -> None:
+    def __init__(self, kind: ObligationKind, is_over: Event | None = None) -> None:
+        """Once `is_over` is set, it starts no more checks."""
         # Imported on first use, so that a GPU host can run conformance without it.
         import z3
 
         self.z3 = z3
         self.context = z3.Context()
         self.kind = kind
+        self._is_over = is_over or Event()
         self.evaluate(f"(set-option :produce-models true)(set-logic {LOGICS[kind]})")
 
     def evaluate(self, script: str) -> str:
@@ -70,6 +73,8 @@ class Session:
             budgets = [most_work // 16, most_work // 4, most_work]
         for work, method in product(budgets, methods):
             deadline.check()
+            if self._is_over.is_set():
+                return "interrupted"
             milliseconds = min(1 + int(1000 * deadline.remaining), 1 << 31)
             limits = f"(set-option :timeout {milliseconds})(set-option :reproducible-resource-limit {work})"
             if (answer := self.evaluate(limits + method)) in ("sat", "unsat"):
@@ -85,13 +90,23 @@ def _batches(pending: Sequence[Obligation]) -> Iterator[list[Obligation]]:
         yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def first_unproved(
     pending: Sequence[Obligation], deadline: Deadline, progress: Callable[[int, int], None]
 ) -> tuple[Obligation, str] | None:
-    """An obligation for which Z3 did not answer "unsat", with what it did answer."""
+    """An obligation for which Z3 did not answer "unsat", with what it did answer.
+
+    Each batch has a fresh session and they are read in order, so the result does not depend on the number of cores.
+    """
+    running: dict[int, Session] = {}
+    """The latest session of each thread."""
+    is_over = Event()
 
     def work(batch: list[Obligation]) -> tuple[Obligation, str] | int:
-        session = Session(batch[0].kind)
+        session = running[get_ident()] = Session(batch[0].kind, is_over)
         for obligation in batch:
             if (answer := session.check(obligation.text, deadline)) != "unsat":
                 return obligation, answer
@@ -100,13 +115,20 @@ def first_unproved(
         return len(batch)
 
     progress(0, len(pending))
-    pool, done = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)), 0
+    pool, done, futures = ThreadPoolExecutor(_cores()), 0, []
     try:
-        for result in pool.map(work, _batches(pending)):
-            if not isinstance(result, int):
+        futures += (pool.submit(work, batch) for batch in _batches(pending))
+        for future in futures:
+            if not isinstance(result := future.result(), int):
                 return result
             done += result
             progress(done, len(pending))
         return None
     finally:
-        pool.shutdown(cancel_futures=True)
+        # After a failure or Ctrl-C. Z3 hears an interrupt only during a check, so it is sent until all have ended.
+        is_over.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+        while wait([future for future in futures if future.running()], _INTERRUPT_SECONDS).not_done:
+            for session in list(running.values()):
+                session.context.interrupt()
+        pool.shutdown()
