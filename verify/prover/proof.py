@@ -36,7 +36,9 @@ from .heuristics.control import ControlRewriter, PathGuide, Questions
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
 from .heuristics.normaliser import Normaliser
+from .heuristics.refinement import Refiner
 from .trusted.certificate.claims import Hints
+from .trusted.checker.check import UnconfirmedError
 from .trusted.checker.obligations import Obligation
 from .trusted.theorem import Conjecture, certify, translate
 from .trusted.translation.goals import Subject
@@ -130,6 +132,8 @@ class _Prover:
         self.rule_solver = Solver(deadline)
         self.questions = Questions(case.claim.assumptions, deadline)
         self.survey = Survey(bool(case.claim.limbs))
+        self.unconfirmed = ""
+        """Why the checker first refused a certificate. Later attempts then have each step confirmed as it is made."""
         self.explainer: Explainer | None = None
         """Of the latest analysis."""
 
@@ -186,7 +190,10 @@ class _Prover:
         self, deadline: Deadline, attempt: _Attempt, replay: Callable[[search.Assignment], None] | None = None
     ) -> tuple[Conjecture, Explainer]:
         """Without `replay` it is only for an explanation. Raises `LooksWide` once, if `_WIDE` should go first."""
-        adviser = CarryAdviser(deadline, replay) if attempt is _WIDE else Normaliser(attempt.depth)
+        if attempt is _WIDE:
+            adviser = CarryAdviser(deadline, replay)
+        else:
+            adviser = Refiner(attempt.depth, deadline, bool(self.unconfirmed)) if attempt.depth else Normaliser()
         guide, trail = PathGuide(self.questions, is_thorough=attempt.depth > 0), Trail()
         replay = replay or (lambda _: None)
         bits = None if attempt is _WIDE else BitRewriter(self.rule_solver, replay, attempt.merging)
@@ -222,7 +229,7 @@ class _Prover:
                 outcome = reason
         if isinstance(outcome, Result):
             return outcome
-        raise GaveUp(f"{outcome}. No input was found that breaks it")
+        raise GaveUp(f"{self.unconfirmed or outcome}. No input was found that breaks it")
 
     def _attempt(self, attempt: _Attempt) -> Result | str:
         """A proof, or what stands in its way. That is empty if carries were not followed to the end."""
@@ -253,7 +260,7 @@ class _Prover:
         except LooksWide:
             return self._translated(deadline, _WIDE)[1]
 
-    def _certified(self, conjecture: Conjecture, hints: Hints, explainer: Explainer) -> Result:
+    def _certified(self, conjecture: Conjecture, hints: Hints, explainer: Explainer) -> Result | str:
         def progress(done: int, total: int) -> None:
             self.progress("Z3 is checking each step", done, total)
 
@@ -262,7 +269,11 @@ class _Prover:
             export(obligations, self.smt)
 
         self._compare_with_emulator(explainer.analysis)
-        result = certify(conjecture, hints, self.deadline, progress, show if self.smt else None)
+        try:
+            result = certify(conjecture, hints, self.deadline, progress, show if self.smt else None)
+        except UnconfirmedError as reason:
+            self.unconfirmed = self.unconfirmed or str(reason)
+            return self.unconfirmed
         return result if self.case.is_amx else replace(result, headroom=headroom(explainer.flow))
 
     def _compare_with_emulator(self, analysis: Analysis) -> None:

@@ -16,6 +16,7 @@ from ..trusted.translation.floats import Condition
 from ..trusted.translation.goals import Hazard, OutputGoal
 from . import queries
 from .analysis import Analysis
+from .refinement import PremiseSearch
 from .search import Assignment
 from .search.rare import CounterexampleSearch
 
@@ -41,6 +42,7 @@ class HintSearch:
         self.replay = replay
         self.premises: dict[Range | Equation, Premises] = {}
         self._answers: dict[Obligation, tuple[str, dict[str, int]]] = {}
+        self._refinement = PremiseSearch(analysis.table, analysis.deadline)
         self._patience = 0
 
     @property
@@ -126,7 +128,7 @@ class HintSearch:
     ) -> bool:
         if self._patience <= 0:
             return False
-        deadline, tried, unreached = self.analysis.deadline, None, {}
+        deadline, tried, unreached, patience = self.analysis.deadline, None, {}, self._patience
         for size in _CONE_SIZES:
             deadline.check()
             if (premises := frozenset(self.table.cone(symbols, size))) == tried:
@@ -147,6 +149,10 @@ class HintSearch:
                 named = ((self.table.definitions[symbol], value) for symbol, value in unreached.items())
                 if found := {d: value for d, value in named if isinstance(d, Element)}:
                     self.replay(found)
+        # A cone has every definition up to some distance. The models may lead further, along the few that matter.
+        if (premises := self._refinement.sufficient(build, frozenset(symbols))) is not None:
+            self.premises[goal], self._patience = premises, patience
+            return True
         self._steer_to(unreached)
         self._patience -= 1
         return False

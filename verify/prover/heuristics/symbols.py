@@ -11,6 +11,7 @@ from ..trusted.certificate.forms import LinearForm
 class SymbolTable:
     def __init__(self) -> None:
         self.definitions: list[Definition] = []
+        self.bounds: list[Bound] = []
         self.low: list[int] = []
         self.high: list[int] = []
         self.sets: dict[int, tuple[int, ...]] = {}
@@ -20,6 +21,7 @@ class SymbolTable:
         if values:
             self.sets[len(self.definitions)] = values
         self.definitions.append(definition)
+        self.bounds.append(bound)
         self.low.append(bound.low)
         self.high.append(bound.high)
 

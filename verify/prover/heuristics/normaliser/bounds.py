@@ -6,7 +6,7 @@ latest is replaced by its definition. The checker's own elimination does that; t
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from math import gcd
 
 from ...trusted.certificate.definitions import Bound, Floor, NonNegative, Premises, Sum
@@ -16,25 +16,32 @@ from ..symbols import SymbolTable
 from .small_sets import SmallSets
 
 _GENERATIONS = 8
+_MOST_OPENED = 200
+_LONGEST_ACCUMULATION = 7
+"""A longer sum is taken for a dot product."""
+_LAZIEST = 64
+"""What spans more multiples of its modulus is not meant as a reduction."""
 
 
 class Bounds:
     """A compiler regroups sums as it likes, so a name may hide a shared ancestor.
 
-    The search for one looks through short sums. With a `depth`, it looks through more of them, and longer ones.
+    The search for one looks through short sums. With a `depth` it is *thorough*: it also opens dot products, so
+    that the limbs of a number cancel. Without, it is so only for a reduction that would seem not to do its job.
     """
 
     def __init__(self, table: SymbolTable, depth: int) -> None:
         self.table = table
         self.depth = depth
         self.interval = table.interval
-        self._sums, self._short, self._longest = (4, 64, 64) if depth else (2, 5, 7)
+        self._sums, self._short, self._longest = (4, 8, 12) if depth else (2, 5, 7)
         self._families: dict[tuple[int, int], frozenset[int]] = {}
         self._roots: set[int] = set()
         """Symbols that are not replaced."""
         self._elimination = Elimination(table.definitions, table.low, table.high)
         self._small_sets = SmallSets(table)
         self._choices: dict[frozenset[int], int | None] = {}
+        self._dots_by_symbol: dict[int, frozenset[int]] = {}
         self._known: dict[LinearForm, Bound] = {}
 
     def of(self, form: LinearForm) -> Bound:
@@ -42,26 +49,70 @@ class Bounds:
             return exact
         if (known := self._known.get(form)) is not None:
             return known
-        if self.entangled(form.terms) is None:
+        if self.entangled(form.terms) is None and not (self.depth and self._dots(form.terms)):
             return Bound(*self.interval(form))
         # Multiples and shifts of a form share its bound.
         content = gcd(*form.terms.values()) * (1 if form.terms[max(form.terms)] > 0 else -1)
         primitive = LinearForm(0, {symbol: c // content for symbol, c in form.terms.items()})
         if (known := self._known.get(primitive)) is None:
-            known = self._known[primitive] = self._eliminated(primitive)
+            known = self._known[primitive] = self._eliminated(primitive, is_thorough=self.depth > 0)
         low, high = sorted((form.constant + content * known.low, form.constant + content * known.high))
         bound = self._known[form] = Bound(low, high, known.premises)
         return bound
 
-    def _eliminated(self, form: LinearForm) -> Bound:
+    def _eliminated(self, form: LinearForm, is_thorough: bool) -> Bound:
         least, most = self.interval(form)
-        high, above = self._upper(form, 1, most)
-        negated_low, below = self._upper(form, -1, -least)
+        high, above = self._upper(form, 1, most, is_thorough)
+        negated_low, below = self._upper(form, -1, -least, is_thorough)
+        is_lazy = not is_thorough and 0 < 2 * (modulus := self.modulus(form)) <= high + negated_low < _LAZIEST * modulus
+        if is_lazy and self._dots(self.table.cone(form.terms, _LONGEST_ACCUMULATION)):
+            return self._eliminated(form, is_thorough=True)
         return Bound(-negated_low, high, above | below)
 
-    def _upper(self, form: LinearForm, sign: int, plain: int) -> tuple[int, Premises]:
-        found = self._elimination.upper(form, sign, self.entangled)
+    def _upper(self, form: LinearForm, sign: int, plain: int, is_thorough: bool) -> tuple[int, Premises]:
+        planned: set[int] = set()
+
+        def thoroughly(symbols: Collection[int]) -> int | None:
+            if not planned:
+                if len(symbols) <= self._longest and (symbol := self.entangled(symbols)) is not None:
+                    return symbol
+                planned.update(self._dots(symbols))
+            if planned.isdisjoint(symbols):
+                planned.update(self._limbs(symbols))
+            return max(planned.intersection(symbols)) if planned.intersection(symbols) else self.entangled(symbols)
+
+        found = self._elimination.upper(form, sign, thoroughly if is_thorough else self.entangled)
         return found, frozenset(self._elimination.used if found < plain else ())
+
+    def modulus(self, form: LinearForm) -> int:
+        """What the form takes multiples of, if it is a reduction: the coefficient of its latest quotient. Else 0."""
+        latest = max((s for s in form.terms if isinstance(self.table.definitions[s], Floor)), default=None)
+        modulus = 0 if latest is None else abs(form.terms[latest])
+        # A power of two cuts a number into limbs.
+        return modulus if modulus & (modulus - 1) else 0
+
+    def _dots(self, symbols: Collection[int]) -> frozenset[int]:
+        """The dot products among these symbols or beneath their plain sums, with those sums."""
+        return frozenset[int]().union(*map(self._dots_of, symbols))
+
+    def _dots_of(self, symbol: int, generations: int = _GENERATIONS) -> frozenset[int]:
+        if symbol not in self._dots_by_symbol:
+            definition, found = self.table.definitions[symbol], frozenset[int]()
+            if isinstance(definition, Sum) and len(definition.form.terms) > _LONGEST_ACCUMULATION:
+                found = frozenset([symbol])
+            elif isinstance(definition, Sum) and generations and not self._is_reduced(symbol):
+                found = found.union(*(self._dots_of(parent, generations - 1) for parent in definition.form.terms))
+                found = found | {symbol} if 0 < len(found) < _MOST_OPENED else frozenset()
+            self._dots_by_symbol[symbol] = found
+        return self._dots_by_symbol[symbol]
+
+    def _is_reduced(self, symbol: int) -> bool:
+        return any(not isinstance(self.table.definitions[each], Sum) for each in self.table.bounds[symbol].premises)
+
+    def _limbs(self, symbols: Collection[int]) -> list[int]:
+        """The short sums that mention another of the symbols, as a limb mentions the next."""
+        sums = ((s, d.form.terms) for s in symbols if isinstance(d := self.table.definitions[s], Sum))
+        return [s for s, terms in sums if len(terms) <= self._short and not terms.keys().isdisjoint(symbols)]
 
     def has_cases(self, form: LinearForm) -> bool:
         definitions = self.table.definitions
@@ -95,12 +146,13 @@ class Bounds:
         if len(symbols) < 2 or self._roots.issuperset(symbols):
             return None
         if (key := frozenset(symbols)) not in self._choices:
-            self._choices[key] = self._latest_related(symbols)
+            # In a long form, such as a dot product of limbs, opening sums costs much and gains little.
+            sums = self._sums if len(symbols) <= self._longest else 0
+            self._choices[key] = next(self._related(symbols, sums), None)
         return self._choices[key]
 
-    def _latest_related(self, symbols: Collection[int]) -> int | None:
-        # In a long form, such as a dot product of limbs, opening sums costs much and gains little.
-        sums = self._sums if len(symbols) <= self._longest else 0
+    def _related(self, symbols: Collection[int], sums: int) -> Iterator[int]:
+        """Latest first."""
         families = [(symbol, self._family(symbol, sums)) for symbol in sorted(symbols, reverse=True)]
         seen: set[int] = set()
         shared: set[int] = set()
@@ -111,5 +163,4 @@ class Bounds:
             seen |= family
         for symbol, family in families if shared else ():
             if len(family) > 1 and not shared.isdisjoint(family):
-                return symbol
-        return None
+                yield symbol

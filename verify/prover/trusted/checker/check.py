@@ -35,6 +35,10 @@ _DIAGRAM_WORK = 16
 """For each term of the certificate's sums. An FFT needs less, and what needs more is multiplied out form by form."""
 
 
+class UnconfirmedError(GaveUp):
+    """Z3 did not prove an obligation."""
+
+
 class Checked(NamedTuple):
     obligations: dict[str, int]
     """How many of each kind Z3 proved. Those that are equal up to renaming count once."""
@@ -165,7 +169,8 @@ class Checker:
             show((*pending, *map(of_rule, settled)))
         if (unproved := solver.first_unproved(pending, self._deadline, progress)) is not None:
             obligation, answer = unproved
-            raise GaveUp(f"Z3 did not confirm a step of the proof ({obligation.kind}: it answered {answer[:200]})")
+            reason = f"Z3 did not confirm a step of the proof ({obligation.kind}: it answered {answer[:200]})"
+            raise UnconfirmedError(reason)
         counts = dict(Counter(obligation.kind.value for obligation in pending))
         if not equations:
             return Checked(counts, None, linear.count)

@@ -22,6 +22,7 @@ Choice = Callable[[Collection[int]], int | None]
 _CONSTANT = -1
 _MOST_STEPS = 300
 _MOST_SPLITS = 3
+_SHORT = 12
 
 
 def gate_of(definitions: Sequence[Definition], symbol: int) -> tuple[int, int] | None:
@@ -102,9 +103,13 @@ class Elimination:
             definition = self._definitions[symbol]
             if isinstance(definition, Sum | Floor):
                 divisor = definition.divisor if isinstance(definition, Floor) else 1
+                if divisor > 1 and len(form) > _SHORT:
+                    best = min(best, self._highest(form) // scale)
                 form, scale = _above(form, symbol, definition.form, divisor), scale * divisor
                 slacks = [_above(slack, symbol, definition.form, divisor) for slack in slacks]
-                best = min(best, self._highest(form) // scale)
+                # To save time, a long form is bounded only before a quotient is replaced, and at the end.
+                if len(form) <= _SHORT:
+                    best = min(best, self._highest(form) // scale)
                 continue
             test = gate[0] if (gate := gate_of(self._definitions, symbol)) else symbol
             if splits and isinstance(tested := self._definitions[test], NonNegative):
@@ -115,7 +120,7 @@ class Elimination:
                     bounds.append(self._upper(given[0], scale, [*given[1:], _terms(slack)], choose, goal, splits - 1))
                 best = min(best, max(bounds))
             break
-        return best
+        return min(best, self._highest(form) // scale) if len(form) > _SHORT else best
 
     def _given(self, form: Terms, test: int, outcome: int) -> Terms:
         """The same, where the test has this outcome."""
