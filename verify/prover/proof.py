@@ -35,8 +35,8 @@ from .heuristics.carries import CarryAdviser, LooksWide, Prospect, Survey
 from .heuristics.control import ControlRewriter, PathGuide, Questions
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
-from .heuristics.normaliser import Normaliser
 from .heuristics.refinement import Refiner
+from .heuristics.restating import RestatingNormaliser
 from .trusted.certificate.claims import Hints
 from .trusted.checker.check import UnconfirmedError
 from .trusted.checker.obligations import Obligation
@@ -192,8 +192,10 @@ class _Prover:
         """Without `replay` it is only for an explanation. Raises `LooksWide` once, if `_WIDE` should go first."""
         if attempt is _WIDE:
             adviser = CarryAdviser(deadline, replay)
+        elif attempt.depth:
+            adviser = Refiner(attempt.depth, deadline, bool(self.unconfirmed))
         else:
-            adviser = Refiner(attempt.depth, deadline, bool(self.unconfirmed)) if attempt.depth else Normaliser()
+            adviser = RestatingNormaliser(attempt.depth, deadline)
         guide, trail = PathGuide(self.questions, is_thorough=attempt.depth > 0), Trail()
         replay = replay or (lambda _: None)
         bits = None if attempt is _WIDE else BitRewriter(self.rule_solver, replay, attempt.merging)

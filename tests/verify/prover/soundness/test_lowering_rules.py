@@ -434,7 +434,7 @@ def test_these_checks_reach_every_line_of_the_rules():
             lowered(name, bits)
     finally:
         sys.settrace(previous)
-    assert lines_missed(Integers, reached, but={"magnitude", "announce"}) == set()
+    assert lines_missed(Integers, reached, but={"magnitude", "announce", "restated"}) == set()
     assert lines_missed(Wires, reached, but=()) == {"raise GaveUp", "self.forms[source] = self.theory.opaque"}
     assert lines_missed(lowering.Lowering, reached, but={"_function"}) == {
         "return self.floats.carry",

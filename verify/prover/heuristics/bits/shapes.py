@@ -1,6 +1,6 @@
 """What the form of a term alone tells of it: which bits may be set, and how far it is from plain arithmetic.
 
-The integer engine follows arithmetic and wiring well. It follows badly a word that *mixes* bits: an and, or or xor of
+The integer engine follows arithmetic and wiring well. It follows badly a word that *mixes* bits: an and or an xor of
 two unknown bits, or a sum of words that each hold several fields.
 """
 
@@ -123,11 +123,11 @@ class Shapes(dict[Term, Shape]):
         if op == "xor" and constant is not None:
             if has_gaps(constant):
                 heat, run = _HEAT, run + 1
-        elif op in LOGIC and not is_wiring and term.bits > 1:
+        elif op in ("and", "xor") and not is_wiring and term.bits > 1:
+            # An or mostly joins fields that their ranges keep apart, which the integer engine sees best.
             if op == "xor" or not has_mask:
                 heat = _HEAT
-            # An or mostly joins fields that their ranges keep apart, which is no obstacle.
-            depth += op != "or" and not has_mask
+            depth += not has_mask
             run += op == "xor"
         elif op == "select" and term.args[0].op == "extract" and term.bits > 1:
             # A choice by a bit of the data is a step of a table or of a shift by an unknown distance.

@@ -14,7 +14,7 @@ from ...trusted.certificate.claims import FloorClaim, Range, SignClaim
 from ...trusted.certificate.definitions import Bound, Definition, Floor, NonNegative, Premises
 from ...trusted.certificate.forms import LinearForm
 from ...trusted.translation.adviser import Define, Proposal
-from ..normaliser import Normaliser
+from ..restating import RestatingNormaliser
 from .premises import PremiseSearch
 
 _FAILURES_OF_A_KIND = 2
@@ -24,11 +24,11 @@ _NEAR = 8
 """A bound is worth a question if it overshoots by less than this part of the modulus."""
 
 
-class Refiner(Normaliser):
+class Refiner(RestatingNormaliser):
     """If it `is_wary`, Z3 also confirms each step at once, with more premises if need be, or the step is taken back."""
 
     def __init__(self, depth: int, deadline: Deadline, is_wary: bool = False) -> None:
-        super().__init__(depth)
+        super().__init__(depth, deadline)
         self.is_wary = is_wary
         self._search = PremiseSearch(self.table, deadline)
         self._failures: Counter[Hashable] = Counter()

@@ -64,11 +64,12 @@ def _is_shaped(gate: Gate, widths: list[int]) -> bool:
     return detail is None and shapes.get(op, op in _BINARY and widths == [bits, bits])
 
 
-def _is_gate(gate: Gate, earlier: Sequence[Gate]) -> bool:
+def _is_gate(gates: Sequence[Gate], number: int) -> bool:
+    gate = gates[number]
     if type(gate) is not Gate or tuple(map(type, gate[:3])) != (str, int, tuple) or not 0 < gate.bits <= SOURCE_BITS:
         return False
-    are_earlier = all(type(arg) is int and 0 <= arg < len(earlier) for arg in gate.args)
-    return are_earlier and _is_shaped(gate, [earlier[arg].bits for arg in gate.args])
+    are_earlier = all(type(arg) is int and 0 <= arg < number for arg in gate.args)
+    return are_earlier and _is_shaped(gate, [gates[arg].bits for arg in gate.args])
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ class Rule:
 
     def __post_init__(self) -> None:
         gates, sides = self.gates, (self.left, self.right)
-        if type(gates) is not tuple or not all(_is_gate(gate, gates[:i]) for i, gate in enumerate(gates)):
+        if type(gates) is not tuple or not all(_is_gate(gates, number) for number in range(len(gates))):
             raise TypeError("a rule has a malformed gate")
         if not all(type(side) is int and 0 <= side < len(gates) for side in sides):
             raise TypeError("a side of a rule is no gate")

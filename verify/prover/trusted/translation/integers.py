@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from ..certificate.claims import Equation, FloorClaim, Range, SignClaim
 from ..certificate.definitions import Products, Sum
 from ..certificate.forms import LinearForm
+from .restating import Restater
 from .theory import Theory
 from .wide import WideAdviser
 
@@ -28,6 +29,8 @@ class Integers:
         self._tests: dict[LinearForm, LinearForm] = {}
         self._equalities: dict[LinearForm, LinearForm] = {}
         """Bits that are set only where a form is zero."""
+        self._restate = self.adviser.restate if isinstance(self.adviser, Restater) else None
+        self._zeros: set[LinearForm] = set()
         self.is_wide = isinstance(self.adviser, WideAdviser)
         if isinstance(self.adviser, WideAdviser):
             self.adviser.begin(theory.define)
@@ -36,10 +39,22 @@ class Integers:
         if isinstance(self.adviser, WideAdviser):
             self.adviser.foresee(ranges, equations)
 
+    def restated(self, form: LinearForm) -> LinearForm:
+        """The same value, perhaps in a form that was met before."""
+        if self._restate is None or not form.terms or (restatement := self._restate(form)) is None:
+            return form
+        factor, zero, modulus, premises = restatement
+        if zero not in self._zeros:
+            self._zeros.add(zero)
+            # This says that 0 <= zero + modulus - 1 < 2 modulus - 1, where the only multiple of the modulus is zero.
+            self.theory.claims.append(FloorClaim(zero + (modulus - 1), 2 * modulus - 1, LinearForm(), premises))
+            self.theory.lemmas.append(Equation(zero, modulus))
+        return form - zero * factor
+
     def floor(self, form: LinearForm, divisor: int) -> LinearForm:
         if divisor == 1:
             return form
-        if not form.terms:
+        if not (form := self.restated(form)).terms:
             return LinearForm(form.constant // divisor)
         if (form, divisor) not in self._floors:
             quotient, premises = self.adviser.floor(form, divisor, self.theory.define)
@@ -49,7 +64,7 @@ class Integers:
 
     def test(self, form: LinearForm) -> LinearForm:
         """1 if form >= 0, else 0."""
-        if not form.terms:
+        if not (form := self.restated(form)).terms:
             return LinearForm(int(form.constant >= 0))
         if form not in self._tests:
             bit, premises = self.adviser.test(form, self.theory.define)
@@ -65,7 +80,7 @@ class Integers:
         return bit
 
     def multiple(self, form: LinearForm) -> Multiple:
-        if not form.terms:
+        if not (form := self.restated(form)).terms:
             return form.constant, None
         if len(form.terms) == 1 and not form.constant:
             ((symbol, coefficient),) = form.terms.items()

@@ -19,6 +19,8 @@ class Theory:
         """In the order of their numbers."""
         self.bounds: list[Bound] = []
         self.claims: list[FloorClaim | SignClaim] = []
+        self.lemmas: list[Equation] = []
+        """Goals on which the translation has relied."""
         self.rewirings: dict[Rewiring, Wiring | None] = {}
         self.readings: dict[tuple[Pattern, Mode], Reading] = {}
 
@@ -52,5 +54,5 @@ class Theory:
             readings=tuple((word, mode, reading) for (word, mode), reading in self.readings.items()),
             claims=tuple(self.claims),
             ranges=tuple(ranges),
-            equations=tuple(equations),
+            equations=(*self.lemmas, *equations),
         )
