@@ -12,6 +12,7 @@ from . import convolutions, transforms
 from .amx.apple_products import cyclic_product, karatsuba_product, whole_product
 from .amx.intel_products import tile_product
 from .recipes import Recipe, RecipeStep
+from .standards import STANDARD_CASES
 
 
 def _chain(kernel: str, first_factors: str) -> Recipe:
@@ -39,7 +40,9 @@ def builtin_case(name: str) -> Case:
     family, _, size = name.rpartition("-")
     if family in AMX_PRODUCTS and re.fullmatch("[0-9]{1,9}", size):
         return AMX_PRODUCTS[family](int(size))
+    if name in STANDARD_CASES:
+        return STANDARD_CASES[name]()
     if name not in BUILTIN_CASES:
-        hint = suggestion(name, [*BUILTIN_CASES, *(f"{family}-509" for family in AMX_PRODUCTS)])
+        hint = suggestion(name, [*BUILTIN_CASES, *STANDARD_CASES, *(f"{family}-509" for family in AMX_PRODUCTS)])
         raise InputError(f"{name} is not a file, a folder or a built-in case. Of the built-in cases, {hint}")
     return BUILTIN_CASES[name].case()
