@@ -47,9 +47,10 @@ def test_that_chain_is_proved_only_with_refinement(monkeypatch):
 
 @pytest.mark.long
 def test_the_checker_stops_a_refinement_that_one_more_input_makes_false(blind, at_once, monkeypatch):
-    monkeypatch.setattr(
-        Refiner, "_proved", lambda _, goal, premises: premises if goal.high - goal.low == 3328 else None
-    )
+    def learn(self, definition, bound, values):
+        self.table.append(definition, bound._replace(high=bound.high - isinstance(definition, Element)), values)
+
+    monkeypatch.setattr(Refiner, "learn", learn)
     assert "Z3 did not confirm" in prove(total(FIRST_MISS, 150)).message
     monkeypatch.setattr(solver, "first_unproved", lambda *_: None)
     assert prove(total(FIRST_MISS, 150)).verdict is Verdict.PROVED, "the fault fools nobody"

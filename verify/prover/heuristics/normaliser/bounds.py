@@ -6,6 +6,7 @@ latest is replaced by its definition. The checker's own elimination does that; t
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from math import gcd
 
@@ -19,6 +20,7 @@ _GENERATIONS = 8
 _MOST_OPENED = 200
 _LONGEST_ACCUMULATION = 7
 """A longer sum is taken for a dot product."""
+_PATIENCE = 8
 _LAZIEST = 64
 """What spans more multiples of its modulus is not meant as a reduction."""
 
@@ -42,31 +44,43 @@ class Bounds:
         self._small_sets = SmallSets(table)
         self._choices: dict[frozenset[int], int | None] = {}
         self._dots_by_symbol: dict[int, frozenset[int]] = {}
+        self._waste: Counter[tuple[int, int]] = Counter()
         self._known: dict[LinearForm, Bound] = {}
 
     def of(self, form: LinearForm) -> Bound:
         if self.table.sets and len(form.terms) > 1 and (exact := self._small_sets.bound(form)):
             return exact
-        if (known := self._known.get(form)) is not None:
-            return known
         if self.entangled(form.terms) is None and not (self.depth and self._dots(form.terms)):
             return Bound(*self.interval(form))
+        if (known := self._known.get(form)) is not None:
+            return known
         # Multiples and shifts of a form share its bound.
         content = gcd(*form.terms.values()) * (1 if form.terms[max(form.terms)] > 0 else -1)
         primitive = LinearForm(0, {symbol: c // content for symbol, c in form.terms.items()})
         if (known := self._known.get(primitive)) is None:
-            known = self._known[primitive] = self._eliminated(primitive, is_thorough=self.depth > 0)
+            known = self._known[primitive] = self._found(primitive)
         low, high = sorted((form.constant + content * known.low, form.constant + content * known.high))
         bound = self._known[form] = Bound(low, high, known.premises)
         return bound
+
+    def _found(self, form: LinearForm) -> Bound:
+        bound = self._eliminated(form, is_thorough=self.depth > 0)
+        modulus, width = self.modulus(form), bound.high - bound.low
+        if self.depth or not 0 < 2 * modulus <= width < _LAZIEST * modulus:
+            return bound
+        # Many reductions are lazy on purpose, so this goes on only while it helps.
+        kind = modulus, width // modulus
+        if self._waste[kind] >= _PATIENCE or not self._dots(self.table.cone(form.terms, _LONGEST_ACCUMULATION)):
+            return bound
+        closer = self._eliminated(form, is_thorough=True)
+        helps = (closer.high - closer.low) // modulus < width // modulus
+        self._waste[kind] += -_PATIENCE if helps else 1
+        return closer
 
     def _eliminated(self, form: LinearForm, is_thorough: bool) -> Bound:
         least, most = self.interval(form)
         high, above = self._upper(form, 1, most, is_thorough)
         negated_low, below = self._upper(form, -1, -least, is_thorough)
-        is_lazy = not is_thorough and 0 < 2 * (modulus := self.modulus(form)) <= high + negated_low < _LAZIEST * modulus
-        if is_lazy and self._dots(self.table.cone(form.terms, _LONGEST_ACCUMULATION)):
-            return self._eliminated(form, is_thorough=True)
         return Bound(-negated_low, high, above | below)
 
     def _upper(self, form: LinearForm, sign: int, plain: int, is_thorough: bool) -> tuple[int, Premises]:

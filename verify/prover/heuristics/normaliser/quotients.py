@@ -68,8 +68,9 @@ def _split(form: LinearForm, divisor: int, centred: bool) -> tuple[LinearForm, L
         whole = {symbol: (c + (divisor - 1) // 2) // divisor for symbol, c in form.terms.items()}
     else:
         whole = {symbol: c // divisor for symbol, c in form.terms.items() if c % divisor == 0}
+    rest = {symbol: left for symbol, c in form.terms.items() if (left := c - whole.get(symbol, 0) * divisor)}
     taken = LinearForm(form.constant // divisor, {symbol: c for symbol, c in whole.items() if c})
-    return taken, form - taken * divisor
+    return taken, LinearForm(form.constant % divisor, rest)
 
 
 def _unrounded(form: LinearForm, symbol: int, quotient: Floor) -> LinearForm:
@@ -79,7 +80,8 @@ def _unrounded(form: LinearForm, symbol: int, quotient: Floor) -> LinearForm:
 
 
 def _lowest_terms(form: LinearForm, divisor: int) -> tuple[LinearForm, int]:
-    common = gcd(divisor, *form.terms.values())
+    if (common := gcd(divisor, *form.terms.values())) == 1:
+        return form, divisor
     return LinearForm(form.constant // common, {s: c // common for s, c in form.terms.items()}), divisor // common
 
 

@@ -43,10 +43,19 @@ class LinearForm:
     def __add__(self, other: LinearForm | int) -> LinearForm:
         if isinstance(other, int):
             return _owning(self.constant + other, self.terms)
-        return LinearForm.combine(((1, self), (1, other)))
+        return self._plus(1, other)
 
     def __sub__(self, other: LinearForm | int) -> LinearForm:
-        return self + -other if isinstance(other, int) else LinearForm.combine(((1, self), (-1, other)))
+        return self + -other if isinstance(other, int) else self._plus(-1, other)
+
+    def _plus(self, factor: int, other: LinearForm) -> LinearForm:
+        terms = self.terms.copy()
+        for symbol, coefficient in other.terms.items():
+            if total := terms.get(symbol, 0) + factor * coefficient:
+                terms[symbol] = total
+            else:
+                terms.pop(symbol, None)
+        return _owning(self.constant + factor * other.constant, MappingProxyType(terms))
 
     def __mul__(self, factor: int) -> LinearForm:
         if factor == 0:

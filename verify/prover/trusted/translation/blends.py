@@ -24,6 +24,8 @@ def _is_complement(term: Term, of: Term) -> bool:
 
 
 def as_blend(term: Term) -> Blend | None:
+    if len(term.args) != 2 or "and" not in (term.args[0].op, term.args[1].op):
+        return None
     # The two parts have no bit in common, so all three operations join them alike.
     for left, right in _either_way(term, "or", "xor", "add"):
         for mask, if_set in _either_way(left, "and"):

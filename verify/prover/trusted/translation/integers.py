@@ -56,11 +56,11 @@ class Integers:
             return form
         if not (form := self.restated(form)).terms:
             return LinearForm(form.constant // divisor)
-        if (form, divisor) not in self._floors:
+        if (quotient := self._floors.get((form, divisor))) is None:
             quotient, premises = self.adviser.floor(form, divisor, self.theory.define)
             self.theory.claims.append(FloorClaim(form, divisor, quotient, premises))
             self._floors[form, divisor] = quotient
-        return self._floors[form, divisor]
+        return quotient
 
     def test(self, form: LinearForm) -> LinearForm:
         """1 if form >= 0, else 0."""
@@ -86,8 +86,8 @@ class Integers:
             ((symbol, coefficient),) = form.terms.items()
             return coefficient, symbol
         content, rest = form.factored()
-        if (symbol := self.theory.symbols.get(Sum(rest))) is None:
-            symbol = self.theory.define(Sum(rest), self.adviser.bound(rest))
+        if (symbol := self.theory.symbols.get(definition := Sum(rest))) is None:
+            symbol = self.theory.define(definition, self.adviser.bound(rest))
         return content, symbol
 
     def magnitude(self, multiple: Multiple) -> int:
@@ -107,7 +107,7 @@ class Integers:
 
     def as_word(self, form: LinearForm) -> LinearForm:
         """The value of a word that has just been read, as the adviser names it."""
-        if not (isinstance(self.adviser, WideAdviser) and form.terms):
+        if not (self.is_wide and isinstance(self.adviser, WideAdviser) and form.terms):
             return form
         same, premises = self.adviser.word(form)
         if same != form:

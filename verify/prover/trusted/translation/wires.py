@@ -72,7 +72,9 @@ class Wires:
             value = self.integers.floor(dividend, divisor)
             parts.append((quotient.coefficient, value))
             self.listener.divided(source, quotient, value)
-        total = self._values[wired, mode] = self.integers.as_word(LinearForm.combine(parts, reading.constant))
+        is_whole = len(parts) == 1 and parts[0][0] == 1 and not reading.constant
+        total = parts[0][1] if is_whole else LinearForm.combine(parts, reading.constant)
+        total = self._values[wired, mode] = self.integers.as_word(total)
         return total
 
     def _form(self, source: Term) -> LinearForm:
