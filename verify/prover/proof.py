@@ -199,7 +199,7 @@ class _Prover:
         guide, trail = PathGuide(self.questions, is_thorough=attempt.depth > 0), Trail()
         replay = replay or (lambda _: None)
         bits = None if attempt is _WIDE else BitRewriter(self.rule_solver, replay, attempt.merging)
-        rewriter = self.survey.before(ControlRewriter(guide, replay, bits))
+        rewriter = self.survey.before(ControlRewriter(guide, self.subject.claim, trail.rewritten, replay, bits))
         try:
             conjecture, translation = translate(self.subject, adviser, trail, deadline, rewriter, guide)
         except Untranslatable as reason:
@@ -250,7 +250,14 @@ class _Prover:
             still_open = explainer.subject_of(adviser.goals.open)
         else:
             hint_search = HintSearch(explainer.analysis, self.generator, self._replay)
-            if (still_open := hint_search.first_open()) is None:
+            try:
+                still_open = hint_search.first_open()
+            except (GaveUp, RecursionError) as reason:
+                # Long chains of selects cannot be multiplied out, but a later attempt gives Z3 more work for them.
+                if not (explainer.analysis.translation.runs.has_control and self.deadline.remaining):
+                    raise
+                return str(reason) if isinstance(reason, GaveUp) else "its selects are nested too deeply to follow"
+            if still_open is None:
                 return self._certified(conjecture, hint_search.hints, explainer)
         self._try(search.extremes(self.case))
         return explainer.obstacle(*still_open)

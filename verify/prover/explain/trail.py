@@ -43,6 +43,8 @@ class Narrowing(NamedTuple):
 class Trail(Listener):
     def __init__(self) -> None:
         self.origins: dict[Term, Origin] = {}
+        self.rewritten: dict[Term, Term] = {}
+        """What became of each term in the latest pass of the rewriting that had it."""
         self.narrowings: list[Narrowing] = []
         self.kept_quotients: set[LinearForm] = set()
         """High parts that are used as values, and so were split off on purpose."""
@@ -68,6 +70,7 @@ class Trail(Listener):
             self._writes.append((write, threads))
 
     def rewrote(self, old: Term, new: Term) -> None:
+        self.rewritten[old] = new
         if old in self.origins:
             self.origins.setdefault(new, self.origins[old])
 

@@ -61,7 +61,7 @@ PAIRS = {
     "SampleNTT on a block": sampler("sample_by_ballot", 168, 256, 0xFFF7BEFF),
     "SampleNTT on a block, by scan": sampler("sample_by_scan", 168, 256, 0x123456),
     "SampleNTT on three blocks": sampler("sample_by_ballot", 504, 256, 0xFFF7BEFF),
-    "RejBoundedPoly": sampler("bounded_fast", 24, 32, 0xFFF7BEFF, plain="bounded_plain", dtype="int32"),
+    "RejBoundedPoly": sampler("bounded_fast", 17, 20, 0xFFF7BEFF, plain="bounded_plain", dtype="int32"),
     "Decompose": standard("decompose", [_RESIDUES, like_reference("int32", 64)], 4321987),
     "MakeHint": standard("make_hint", [_RESIDUES, words("z", limits=(-261888, 261888)), _SAME], 4321987),
     "UseHint": standard("use_hint", [_RESIDUES, words("h", limits=(0, 1)), _SAME], 4321987),

@@ -16,7 +16,7 @@ from ..search import Assignment
 
 _PLAIN = SAMPLES // 2
 """From this sample on come those in which all inputs are least, greatest or nearest zero, and then some mostly so."""
-_MOSTLY = 24
+_MOSTLY = 48
 
 
 class Examples(Simulation):
@@ -43,7 +43,7 @@ class Examples(Simulation):
         words = super()._free(term)
         low, high = self.limits.get(term.detail[0], (0, 0)) if term.op == "input" else (0, -1)
         ends = np.array([value & ones(term.bits) for value in (low, high, min(max(0, low), high))], np.uint64)
-        is_plain = self.generator.random(_MOSTLY) < np.linspace(1, 0.5, _MOSTLY // 3).repeat(3)
+        is_plain = self.generator.random(_MOSTLY) < np.linspace(1, 0.1, _MOSTLY // 3).repeat(3)
         np.copyto(words[_PLAIN : _PLAIN + _MOSTLY], np.tile(ends, _MOSTLY // 3), where=is_plain)
         return words
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,29 +16,13 @@ from .intervals import Intervals
 from .questions import Questions
 
 _KEPT_MODELS = 2
-_PAIRS_FOR_A_CHAIN = 2
-"""For each access."""
+_WORK, _THOROUGH_WORK = (30_000_000, 1_000_000), (120_000_000, 30_000_000)
+_PATIENCE = 2
 
 
 def _is_worth_asking(rounds: int) -> bool:
     """After every round at first, and then some sixteen times in each doubling."""
     return rounds % (1 << max(0, rounds.bit_length() - 5)) == 0
-
-
-def _components(count: int, pairs: Sequence[tuple[int, int]]) -> Iterator[tuple[list[int], int]]:
-    """The accesses that pairs connect, with the number of those pairs."""
-    neighbours: list[list[int]] = [[] for _ in range(count)]
-    for a, b in pairs:
-        neighbours[a].append(b)
-        neighbours[b].append(a)
-    seen: set[int] = set()
-    for first in (each for each in range(count) if each not in seen):
-        members = [first]
-        seen.add(first)
-        for member in members:
-            members += (new := set(neighbours[member]) - seen)
-            seen |= new
-        yield members, sum(len(neighbours[member]) for member in members) // 2
 
 
 class PathGuide(Guide):
@@ -49,9 +33,16 @@ class PathGuide(Guide):
         self.intervals = Intervals(questions.limits)
         self.examples = Examples(questions.limits)
         self.was_asked = False
-        self.ended: set[Term] = set()
-        """The guards of loops that Z3 has shown to be false."""
+        self.outputs: list[Mapping[str, tuple[Term, ...]]] = []
         self._models: deque[Examples] = deque(maxlen=_KEPT_MODELS)
+        self.renew_patience()
+
+    def renew_patience(self) -> None:
+        self.questions.work, self.questions.work_on_products = _THOROUGH_WORK if self.is_thorough else _WORK
+        self.questions.patience = _PATIENCE
+
+    def ran(self, outputs: Mapping[str, tuple[Term, ...]]) -> None:
+        self.outputs.append(outputs)
 
     def may_hold(self, guard: Term, rounds: int) -> bool:
         self.was_asked = True
@@ -60,9 +51,7 @@ class PathGuide(Guide):
         if not rounds or any(examples.of(guard).any() for examples in (self.examples, *self._models)):
             return True
         answer = self.questions.settle(guard) if _is_worth_asking(rounds) else None
-        if isinstance(answer, Instance):
-            self.ended.add(guard)
-        elif answer is not None:
+        if isinstance(answer, dict):
             self._models.appendleft(Examples(self.questions.limits, answer))
         return not isinstance(answer, Instance)
 
@@ -77,12 +66,10 @@ class PathGuide(Guide):
         low, high, stride = found.within(allowed.start, allowed.stop - 1)
         return range(low, high + 1, stride)
 
-    def chains(self, spans: Sequence[Span], pairs: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
-        for members, count in _components(len(spans), pairs):
-            if self.is_thorough or count < _PAIRS_FOR_A_CHAIN * len(members):
-                continue
-            starts = {i: self.examples.of(spans[i].distance) for i in members}
-            ends = {i: starts[i] + self.examples.of(spans[i].guard) * np.uint64(spans[i].size) for i in members}
-            members.sort(key=lambda i: (starts[i].sum(), ends[i].sum(), i))
-            if all((ends[a] <= starts[b]).all() for a, b in pairwise(members)):
-                yield members
+    def chain(self, spans: Sequence[Span]) -> list[int]:
+        if self.is_thorough:
+            return []
+        starts = [self.examples.of(span.distance) for span in spans]
+        ends = [start + self.examples.of(span.guard) * np.uint64(span.size) for start, span in zip(starts, spans)]
+        order = sorted(range(len(spans)), key=lambda i: (starts[i].sum(), ends[i].sum()))
+        return order if all((ends[a] <= starts[b]).all() for a, b in pairwise(order)) else []

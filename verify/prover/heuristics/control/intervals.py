@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .....model.instructions.bits import POPULATION
 from .....model.instructions.integer import UNSIGNED_DIVISION
 from ...trusted.words.terms import Term
+from .counts import Counts
 
 _EXACT = 1 << 64
 """The stride of a constant."""
@@ -101,6 +102,7 @@ class Intervals:
         """`limits` are those of the buffers of integers."""
         self._limits = limits
         self._known: dict[Term, Interval] = {}
+        self._counts = Counts()
 
     def of(self, root: Term) -> Interval:
         known, stack = self._known, [root]
@@ -110,8 +112,18 @@ class Intervals:
             elif missing := [arg for arg in term.args if arg not in known]:
                 stack += missing
             else:
-                known[term] = self._select(term) if term.op == "select" else self._result(term, known.__getitem__)
+                found = self._select(term) if term.op == "select" else self._result(term, known.__getitem__)
+                known[term] = self._as_count(term, found)
         return known[root]
+
+    def _as_count(self, term: Term, found: Interval) -> Interval:
+        """A scan takes off bits that it has added, which intervals alone do not see."""
+        if (count := self._counts.of(term)) is None or term.op not in ("add", "sub") or not count.weights:
+            return found
+        start, weights = _exactly(0) if count.start is None else self._known[count.start], count.weights.values()
+        low, high = (count.constant + sum(end(0, weight) for weight in weights) for end in (min, max))
+        counted = Interval(start.low + low, start.high + high, _lowest_bit(start.stride, *weights))
+        return min(found, counted, key=lambda each: each.high - each.low)
 
     def under(self, term: Term, guard: Term) -> Interval:
         """Where the guard holds."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from ..certificate.patterns import Pattern, Wire
@@ -50,10 +51,9 @@ def _population(word: str, start: int, bits: int) -> str:
     return f"(bvadd (concat #b0 {low}) (concat #b0 {high}))"
 
 
-def _value(gate: Gate, width: int) -> str:
-    """`width` is that of its first operand."""
+def _value(gate: Gate, gates: Sequence[Gate]) -> str:
     op, bits, args, detail = gate
-    words = [f"g{arg}" for arg in args]
+    words, width = [f"g{arg}" for arg in args], gates[args[0]].bits if args else 0
     match op, words:
         case "const", []:
             return _constant(detail, bits)
@@ -63,6 +63,9 @@ def _value(gate: Gate, width: int) -> str:
             return f"((_ {_NAMES[op]} {bits - width}) {a})"
         case "extract", [a]:
             return _slice(a, detail, bits)
+        case "popc", _ if gates[args[0]].op == "concat" and len(pieces := gates[args[0]].args) == width:
+            # Of single bits, as after a ballot. A solver regroups a flat sum, where it would have to search a tree.
+            return f"(bvadd {' '.join(f'((_ zero_extend {bits - 1}) g{piece})' for piece in pieces)})"
         case "popc", [a]:
             return f"((_ zero_extend {bits - width.bit_length()}) {_population(a, 0, width)})"
         case "add" | "sub" | "mul" | "and" | "or" | "xor", [a, b]:
@@ -88,10 +91,9 @@ def of_rule(rule: Rule) -> Obligation:
     """Gate number n is called gn."""
     commands = []
     for number, gate in enumerate(rule.gates):
-        op, bits, args, detail = gate
+        op, bits, _, detail = gate
         if op != FREE:
-            value = _value(gate, rule.gates[args[0]].bits if args else 0)
-            commands.append(f"(define-fun g{number} () (_ BitVec {bits}) {value})")
+            commands.append(f"(define-fun g{number} () (_ BitVec {bits}) {_value(gate, rule.gates)})")
             continue
         commands.append(f"(declare-const g{number} (_ BitVec {bits}))")
         if detail is not None and (span := detail[1] - detail[0]) < 1 << bits:

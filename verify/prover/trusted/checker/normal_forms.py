@@ -82,6 +82,16 @@ class _Algebra:
                 total[i:] = self.sum(total[i:], [self.both(factor, x) for x in a[: len(a) - i]], self.zero)
         return total
 
+    def quotient(self, a: Word, b: Word) -> Word:
+        """By long division. As in a gate, a divisor of zero counts as one."""
+        is_zero = reduce(self.both, self.inverse(b))
+        b, rest, digits = [self.xor(b[0], is_zero), *b[1:], self.zero], self.constant(0, len(a)), []
+        for bit in reversed(a):
+            rest = [bit, *rest[: len(a)]]
+            digits.append(fits := self.xor(self.less(rest, b, False), self.one))
+            rest = self.sum(rest, self.inverse([self.both(fits, x) for x in b]), self.one)
+        return digits[::-1]
+
 
 class _Polynomials(_Algebra):
     """A set of monomials. A monomial is a mask of its variables, since a bit is its own square."""
@@ -186,6 +196,8 @@ def _word(algebra: _Algebra, gate: Gate, operands: Sequence[Word]) -> Word:
             return algebra.times(a, b)
         case "mul_high", [a, b]:
             return algebra.times(algebra.extended(a, detail, 2 * bits), algebra.extended(b, detail, 2 * bits))[bits:]
+        case "div", [a, b]:
+            return algebra.quotient(a, b)
         case "less", [a, b]:
             return [algebra.less(a, b, detail)]
         case "equal", [a, b]:

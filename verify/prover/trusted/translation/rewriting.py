@@ -117,7 +117,9 @@ class Rewriting:
             if op == FREE:
                 made.append(leaf := next(leaves))
                 _require(type(leaf) is Term and leaf.bits == bits)
-                _require(detail is None or (leaf.op == "input" and detail == self._limits.get(leaf.detail[0])))
+                # As in the lowering, unwritten bits may be taken for zeros.
+                limits = self._limits.get(leaf.detail[0]) if leaf.op == "input" else None
+                _require(detail in (None, (0, 0) if leaf.op == "unwritten" else limits))
                 continue
             if op in ("popc", "div"):
                 op, detail = "apply", POPULATION if op == "popc" else UNSIGNED_DIVISION[bits]

@@ -72,6 +72,7 @@ class SymbolicRuns:
             self.words.conflicts.finish()
         self.dependences.append(self.words.dependent)
         self.words.dependent = {}
+        self.words.guide.ran({name: tuple(self.words.lift(words).flat) for name, words in outcome.outputs.items()})
         # A product that may be fused has been held to be exact, and then fusing it changes nothing.
         settled = {caveat for program in kernel.programs for caveat in fusion_caveats(program.kernel.instructions)}
         # Approximations are left to `_note_approximation` and `check_exact`.
@@ -82,6 +83,11 @@ class SymbolicRuns:
             self.assumptions |= dict.fromkeys(undocumented_behaviour(program))
         self.assumptions |= dict.fromkeys((*plan.assumptions, *outcome.assumptions))
         return outcome
+
+    @property
+    def has_control(self) -> bool:
+        """Whether data steers any of the runs."""
+        return any(self.dependences)
 
     def check_exact(self, used: Container[Term]) -> None:
         """Gives up if a goal depends on an approximation. `used` has every term that a goal depends on."""

@@ -129,6 +129,10 @@ class SymbolicWords(Domain):
             test, a, b = test.args[0], b, a
         return self.term("select", a.bits, (test, a, b))
 
+    def choices(self, tests: Word, a: Word, b: Word) -> Word:
+        """`choice` on arrays."""
+        return _each(self.choice, self.lift(tests), self.lift(a), self.lift(b))
+
     def sum(self, a: Term, b: Term, sign: int = 1) -> Term:
         zero = self.constant(0, a.bits)
         if b is zero or (a is zero and sign > 0):

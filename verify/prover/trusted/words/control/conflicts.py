@@ -30,9 +30,15 @@ from ......model.ptx.names import readable_name
 from ..terms import SymbolicWords, Term
 from .guards import ALWAYS, NEVER, Guard, Guards
 from .guide import Guide, Span
+from .scatters import require_chain
 
 _PAIRS_AT_ONCE = 1 << 20
+_PAIRS_FOR_A_CHAIN = 2
+"""For each of its accesses."""
 _NO_KIND = -1
+
+_Suspect = tuple[int, int, Guard]
+"""Two entries that may conflict, and the guard under which both happen and nothing orders them."""
 
 
 class Meeting(NamedTuple):
@@ -91,8 +97,7 @@ class _Log:
         """Certain accesses. They become entries only when an uncertain one comes, which in most runs is never."""
         self.entries: list[Entry] = []
         self.table = np.zeros((len(_Rows._fields), 0), np.int64)
-        self.suspects: list[tuple[int, int, Guard]] = []
-        """Two entries that may conflict, and the guard under which both happen and nothing orders them."""
+        self.suspects: list[_Suspect] = []
 
 
 def _overlapping(old: _Rows, new: _Rows) -> Iterator[tuple[Indices, Indices]]:
@@ -107,6 +112,22 @@ def _overlapping(old: _Rows, new: _Rows) -> Iterator[tuple[Indices, Indices]]:
         earlier = order[pair - ends[later] + lasts[later]]
         meet = old.stop[earlier] > new.start[later]
         yield earlier[meet], later[meet]
+
+
+def _connected(suspects: list[_Suspect]) -> Iterator[tuple[list[int], list[_Suspect]]]:
+    """Each set of entries that suspects connect, with those suspects."""
+    touching: dict[int, list[_Suspect]] = defaultdict(list)
+    for suspect in suspects:
+        touching[suspect[0]].append(suspect)
+        touching[suspect[1]].append(suspect)
+    while touching:
+        pending, members, found = [next(iter(touching))], [], []
+        while pending:
+            if (member := pending.pop()) in touching:
+                members.append(member)
+                found += [suspect for suspect in touching[member] if suspect[0] == member]
+                pending += [entry for suspect in touching.pop(member) for entry in suspect[:2]]
+        yield sorted(members), sorted(found)
 
 
 class Conflicts:
@@ -214,33 +235,22 @@ class Conflicts:
     def finish(self) -> None:
         """Turns what is still suspect into goals."""
         for (region, _), log in self._logs.items():
-            chain_of = self._chained(log, region)
-            for a, b, guard in log.suspects:
-                if a not in chain_of or chain_of[a] != chain_of.get(b):
-                    self._separate(log.entries[a], log.entries[b], guard, region)
+            for members, suspects in _connected(log.suspects):
+                entries = [log.entries[member] for member in members]
+                if len(suspects) < _PAIRS_FOR_A_CHAIN * len(members) or not self._chained(entries, region):
+                    for a, b, guard in suspects:
+                        self._separate(log.entries[a], log.entries[b], guard, region)
         self._logs.clear()
         self.meetings.clear()
 
-    def _chained(self, log: _Log, region: Region) -> dict[int, int]:
-        """A chain takes one goal for each link, where its pairs would take one each. Gives the chain of each entry.
-
-        An access that happens is in bounds, so the end of its bytes does not wrap around.
-        """
-        words, chain_of = self._words, {}
-        involved = sorted({entry for a, b, _ in log.suspects for entry in (a, b)})
-        entries = [log.entries[number] for number in involved]
+    def _chained(self, entries: list[Entry], region: Region) -> bool:
+        """A chain takes one goal for each link, where its pairs would take one each."""
         spans = tuple(Span(self._guards.term(entry.guard), entry.distance, entry.size) for entry in entries)
-        indices = {entry: index for index, entry in enumerate(involved)}
-        pairs = tuple((indices[a], indices[b]) for a, b, _ in log.suspects)
-        for number, chain in enumerate(map(tuple, self._guide.chains(spans, pairs))):
-            if len({involved[index] for index in chain}) < len(chain):
-                continue
-            for a, b in pairwise(chain):
-                guard, distance, size = spans[a]
-                end = words.sum(distance, words.choice(guard, words.constant(size, 32), words.constant(0, 32)))
-                words.forbid(words.below(spans[b].distance, end), partial(entries[b].race, entries[a], region))
-            chain_of |= {involved[index]: number for index in chain}
-        return chain_of
+        if sorted(order := tuple(self._guide.chain(spans))) != list(range(len(spans))):
+            return False
+        races = [partial(entries[b].race, entries[a], region) for a, b in pairwise(order)]
+        require_chain(self._words, [spans[i] for i in order], races)
+        return True
 
     def _separate(self, a: Entry, b: Entry, guard: Guard, region: Region) -> None:
         words = self._words

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ......model.arrays import Indices, Word
+from ......model.domains.words import Storage
 from ......model.errors import Fault, FaultKind
 from ......model.execution.chunk import Chunk
 from ......model.numerics.fusion import FusableProduct
@@ -17,6 +18,7 @@ from .conflicts import Conflicts
 from .guards import ALWAYS, NEVER, Guard, Guards
 from .guide import Guide
 from .pointers import Pointers
+from .scatters import ScatteredStorage
 
 
 class _Reach:
@@ -68,9 +70,8 @@ class GuardedWords(PlacedWords):
         tests = np.array([self.guards.term(guard) for guard in guards], object).reshape(-1, *[1] * (words.ndim - 1))
         return self.select(tests, words, 0)
 
-    def choices(self, tests: Word, a: Word, b: Word) -> Word:
-        """`choice` on arrays."""
-        return np.asarray(np.frompyfunc(self.choice, 3, 1)(self.lift(tests), self.lift(a), self.lift(b)), object)
+    def storage(self, content: Word | int) -> Storage:
+        return ScatteredStorage(super().storage(content), self, self.guards, self.guide)
 
     def picked(self, index: Term, places: range, contents: Sequence[Term]) -> Term:
         """The content of the place that a 32-bit index names, by its bits from the highest in which places differ."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..terms import Term
@@ -27,9 +27,9 @@ class Guide:
         """Those of the allowed values that the distance may have where the guard holds."""
         return allowed
 
-    def chains(self, spans: Sequence[Span], pairs: Sequence[tuple[int, int]]) -> Iterable[Sequence[int]]:
-        """Lists of indices, along which the distance rises by at least the size of each access that happens.
-
-        `pairs` has those that must be shown not to meet.
-        """
+    def chain(self, spans: Sequence[Span]) -> Sequence[int]:
+        """All their indices, in an order in which the distance rises by the size of each that happens; or none."""
         return ()
+
+    def ran(self, outputs: Mapping[str, tuple[Term, ...]]) -> None:
+        """Hears what the kernel has left in its outputs, and then what its reference has."""

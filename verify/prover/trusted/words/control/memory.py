@@ -31,6 +31,7 @@ from ..terms import Term
 from .conflicts import Entry
 from .domain import GuardedWords
 from .guards import ALWAYS, NEVER, Guard
+from .scatters import Scatter, ScatteredStorage, hits
 
 MAX_PLACES = 1 << 22
 """Of all the threads of one step together."""
@@ -101,8 +102,15 @@ class GuardedMemory(Memory):
         targets = self._targets(space, addresses, bits, count, threads, True)
         self._note(targets, bits, count, True, words)
         for target in targets:
-            self._require_kept(target, words[target.item][None], bits)
-            self._write_where(target, self._read(target, bits, count), words[target.item][None])
+            self._require_kept(target, words[target.item][None])
+            storage = target.region.storage
+            assert isinstance(storage, ScatteredStorage)
+            detail = f"it writes a byte of {readable_name(target.region.name)} that another store writes"
+            collision = self._fault(FaultKind.RACE, detail, target.thread)
+            row = tuple(self.words.guards.simplified(word, target.guard) for word in words[target.item])
+            storage.waiting.append(
+                Scatter(target.guard, target.distance, target.places, target.offsets, row, collision)
+            )
 
     def update(self, space: str, addresses: Indices, bits: int, count: int, threads: Indices, change: Update) -> Word:
         if self.guards is None and addresses.dtype != object:
@@ -112,10 +120,10 @@ class GuardedMemory(Memory):
         for target in targets:
             present, chosen = self._read(target, bits, count), np.full(len(target.places), target.item)
             _, left = change(target.region.space, chosen, word_offsets(target.offsets, bits, count), present)
-            left = self.words.lift(left)
+            lands = hits(self.words, self.words.guards.term(target.guard), target.distance, target.places)[:, None]
             contents.append(present.T.tolist())
-            self._require_kept(target, self.words.select(self._hits(target)[:, None], left, 0), bits)
-            self._write_where(target, present, left)
+            self._require_kept(target, self.words.select(lands, left, 0))
+            target.region.storage.write_vectors(target.offsets, self.words.choices(lands, left, present), bits)
         return self._found(targets, contents, bits, count, len(threads))
 
     def _store(self, region: Region, access: Access, words: Word, bits: int, attribution: Attribution) -> None:
@@ -236,7 +244,7 @@ class GuardedMemory(Memory):
             if is_write:
                 self.ordering.write_time[[target.thread for target in own]] = chunk.time
 
-    def _require_kept(self, target: _Target, rows: Word, bits: int) -> None:
+    def _require_kept(self, target: _Target, rows: Word) -> None:
         if self.keeps_written(target.region):
             detail = f"the value stored to {readable_name(target.region.name)} has bits that nothing wrote"
             fault = self._fault(FaultKind.UNWRITTEN, detail, target.thread)
@@ -245,25 +253,6 @@ class GuardedMemory(Memory):
     def _read(self, target: _Target, bits: int, count: int) -> Word:
         """[place, word]."""
         return self.words.lift(target.region.storage.read_vectors(target.offsets, bits, count))
-
-    def _hits(self, target: _Target) -> Word:
-        """For each place, whether the access happens and lands there."""
-        words, guard = self.words, self.words.guards.term(target.guard)
-        if len(target.places) == 1:
-            return np.array([guard], object)
-        # Two kernels that store the same elements get the same keys, whatever their sizes and starts.
-        offset = words.sum(target.distance, words.constant(target.places.start, 32), -1)
-        (index,) = words.lift(words.shr(np.array([offset], object), target.places.step.bit_length() - 1))
-        key = words.choice(guard, index, words.constant(-1, 32))
-        return np.array([words.same_value(key, words.constant(i, 32)) for i in range(len(target.places))], object)
-
-    def _write_where(self, target: _Target, old: Word, new: Word) -> None:
-        words, guards = self.words, self.words.guards
-        if len(target.places) == 1:
-            elsewhere = guards.without(ALWAYS, target.guard)
-            old = np.array([[guards.simplified(word, elsewhere) for word in old[0]]], object)
-        left = words.choices(self._hits(target)[:, None], new, old)
-        target.region.storage.write_vectors(target.offsets, left, words.width(old))
 
     def _found(
         self, targets: list[_Target], contents: list[list[list[Term]]], bits: int, count: int, length: int

@@ -1,0 +1,78 @@
+"""Finds the earlier word that a word equals, so that a kernel and its reference come to share their terms."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from ...trusted.words.terms import Term
+from ..bits import drafts
+from .counters import at_least, is_below, is_bounded_counter
+from .examples import Examples
+
+_FEWEST_CHANGES = 6
+"""A word that fewer examples change mostly has a rare case, in which it differs from those that seem equal to it."""
+_MOST_LIMITS = 4
+_CANDIDATES = 3
+
+
+def _is_key(term: Term) -> bool:
+    """Whether it is the place of a store, or -1 if that does not happen."""
+    return term.op == "select" and any(arg.op == "const" and arg.detail == 0xFFFFFFFF for arg in term.args[1:])
+
+
+def _is_hit(test: Term) -> bool:
+    """Whether it says that a store lands at one of its places."""
+    return test.op == "equal" and test.args[1].op == "const" and test.args[0].op in ("select", "shr")
+
+
+class Merger:
+    """One pass."""
+
+    def __init__(self, terms: Sequence[Term], examples: Examples) -> None:
+        self._examples = examples
+        self._alike: dict[tuple[int, bytes], list[Term]] = defaultdict(list)
+        """By width and samples."""
+        self._doubtful: set[Term] = set()
+        """Selects whose tests hardly change, and so words of which the examples show too little."""
+        self._spelling = {
+            part for term in terms if is_bounded_counter(term) for part in (*term.args[:2], term.args[1].args[0])
+        }
+        """What spells out the bounds of counters."""
+        tests = (
+            t for t in terms if t.op == "less" and t not in self._spelling and any(map(is_bounded_counter, t.args))
+        )
+        limits = (arg.detail + (arg is test.args[0]) for test in tests for arg in test.args if arg.op == "const")
+        self._limits = list(islice(dict.fromkeys(limits), _MOST_LIMITS))
+        self._up_to: dict[tuple[int, int, bytes], Term] = {}
+        """Counters by their width, a limit, and their samples cut off at that."""
+
+    def guesses(self, original: Term, term: Term) -> Iterator[Term]:
+        """If they are exhausted, the term stays, and later ones may be merged with it."""
+        if _is_hit(term) or original in self._spelling:
+            return
+        samples, is_counter = self._examples.of(term), is_bounded_counter(term)
+        if term.op == "select" and _is_hit(term.args[0]):
+            if self._is_steady(term.args[0]) or not self._doubtful.isdisjoint(term.args[1:]):
+                self._doubtful.add(term)
+                return
+        elif not is_counter and (term.op == "select" or (term.bits == 1 and term.op in ("and", "or"))):
+            # As where a loop that has ended would have changed nothing, or a guard repeats what its latest test says.
+            yield from (arg for arg in term.args[-2:] if (self._examples.of(arg) == samples).all())
+        if self._is_steady(term) and not _is_key(term):
+            return
+        alike = self._alike[term.bits, samples.tobytes()]
+        yield from alike[: _CANDIDATES - 1] + alike[_CANDIDATES - 1 :][-1:]
+        for limit in self._limits if is_counter else ():
+            # One that stops counting at a limit, or whose loop ends there, agrees up to that with one that goes on.
+            other = self._up_to.setdefault((term.bits, limit, np.minimum(samples, limit).tobytes()), term)
+            if other is not term:
+                yield drafts.draft("select", term.bits, (is_below(other, limit), other, at_least(term, limit)))
+        alike.append(term)
+
+    def _is_steady(self, term: Term) -> bool:
+        samples = self._examples.of(term)
+        return min(int(np.count_nonzero(samples != samples[i])) for i in (0, 1, 2)) < _FEWEST_CHANGES
