@@ -10,7 +10,7 @@ import numpy as np
 
 from ...trusted.words.terms import Term
 from ..bits import drafts
-from .counters import at_least, is_below, is_bounded_counter
+from .counters import at_least, is_below, is_bounded_counter, is_counter
 from .examples import Examples
 
 _FEWEST_CHANGES = 6
@@ -27,6 +27,12 @@ def _is_key(term: Term) -> bool:
 def _is_hit(test: Term) -> bool:
     """Whether it says that a store lands at one of its places."""
     return test.op == "equal" and test.args[1].op == "const" and test.args[0].op in ("select", "shr")
+
+
+def is_data_test(term: Term) -> bool:
+    """Whether it is a comparison, other than of a place or a count."""
+    is_of_count = any(is_counter(arg) or is_bounded_counter(arg) for arg in term.args)
+    return term.op in ("less", "equal") and not _is_hit(term) and not is_of_count
 
 
 class Merger:
@@ -54,19 +60,19 @@ class Merger:
         """If they are exhausted, the term stays, and later ones may be merged with it."""
         if _is_hit(term) or original in self._spelling:
             return
-        samples, is_counter = self._examples.of(term), is_bounded_counter(term)
+        samples, counts = self._examples.of(term), is_bounded_counter(term)
         if term.op == "select" and _is_hit(term.args[0]):
             if self._is_steady(term.args[0]) or not self._doubtful.isdisjoint(term.args[1:]):
                 self._doubtful.add(term)
                 return
-        elif not is_counter and (term.op == "select" or (term.bits == 1 and term.op in ("and", "or"))):
+        elif not counts and (term.op == "select" or (term.bits == 1 and term.op in ("and", "or"))):
             # As where a loop that has ended would have changed nothing, or a guard repeats what its latest test says.
             yield from (arg for arg in term.args[-2:] if (self._examples.of(arg) == samples).all())
         if self._is_steady(term) and not _is_key(term):
             return
         alike = self._alike[term.bits, samples.tobytes()]
         yield from alike[: _CANDIDATES - 1] + alike[_CANDIDATES - 1 :][-1:]
-        for limit in self._limits if is_counter else ():
+        for limit in self._limits if counts else ():
             # One that stops counting at a limit, or whose loop ends there, agrees up to that with one that goes on.
             other = self._up_to.setdefault((term.bits, limit, np.minimum(samples, limit).tobytes()), term)
             if other is not term:

@@ -6,8 +6,11 @@ does best where the kernel and its reference have come to share all but their la
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from .....backends.cases.parts.claim import CaseClaim, OutputClaim
 from ...trusted.certificate.rules import OPERATIONS
@@ -19,12 +22,13 @@ from .counters import Counters, is_counter, with_bound
 from .examples import Examples, assignment
 from .guide import PathGuide
 from .intervals import Intervals
-from .merging import Merger
+from .merging import Merger, is_data_test
 from .sums import Sums
 
 _MOST_WASTE, _WASTE_OF_A_GUESS = 40_000, 20
 """Of one pass, in operations that Z3 was asked about in vain."""
 _MOST_REPLAYS = 24
+_TRIES_OF_A_KIND = 2
 _NEAR, _LOCAL = 96, 768
 """The most operations in a question about a bit, and about a word, that is no goal."""
 
@@ -69,7 +73,16 @@ class ControlRewriter:
         self.rewritten = rewritten
         self.replay = replay
         self.then = then
-        self._stages = [self._sums, self._count, self._bound, self._merge, self._faults, self._outputs, self._hide]
+        self._stages = [
+            self._sums,
+            self._count,
+            self._bound,
+            self._merge,
+            self._explore,
+            self._faults,
+            self._outputs,
+            self._hide,
+        ]
         self._replays_left = 0
         self._pairs: list[tuple[OutputClaim, int, int]] | None = None
         """Each element that is to equal the reference's, as the indices of two roots."""
@@ -145,6 +158,20 @@ class ControlRewriter:
         wanted = _cone(terms, (root for root in roots if root.bits > 1))
         merger = Merger([term for term in terms if term in wanted], Examples(self.questions.limits))
         return self._guessing(lambda original, term: merger.guesses(original, term) if original in wanted else ())
+
+    def _explore(self, terms: Sequence[Term], roots: Sequence[Term]) -> None:
+        """Where the kernels have not come to agree, tries inputs on which a comparison goes its rare way."""
+        ours, theirs = (_cone(terms, (roots[pair[side]] for pair in self._pairs or ())) for side in (1, 2))
+        examples, tried = Examples(self.questions.limits), Counter()
+        for term in (term for term in terms if (term in ours) != (term in theirs) and is_data_test(term)):
+            kind = term.op, *(arg.detail if arg.op == "const" else arg.op for arg in term.args)
+            if (
+                tried[kind] < _TRIES_OF_A_KIND
+                and tried.total() < _MOST_REPLAYS
+                and len(np.unique(examples.of(term))) == 1
+            ):
+                tried[kind] += 1
+                self._rule(term, constant(examples.of(term).item(0), 1), most=_LOCAL)
 
     def _faults(self, terms: Sequence[Term], roots: Sequence[Term]) -> Pass | None:
         faults = {root for root in roots if root.bits == 1 and root.args}
