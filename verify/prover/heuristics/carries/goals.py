@@ -15,7 +15,7 @@ from .bounds.cases import Case
 from .bounds.tails import Tails
 from .words.quotients import Quotients
 
-_EFFORT = 2
+_EFFORT = 4
 _MOST_LIMBS = 64
 _FEW_WORDS = 8
 _LONGEST_RESIDUAL = 200
@@ -130,13 +130,15 @@ class Goals:
         self.ranges.work += len(residual)
         if not (residual := _in_case(residual, modulus, case)):
             return frozenset(case.premises)
-        if (premises := self.ranges.excludes(case)) is not None or self.ranges.work > self._last_work:
-            return premises
-        if len(residual) > _LONGEST_RESIDUAL:
+        if len(residual) > _LONGEST_RESIDUAL or self.ranges.work > self._last_work:
             return None
         symbols = sorted({symbol for monomial in residual for symbol in monomial}, reverse=True)
         flags = (s if self.ledger.is_flag(s) else case.flag_for(s) for s in symbols if self.ledger.is_discrete(s))
         if (flag := next((flag for flag in flags if flag is not None), None)) is None:
+            flag = case.reason()
+        if (premises := self.ranges.excludes(case, may_split=flag is None)) is not None:
+            return premises
+        if flag is None:
             return self._constant(residual, modulus, case)
         premises = frozenset()
         for part in case.split(flag):

@@ -5,6 +5,7 @@ The samples only say which proofs are worth trying.
 
 from __future__ import annotations
 
+from collections import Counter
 from random import Random
 
 import numpy as np
@@ -50,6 +51,8 @@ class Ledger:
         """The symbols that are functions of flags alone."""
         self.gates: dict[int, tuple[int, int]] = {}
         """For a product with a comparison, that comparison and the other factor."""
+        self.uses: Counter[int] = Counter()
+        """By how many definitions each symbol is mentioned."""
         self.columns: dict[int, Column] = {}
         self._bounds: list[Bound] = []
         self._inputs: list[frozenset[int]] = []
@@ -61,6 +64,7 @@ class Ledger:
         self.table.append(definition, bound, values)
         self._bounds.append(bound)
         self.columns[symbol] = self._column(definition, bound, values)
+        self.uses.update([] if isinstance(definition, Regrouped) else list(mentioned(definition)))
         families = [self._inputs[parent] for parent in mentioned(definition)]
         largest = max(families, key=len, default=frozenset([symbol] if isinstance(definition, Element) else []))
         self._inputs.append(largest if all(each <= largest for each in families) else largest.union(*families))

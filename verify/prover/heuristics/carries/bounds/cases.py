@@ -38,7 +38,8 @@ class Case:
         if parent is not None:
             self.assumed = parent.assumed | {flag: value}
             self.premises = parent.premises | {flag}
-            self.facts = [*(self._fact(flag, slack) for slack in self._slacks(flag, value)), *parent.facts]
+            slacks = [] if flag in ledger.logic else self._slacks(flag, value)
+            self.facts = [*(self._fact(flag, slack) for slack in slacks), *parent.facts]
             self.samples = parent.samples[ledger.columns[flag][parent.samples] == value]
 
     def split(self, flag: int) -> list[Case]:
@@ -104,6 +105,11 @@ class Case:
         if isinstance(definition, Floor):
             return low // definition.divisor, high // definition.divisor
         return (int(low >= 0), int(high >= 0)) if isinstance(definition, NonNegative) else (low, high)
+
+    def reason(self) -> int | None:
+        """A flag that is still open behind a condition that is assumed."""
+        conditions = (symbol for symbol in reversed(self.assumed) if symbol in self.ledger.logic)
+        return next((flag for flag in map(self.flag_for, conditions) if flag is not None), None)
 
     def flag_for(self, symbol: int) -> int | None:
         """The flag to split on for the value of a discrete symbol: if possible, one that can decide it alone."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import islice
 from typing import NamedTuple
 
 from ....trusted.certificate.definitions import NO_PREMISES, Bound, Premises, Products
@@ -93,14 +92,22 @@ class Ranges:
             premises |= self._written(leaves)
         return frozenset(premises)
 
-    def excludes(self, case: Case) -> Premises | None:
+    def excludes(self, case: Case, may_split: bool) -> Premises | None:
         """The premises from which it follows that no input lies in the case, if they are found."""
-        if not len(case.samples) and case.is_contradictory:
-            return frozenset(case.premises)
-        for fact in case.facts[:_BLIND_SPLITS] if not len(case.samples) else ():
+        self._limit = self.work + self.budget
+        if (proof := self._contradiction(case)) is not None:
+            return self._written(proof.leaves)
+        for fact in self._doubtful(case) if may_split else ():
             if (proof := self._start(fact.slack, case, -1, 0, self.budget, (fact,))).bound < 0:
                 return self._written(proof.leaves)
         return None
+
+    def _doubtful(self, case: Case) -> list[Fact]:
+        """The facts that may contradict the others: the newest, and those about the latest words."""
+        if len(case.samples):
+            return []
+        latest = sorted(case.facts, key=lambda fact: -fact.flag)
+        return list(dict.fromkeys([*latest[:2], *case.facts[:2]]))
 
     def _both_sides(self, form: LinearForm, work: int) -> tuple[_Proof, _Proof]:
         values, (low, high) = self.ledger.values(form), self.interval(form)
@@ -125,11 +132,10 @@ class Ranges:
             return best
         if first.blocker is not None:
             flags = [first.blocker]
+        elif (reason := case.reason()) is not None:
+            flags = [reason]
         else:
-            # Why a condition has the value that is assumed of it may matter too.
-            reasons = (case.flag_for(symbol) for symbol in reversed(case.assumed) if symbol in self.ledger.logic)
-            flags = [*islice((flag for flag in reasons if flag is not None), 1), *first.costliest_flags()]
-            flags, blind_splits = flags[: min(blind_splits, 2)], blind_splits - 1
+            flags, blind_splits = first.costliest_flags()[: min(blind_splits, 2)], blind_splits - 1
         useless = min(useless, best.bound)
         for flag in flags:
             bounds, leaves = [], []
@@ -148,7 +154,7 @@ class Ranges:
     def _contradiction(self, case: Case) -> _Proof | None:
         if not len(case.samples) and case.is_contradictory:
             return _Proof(-1, [_Leaf(LinearForm(), case, (), 0, False)])
-        for fact in case.facts[:_BLIND_SPLITS] if not len(case.samples) else ():
+        for fact in self._doubtful(case):
             if (proof := self._without_splitting(fact.slack, case, -1, 0, (fact,))[0]).bound < 0:
                 return proof
         return None
@@ -166,6 +172,8 @@ class Ranges:
             if proof.bound <= enough or len(attempts) == _CHOICES_OF_FACTS:
                 break
             known = [set(each) for each in choices]
+            if len(attempts) == 1 and len(substitution.used) > 0:
+                choices.append(tuple(case.facts))
             choices += [(*choice, fact) for fact in substitution.used if {*choice, fact} not in known]
         blocked = (substitution for _, substitution in attempts if substitution.blocker is not None)
         return min((proof for proof, _ in attempts), key=lambda proof: proof.bound), next(blocked, attempts[0][1])

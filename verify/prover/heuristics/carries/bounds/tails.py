@@ -6,7 +6,6 @@ corrected. It is good at the first, and would not find the second.
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable
 
 from .....deadline import Deadline
@@ -18,9 +17,9 @@ from ...search import Assignment
 from .cases import Case
 from .ranges import Ranges
 
-_DEPTHS = (1, 2, 3, 4, 6)
+_SIZES = ((1, 200), (2, 200), (3, 300), (4, 300), (6, 400))
+"""The depth of each tail that is tried, and the most symbols that it has."""
 _QUICK_DEFINITIONS = 60
-_MOST_DEFINITIONS = 400
 _TYPICAL_SAMPLE = 12
 
 
@@ -45,15 +44,13 @@ class Tails:
     ) -> Premises | None:
         """The premises for a goal about an output's value and these symbols, if Z3 accepts any."""
         starts, tried, definitions = [*value.terms, *symbols], None, self.ledger.table.definitions
-        for depth in _DEPTHS:
-            if len(tail := self._tail(starts, depth)) > _MOST_DEFINITIONS:
-                break
-            if tail == tried:
+        for depth, most in _SIZES:
+            if (tail := self._tail(starts, depth, most)) == tried:
                 continue
             if tried is not None and len(tail) > _QUICK_DEFINITIONS:
                 # Z3 is slowest where the goal is false.
                 self.search(value)
-            premises, tried = tail | self.ranges.lemmas(value, self._typical_case(tail)), tail
+            premises, tried = tail | self.ranges.lemmas(value, self._typical_case([*tail, *starts])), tail
             obligation = build(problem := Problem(self.ledger.certificate()), premises)
             if obligation not in self._answers:
                 self._answers[obligation], model = queries.attempt(obligation, self.deadline)
@@ -64,29 +61,24 @@ class Tails:
                 return premises if self._answers[obligation] == "unsat" else None
         return None
 
-    def _tail(self, starts: Iterable[int], depth: int) -> Premises:
-        """The symbols that lie within so many sums of two words. Chains of carries are followed to their ends."""
+    def _tail(self, starts: Iterable[int], depth: int, most: int) -> Premises:
+        """The latest symbols that lie within so many sums of two words. A chain of carries counts as one sum."""
         ledger, definitions = self.ledger, self.ledger.table.definitions
-        queue, found = deque((symbol, depth) for symbol in starts), set()
-        while queue:
-            symbol, left = queue.popleft()
-            definition = definitions[symbol]
-            if symbol in found or (isinstance(definition, Products) and symbol not in ledger.gates):
+        depths, found = dict.fromkeys(starts, depth), set()
+        while depths and len(found) < most:
+            left, definition = depths.pop(symbol := max(depths)), definitions[symbol]
+            words = [each for each in mentioned(definition) if not ledger.is_discrete(each)]
+            cost = int(len(words) > 1 and symbol not in ledger.gates)
+            if left < cost or (isinstance(definition, Products) and symbol not in ledger.gates):
                 continue
-            parents = mentioned(definition)
-            if symbol in ledger.gates or sum(not ledger.is_discrete(each) for each in parents) < 2:
-                queue.extendleft((each, left) for each in parents)
-            elif left:
-                queue.extendleft((each, left) for each in parents if ledger.is_discrete(each))
-                queue.extend((each, left - 1) for each in parents if not ledger.is_discrete(each))
-            else:
-                continue
-            if not isinstance(definition, Element) or symbol in ledger.table.sets:
-                found.add(symbol)
+            found.add(symbol)
+            for each in mentioned(definition):
+                depths[each] = max(depths.get(each, 0), left - cost * (each in words))
         return frozenset(found)
 
-    def _typical_case(self, tail: Premises) -> Case:
-        """With these flags fixed, the value is a sum in the number that is corrected, whichever way they go."""
+    def _typical_case(self, symbols: Iterable[int]) -> Case:
+        """With their flags fixed, the value is a sum in the number that is corrected, whichever way those go."""
         ledger, case = self.ledger, Case(self.ledger)
-        case.assumed = {s: ledger.columns[s][_TYPICAL_SAMPLE] for s in sorted(tail) if ledger.is_flag(s)}
+        near = {each for symbol in symbols for each in (symbol, *mentioned(ledger.table.definitions[symbol]))}
+        case.assumed = {s: ledger.columns[s][_TYPICAL_SAMPLE] for s in sorted(near) if ledger.is_flag(s)}
         return case

@@ -6,7 +6,9 @@ symbols, as in a Montgomery step. Nor does a word that an earlier one equals, ho
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from math import gcd
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from .flags import Flags
 from .views import View, as_multiple, openings
 
 _WORD_SIZES = (1 << 32, 1 << 64)
+_LOOK_ALIKES = 4
 
 
 class Cut(NamedTuple):
@@ -37,8 +40,8 @@ class Quotients:
         self._cuts: dict[LinearForm, dict[int, Cut]] = {}
         self._words: dict[LinearForm, Proposal] = {}
         """For what a word is read as, its one name."""
-        self._by_samples: dict[tuple[int, tuple[int, ...]], LinearForm] = {}
-        """The remainders by each divisor."""
+        self._by_samples: dict[tuple[int, ...], dict[LinearForm, None]] = defaultdict(dict)
+        """The words so far. Those that differ only on rare inputs have the same samples."""
         self._unread: set[int] = set()
         """Comparisons whose remainders are not words of the kernel."""
 
@@ -53,7 +56,9 @@ class Quotients:
             else:
                 named = self._named(plain, self.ranges.tightest(plain, SHALLOW))
             self._words[form] = Proposal(named.form, named.premises | opened)
-        return self._words[form]
+        if (named := self._words[form]).form.terms:
+            self._by_samples[tuple(self.ledger.values(named.form))][named.form] = None
+        return named
 
     def _is_discrete(self, form: LinearForm) -> bool:
         return all(map(self.ledger.is_discrete, form.terms))
@@ -107,7 +112,7 @@ class Quotients:
         values = tuple(self.ledger.values(form) % divisor)
         cut = self._with_known_remainder(form, divisor, values) or self._with_new_remainder(form, divisor, is_read)
         quotient, remainder, premises = cut
-        self._by_samples.setdefault((divisor, values), remainder)
+        self._by_samples[values][remainder] = None
         if quotient.terms and (word := self._sum_in(remainder)) is not None:
             self.ledger.divisors.setdefault(word, divisor // gcd(divisor, remainder.terms[word]))
         if len(quotient.terms) > 1:
@@ -134,10 +139,9 @@ class Quotients:
     def _with_known_remainder(self, form: LinearForm, divisor: int, values: tuple[int, ...]) -> Cut | None:
         """Or its complement, which a comparison the other way round has."""
         candidates = [LinearForm(values[0])] if len(set(values)) == 1 else []
-        if (known := self._by_samples.get((divisor, values))) is not None:
-            candidates.append(known)
-        if (known := self._by_samples.get((divisor, tuple(divisor - 1 - value for value in values)))) is not None:
-            candidates.append(-known + (divisor - 1))
+        candidates += islice(reversed(self._by_samples.get(values, {})), _LOOK_ALIKES)
+        complements = self._by_samples.get(tuple(divisor - 1 - value for value in values), {})
+        candidates += (-known + (divisor - 1) for known in islice(reversed(complements), _LOOK_ALIKES))
         for remainder in candidates:
             if (view := as_multiple(self.ledger, form - remainder, divisor)) is not None:
                 low, high = self.table.interval(remainder)
@@ -161,16 +165,18 @@ class Quotients:
         best = min(views, key=lambda view: view.span(ledger))
         if best.span(ledger):
             # A difference of two wrapped products is often small, or small and of either sign.
+            widest = divisor if best.span(ledger) > 1 else divisor // 2
             for span in (0, 1):
                 for view in dict.fromkeys([plain, centred, *unwrapped]):
-                    if view.span(ledger) > span and (answer := self._narrow(view, span)) is not None:
+                    if view.span(ledger) > span and (answer := self._narrow(view, span, widest)) is not None:
                         return answer
         if best.span(ledger) > 1:
             best = next((view for view in self._in_fields(form, centred) if view.span(ledger) < 2), plain)
         elif best is plain and best.span(ledger) and self._adds_a_carry(plain.rest):
             # The sum of two words and a carry has one carry, though it is found in two steps.
             merged = next((view for view in unwrapped if view.whole != centred.whole), plain)
-            best = merged if merged.span(ledger) == 1 else plain
+            is_fresh = all(ledger.uses[symbol] < 2 for symbol in (merged.whole - centred.whole).terms)
+            best = merged if is_fresh and merged.span(ledger) == 1 else plain
         return self.flags.quotient(best)
 
     def _in_fields(self, form: LinearForm, view: View) -> Iterator[View]:
@@ -191,11 +197,11 @@ class Quotients:
         words = [symbol for symbol in form.terms if not self.ledger.is_discrete(symbol)]
         return len(words) == 1 and words[0] in self.ledger.divisors and len(form.terms) > 1
 
-    def _narrow(self, view: View, span: int) -> Proposal | None:
+    def _narrow(self, view: View, span: int, widest: int) -> Proposal | None:
         """If the rest's quotient can be shown to have just one value, or with a span of 1, two."""
         values, (whole, rest, divisor, premises) = self.ledger.values(view.rest), view
         low, high = values.min() // divisor, values.max() // divisor
-        if high - low != span or (span and values.max() - values.min() >= divisor):
+        if high - low != span or (span and values.max() - values.min() >= widest):
             return None
         if (found := self.ranges.within(rest, low * divisor, (high + 1) * divisor - 1)) is None:
             return None

@@ -70,7 +70,7 @@ def openings(ledger: Ledger, view: View, only_words: bool) -> Iterator[View]:
         if not (sums := [symbol for symbol, coefficient in view.rest.terms.items() if opens(symbol, coefficient)]):
             return
         view = view.opened(ledger, max(sums, key=lambda symbol: (meets_others(symbol), symbol)))
-        if len(view.rest.terms) > _LONGEST_VIEW:
+        if sum(not ledger.is_discrete(symbol) for symbol in view.rest.terms) > _LONGEST_VIEW:
             return
         yield view
 
