@@ -8,9 +8,10 @@ from itertools import takewhile
 
 from ....deadline import Deadline
 from ...trusted.certificate.claims import Digits, Equation, Hints, Range
-from ...trusted.certificate.definitions import Floor, Premises
+from ...trusted.certificate.definitions import Bound, Floor, Premises
 from ...trusted.certificate.forms import LinearForm
 from ...trusted.checker.polynomials import Expander, Polynomial
+from .barrett import left_out
 from .bounds.cases import Case
 from .bounds.tails import Tails
 from .words.quotients import Quotients
@@ -44,7 +45,8 @@ class Goals:
         for equation in equations:
             if equation in grouped or self._shows(equation, equations[equation]):
                 continue
-            if (group := self._as_digits(equation, {e: x for e, x in equations.items() if e not in grouped})) is None:
+            others = {each: value for each, value in equations.items() if each not in grouped}
+            if (group := self._truncated(equation, equations[equation]) or self._as_digits(equation, others)) is None:
                 self.open = equation
                 return
             self._digits.append(group)
@@ -81,6 +83,20 @@ class Goals:
         if (premises := self.ranges.within(*goal, effort=_EFFORT)) is not None:
             return premises
         return self.tails.prove(goal.form, (), lambda problem, premises: problem.of_range(goal, premises))
+
+    def _truncated(self, equation: Equation, value: LinearForm) -> Digits | None:
+        """Takes from the difference one digit, which is zero."""
+        for form, wrap in left_out(self.quotients, equation, value):
+            if (premises := self.ranges.within(form, 0, 0, effort=_EFFORT)) is None:
+                continue
+            sign, zero = self.ledger.name(form, Bound(0, 0, premises))
+            # From now on a substitution replaces the last carry by all that is left out with it.
+            self.ledger.remainders[max(form.terms)] = zero
+            group = Digits((equation,), (LinearForm.of(zero) * (sign * wrap),), 1, 1)
+            ranges, equations = group.goals()
+            if all(self._shows(goal, value) for goal in (*ranges, *equations)):
+                return group
+        return None
 
     def _inputs(self, equation: Equation) -> frozenset[int]:
         return self.ledger.inputs(equation.difference)

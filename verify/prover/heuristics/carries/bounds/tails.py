@@ -79,6 +79,15 @@ class Tails:
     def _typical_case(self, symbols: Iterable[int]) -> Case:
         """With their flags fixed, the value is a sum in the number that is corrected, whichever way those go."""
         ledger, case = self.ledger, Case(self.ledger)
+
+        def is_solved(flag: int) -> bool:
+            return (
+                flag in ledger.remainders
+                and ledger.table.low[ledger.remainders[flag]] == ledger.table.high[ledger.remainders[flag]]
+            )
+
         near = {each for symbol in symbols for each in (symbol, *mentioned(ledger.table.definitions[symbol]))}
-        case.assumed = {s: ledger.columns[s][_TYPICAL_SAMPLE] for s in sorted(near) if ledger.is_flag(s)}
+        case.assumed = {
+            s: ledger.columns[s][_TYPICAL_SAMPLE] for s in sorted(near) if ledger.is_flag(s) and not is_solved(s)
+        }
         return case

@@ -23,6 +23,7 @@ class Flags:
         self.ledger = ranges.ledger
         self.table = ranges.ledger.table
         self._by_samples: dict[bytes, int] = {}
+        self._simplified: dict[LinearForm, Proposal] = {}
         self._tests: dict[LinearForm, Proposal] = {}
 
     def unnamed(self, form: LinearForm) -> Proposal:
@@ -33,23 +34,35 @@ class Flags:
         return Proposal(form, opened)
 
     def as_one(self, form: LinearForm) -> Proposal:
-        """A mask that is made of several flags, in terms of one comparison."""
-        values = sorted(set(self.ledger.values(form)))
-        if len(form.terms) > 1 and len(values) == 2 and values[1] - values[0] > 1:
-            bit, premises = self.test(form - values[1])
-            same = bit * (values[1] - values[0]) + values[0]
-            if (found := self.ranges.within(form - same, 0, 0)) is not None:
-                return Proposal(same, premises | found)
-        return Proposal(form)
+        """A sum of flags that has only two values, such as a mask or a top limb, in terms of one comparison."""
+        if form not in self._simplified:
+            self._simplified[form] = self._with_two_values(form) or Proposal(form)
+        return self._simplified[form]
 
-    def floor(self, form: LinearForm, divisor: int) -> Proposal:
-        """Of a form of flags alone, such as a mask."""
+    def _with_two_values(self, form: LinearForm) -> Proposal | None:
+        (low, high), values = self.table.interval(form), sorted(set(self.ledger.values(form)))
+        if len(form.terms) < 2 or len(values) != 2 or high - low == 1:
+            return None
+        (least, most), is_a_step = values, values[1] - values[0] == gcd(*form.terms.values())
+        found = self.ranges.within(form, least, most) if is_a_step else NO_PREMISES
+        if found is None:
+            return None
+        bit, premises = self.test(form - most)
+        same = bit * (most - least) + least
+        found = found if is_a_step else self.ranges.within(form - same, 0, 0)
+        return None if found is None else Proposal(same, premises | found)
+
+    def divided(self, form: LinearForm, divisor: int) -> tuple[LinearForm, LinearForm, Premises]:
+        """The quotient and the remainder of a form of flags alone."""
         form, opened = self.unnamed(form)
-        whole, rest, _, premises = view = View.of(form, divisor, opened)
+        form, premises = self.as_one(form)
+        whole, rest, _, premises = view = View.of(form, divisor, opened | premises)
         if len(rest.terms) == 1 and isinstance(self.table.definitions[bit := max(rest.terms)], NonNegative):
             if_clear, if_set = rest.constant // divisor, (rest.constant + rest.terms[bit]) // divisor
-            return Proposal(whole + LinearForm.of(bit) * (if_set - if_clear) + if_clear, premises)
-        return self.quotient(view)
+            quotient = whole + LinearForm.of(bit) * (if_set - if_clear) + if_clear
+        else:
+            quotient, premises = self.quotient(view)
+        return quotient, form - quotient * divisor, premises
 
     def quotient(self, view: View) -> Proposal:
         """A constant or a comparison if the rest's range allows, and else a new symbol."""

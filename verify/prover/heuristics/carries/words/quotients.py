@@ -38,26 +38,27 @@ class Quotients:
         self.table = ranges.ledger.table
         self.flags = Flags(ranges)
         self._cuts: dict[LinearForm, dict[int, Cut]] = {}
-        self._words: dict[LinearForm, Proposal] = {}
+        self._names: dict[LinearForm, Proposal] = {}
         """For what a word is read as, its one name."""
-        self._by_samples: dict[tuple[int, ...], dict[LinearForm, None]] = defaultdict(dict)
-        """The words so far. Those that differ only on rare inputs have the same samples."""
+        self.words: dict[tuple[int, ...], dict[LinearForm, None]] = defaultdict(dict)
+        """The words so far, by their samples. Those that differ only on rare inputs have the same samples."""
         self._unread: set[int] = set()
         """Comparisons whose remainders are not words of the kernel."""
 
     def word(self, form: LinearForm) -> Proposal:
         """One name for the form, with the bound that a word has, unless it is plainly a sum of flags."""
-        if form not in self._words:
+        if form not in self._names:
             plain, opened = self.flags.unnamed(form) if self._is_discrete(form) else Proposal(form)
-            if plain in self._words:
-                named = self._words[plain]
+            if plain in self._names:
+                named = self._names[plain]
             elif self._is_discrete(plain):
-                named = self.flags.as_one(plain)
+                is_a_mask = max(map(abs, plain.terms.values()), default=0) > 2
+                named = self.flags.as_one(plain) if is_a_mask else Proposal(plain)
             else:
                 named = self._named(plain, self.ranges.tightest(plain, SHALLOW))
-            self._words[form] = Proposal(named.form, named.premises | opened)
-        if (named := self._words[form]).form.terms:
-            self._by_samples[tuple(self.ledger.values(named.form))][named.form] = None
+            self._names[form] = Proposal(named.form, named.premises | opened)
+        if (named := self._names[form]).form.terms:
+            self.words[tuple(self.ledger.values(named.form))][named.form] = None
         return named
 
     def _is_discrete(self, form: LinearForm) -> bool:
@@ -73,7 +74,7 @@ class Quotients:
         else:
             coefficient, symbol = self.ledger.name(form, bound)
             named = Proposal(LinearForm(0, {symbol: coefficient}), bound.premises | {symbol})
-        self._words.setdefault(form, named)
+        self._names.setdefault(form, named)
         return named
 
     def cut(self, form: LinearForm, divisor: int) -> Cut:
@@ -81,12 +82,14 @@ class Quotients:
         if low // divisor == high // divisor:
             return Cut(LinearForm(low // divisor), form - low // divisor * divisor, frozenset())
         if self._is_discrete(form):
-            quotient, premises = self.flags.floor(form, divisor)
-            return Cut(quotient, form - quotient * divisor, premises)
+            cut = Cut(*self.flags.divided(form, divisor))
+            if cut.remainder != (word := form - cut.quotient * divisor) and len(cut.remainder.terms) < 2:
+                self._names.setdefault(word, Proposal(cut.remainder, cut.premises))
+            return cut
         cuts = self._cuts.setdefault(form, {})
         if divisor not in cuts:
             cuts[divisor] = cut = self._between(form, divisor, cuts) or self._new_cut(form, divisor, is_read=True)
-            self._words.setdefault(form - cut.quotient * divisor, Proposal(cut.remainder, cut.premises))
+            self._names.setdefault(form - cut.quotient * divisor, Proposal(cut.remainder, cut.premises))
         return cuts[divisor]
 
     def _between(self, form: LinearForm, divisor: int, cuts: dict[int, Cut]) -> Cut | None:
@@ -99,7 +102,7 @@ class Quotients:
         if above is not None:
             field, higher = field - cuts[above].quotient * (above // below), cuts[above].quotient * (above // divisor)
             premises |= cuts[above].premises
-            field, more = self._words.get(field) or self._named(field, Bound(0, above // below - 1, premises))
+            field, more = self._names.get(field) or self._named(field, Bound(0, above // below - 1, premises))
             premises |= more
         inner = self.cut(field, divisor // below)
         remainder, premises = self._named(
@@ -112,7 +115,7 @@ class Quotients:
         values = tuple(self.ledger.values(form) % divisor)
         cut = self._with_known_remainder(form, divisor, values) or self._with_new_remainder(form, divisor, is_read)
         quotient, remainder, premises = cut
-        self._by_samples[values][remainder] = None
+        self.words[values][remainder] = None
         if quotient.terms and (word := self._sum_in(remainder)) is not None:
             self.ledger.divisors.setdefault(word, divisor // gcd(divisor, remainder.terms[word]))
         if len(quotient.terms) > 1:
@@ -139,8 +142,8 @@ class Quotients:
     def _with_known_remainder(self, form: LinearForm, divisor: int, values: tuple[int, ...]) -> Cut | None:
         """Or its complement, which a comparison the other way round has."""
         candidates = [LinearForm(values[0])] if len(set(values)) == 1 else []
-        candidates += islice(reversed(self._by_samples.get(values, {})), _LOOK_ALIKES)
-        complements = self._by_samples.get(tuple(divisor - 1 - value for value in values), {})
+        candidates += islice(reversed(self.words.get(values, {})), _LOOK_ALIKES)
+        complements = self.words.get(tuple(divisor - 1 - value for value in values), {})
         candidates += (-known + (divisor - 1) for known in islice(reversed(complements), _LOOK_ALIKES))
         for remainder in candidates:
             if (view := as_multiple(self.ledger, form - remainder, divisor)) is not None:
