@@ -1,7 +1,8 @@
 // Arithmetic modulo an odd number of several limbs, in the styles of zero-knowledge libraries.
 //
 // Macros: N limbs of BITS bits; MODULUS lists the limbs, least first; INVERSE is -1 / modulus, modulo 2^BITS; MU lists
-// the limbs of floor(2^(2 N BITS) / modulus). FLAW plants one mistake, and is 0 for none.
+// the limbs of floor(2^(2 N BITS) / modulus); FOLD is 2^(N BITS) modulo it, if that is small.
+// FLAW plants one mistake, and is 0 for none.
 typedef unsigned u32;
 typedef unsigned long long u64;
 #if BITS <= 32
@@ -225,3 +226,47 @@ KERNEL(chained) {
   EACH(j, 0, N) y[j] = less[N] ? t[j] : less[j];
 }
 #endif
+
+// a b^2, with two factors of Montgomery's.
+KERNEL(twice_over) {
+  limb once[N];
+  interleaved_of(a, b, once);
+  interleaved_of(once, b, y);
+}
+
+// a b + a - b, with the first term in Montgomery's form.
+KERNEL(fused) {
+  limb product[N], sum[N];
+  separated_of(a, b, product);
+  add_of(product, a, sum);
+  sub_of(sum, b, y);
+}
+
+// With branches: it compares from the top limb down, and stops at the first that differs.
+KERNEL(branching) {
+  limb t[2 * N];
+  multiply(t, a, b);
+  int order = reduce(t);
+  for (int j = N - 1; j >= 0 && !order; j--) order = t[N + j] > P[j] ? 1 : t[N + j] < P[j] ? -1 : 0;
+  if (FLAW == KEEPS_MODULUS ? order > 0 : order >= 0) subtract(t + N, t + N, P);
+  EACH(j, 0, N) y[j] = t[N + j];
+}
+
+// For a modulus just below a power of two: FOLD is 2^(N BITS) modulo it. The result fills all limbs.
+KERNEL(folded) {
+  limb t[2 * N];
+  multiply(t, a, b);
+  twice sum = twice(add_row(t, t + N, FOLD)) * FOLD;
+  EACH(j, 0, N) sum += t[j], y[j] = sum & MASK, sum >>= BITS;
+  if (FLAW != LOST_TOP) y[0] += limb(sum) * FOLD;
+}
+
+// The same with room in each limb, so that columns are summed before any carry. The second limb may be 2^BITS or so.
+KERNEL(unsaturated) {
+  twice column[N] = {};
+  EACH(i, 0, N) EACH(j, 0, N) column[(i + j) % N] += twice(a[i]) * (i + j < N ? b[j] : b[j] * FOLD);
+  EACH(j, 0, N - 1) column[j + 1] += limb(column[j] >> BITS), y[j] = column[j] & MASK;
+  y[N - 1] = column[N - 1] & MASK;
+  y[0] += limb(column[N - 1] >> BITS) * FOLD;
+  y[1] += y[0] >> BITS, y[0] &= MASK;
+}
