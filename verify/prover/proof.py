@@ -6,9 +6,8 @@ a `refuted` or a `fault` only from a run of the emulator.
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from ...backends.compilers.amx import BuiltKernel, load_kernel
 from ...backends.compilers.references import load_reference
 from ...backends.devices.backend import Emulator, Outputs
 from ...backends.files import Arrays
+from ...model.collector import collector_paused
 from ...model.errors import DataDependenceError, Fault, InputError, LimitError
 from ..deadline import Deadline, GaveUp
 from ..mismatch import Mismatch, claim_applies, find_mismatch
@@ -98,20 +98,9 @@ def prove(
     if not timeout > 0:
         raise InputError(f"the timeout must be a positive number of seconds, not {timeout}")
     prover = _Prover(case, arch, Deadline(timeout), Path(smt) if smt else None, progress or (lambda *_: None))
-    with _collector_paused():
+    # A proof builds millions of objects that all stay alive.
+    with collector_paused():
         return prover.decide()
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A proof builds millions of objects that all stay alive, and the collector would only keep walking them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class _Prover:
@@ -197,8 +186,7 @@ class _Prover:
         else:
             adviser = RestatingNormaliser(attempt.depth, deadline)
         guide, trail = PathGuide(self.questions, is_thorough=attempt.depth > 0), Trail()
-        replay = replay or (lambda _: None)
-        bits = None if attempt is _WIDE else BitRewriter(self.rule_solver, replay, attempt.merging)
+        bits = None if attempt is _WIDE else BitRewriter(self.rule_solver, replay or (lambda _: None), attempt.merging)
         rewriter = self.survey.before(ControlRewriter(guide, self.subject.claim, trail.rewritten, replay, bits))
         try:
             conjecture, translation = translate(self.subject, adviser, trail, deadline, rewriter, guide)

@@ -12,7 +12,7 @@ from warpproof.model.errors import DataDependenceError
 from warpproof.verify import Verdict, prove
 from warpproof.verify.deadline import Deadline
 from warpproof.verify.prover.heuristics.control import PathGuide, Questions
-from warpproof.verify.prover.heuristics.control.examples import Examples
+from warpproof.verify.prover.heuristics.control.words.examples import Examples
 from warpproof.verify.prover.trusted.words.hazards import fault_conditions
 from warpproof.verify.prover.trusted.words.listener import Listener
 from warpproof.verify.prover.trusted.words.runs import SymbolicRuns

@@ -11,9 +11,9 @@ import numpy as np
 from ...trusted.translation.rewriting import Instance
 from ...trusted.words.control.guide import Guide, Span
 from ...trusted.words.terms import Term
-from .examples import Examples
-from .intervals import Intervals
-from .questions import Questions
+from .words.examples import Examples
+from .words.intervals import Intervals
+from .words.questions import Questions
 
 _KEPT_MODELS = 2
 _WORK, _THOROUGH_WORK = (30_000_000, 1_000_000), (120_000_000, 30_000_000)

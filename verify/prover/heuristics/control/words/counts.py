@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...trusted.translation.rewriting import operation
-from ...trusted.words.terms import Term
+from ....trusted.translation.rewriting import operation
+from ....trusted.words.terms import Term
 
 LONGEST = 1 << 13
 _WIRING_DEPTH = 48

@@ -8,10 +8,10 @@ from itertools import islice
 
 import numpy as np
 
-from ...trusted.words.terms import Term
-from ..bits import drafts
+from ....trusted.words.terms import Term
+from ...bits import drafts
+from ..words.examples import Examples
 from .counters import at_least, is_below, is_bounded_counter, is_counter
-from .examples import Examples
 
 _FEWEST_CHANGES = 6
 """A word that fewer examples change mostly has a rare case, in which it differs from those that seem equal to it."""
@@ -38,7 +38,10 @@ def is_data_test(term: Term) -> bool:
 class Merger:
     """One pass."""
 
-    def __init__(self, terms: Sequence[Term], examples: Examples) -> None:
+    def __init__(self, terms: Sequence[Term], examples: Examples, merges_all: bool) -> None:
+        """Of these terms only. Without `merges_all`, a word is merged only with one of its own operands."""
+        self._terms = set(terms)
+        self._merges_all = merges_all
         self._examples = examples
         self._alike: dict[tuple[int, bytes], list[Term]] = defaultdict(list)
         """By width and samples."""
@@ -58,7 +61,7 @@ class Merger:
 
     def guesses(self, original: Term, term: Term) -> Iterator[Term]:
         """If they are exhausted, the term stays, and later ones may be merged with it."""
-        if _is_hit(term) or original in self._spelling:
+        if _is_hit(term) or original in self._spelling or original not in self._terms:
             return
         samples, counts = self._examples.of(term), is_bounded_counter(term)
         if term.op == "select" and _is_hit(term.args[0]):
@@ -68,7 +71,7 @@ class Merger:
         elif not counts and (term.op == "select" or (term.bits == 1 and term.op in ("and", "or"))):
             # As where a loop that has ended would have changed nothing, or a guard repeats what its latest test says.
             yield from (arg for arg in term.args[-2:] if (self._examples.of(arg) == samples).all())
-        if self._is_steady(term) and not _is_key(term):
+        if not self._merges_all or (self._is_steady(term) and not _is_key(term)):
             return
         alike = self._alike[term.bits, samples.tobytes()]
         yield from alike[: _CANDIDATES - 1] + alike[_CANDIDATES - 1 :][-1:]

@@ -10,21 +10,21 @@ from math import prod
 
 import numpy as np
 
-from .....backends.cases.parts.claim import Assumption
-from ....deadline import Deadline
-from ...trusted.certificate.rules import FREE, OPERATIONS, Gate, Rule
-from ...trusted.checker import normal_forms
-from ...trusted.checker.circuits import of_rule
-from ...trusted.checker.solver import Session
-from ...trusted.translation.rewriting import Instance, operation
-from ...trusted.words.terms import Term
-from ..bits import drafts
-from ..bits.cuts import Circuit, _detail
-from ..bits.shapes import ones
-from ..bits.simulation import SAMPLES, Samples, evaluate
+from ......backends.cases.parts.claim import Assumption
+from .....deadline import Deadline
+from ....trusted.certificate.rules import FREE, OPERATIONS, Gate, Rule
+from ....trusted.checker import normal_forms
+from ....trusted.checker.circuits import of_rule
+from ....trusted.checker.solver import Session
+from ....trusted.translation.rewriting import Instance, operation
+from ....trusted.words.terms import Term
+from ...bits import drafts
+from ...bits.cuts import Circuit, _detail
+from ...bits.shapes import ones
+from ...bits.simulation import SAMPLES, Samples, evaluate
 from .examples import Examples
 
-_CUTS = (12, 96, 768, 6144)
+CUTS = (12, 96, 768, 6144)
 """How many operations Z3 gets, in turn."""
 _FEW_BITS = 20
 _FIRST_WORK = 500_000
@@ -36,7 +36,7 @@ _LEFT, _RIGHT, _BOTH, _STEERS = 1, 2, 3, 4
 Model = dict[Term, int]
 
 
-def _is_operation(term: Term) -> bool:
+def is_operation(term: Term) -> bool:
     return bool(term.args) and operation(term) in OPERATIONS
 
 
@@ -85,7 +85,7 @@ class Questions:
         return self.compare(bit, drafts.constant(0, 1))
 
     def compare(
-        self, left: Term, right: Term, most: int = _CUTS[-1], closed: Container[Term] = ()
+        self, left: Term, right: Term, most: int = CUTS[-1], closed: Container[Term] = ()
     ) -> Instance | Model | None:
         """The rule that they are equal, or inputs on which they differ, or None if Z3 could not tell.
 
@@ -96,7 +96,7 @@ class Questions:
         answer, leaves = None, ()
         for operations in self._openings(left, right, closed):
             start = len(opened)
-            for size in (size for size in _CUTS if size <= most):
+            for size in (size for size in CUTS if size <= most):
                 before = len(opened)
                 opened += islice(operations, start + size - before)
                 if len(opened) > before:
@@ -108,7 +108,7 @@ class Questions:
                     break
             else:
                 return None
-        return None if answer is None or any(map(_is_operation, leaves)) else dict(zip(leaves, answer))
+        return None if answer is None or any(map(is_operation, leaves)) else dict(zip(leaves, answer))
 
     def _decide(self, circuit: Circuit, terms: list[Term]) -> Rule | list[int] | None:
         """The rule, or values of its free words that break it."""
@@ -184,7 +184,7 @@ class Questions:
         others: list[Term] = []
 
         def own() -> Iterator[Term]:
-            queue = sorted((-self.height(term), side, term) for term, side in sides.items() if _is_operation(term))
+            queue = sorted((-self.height(term), side, term) for term, side in sides.items() if is_operation(term))
             while queue:
                 *_, term = heapq.heappop(queue)
                 if sides[term] & _BOTH == _BOTH:
@@ -192,7 +192,7 @@ class Questions:
                     continue
                 yield term
                 for arg in term.args:
-                    if arg not in sides and _is_operation(arg) and arg not in closed:
+                    if arg not in sides and is_operation(arg) and arg not in closed:
                         heapq.heappush(queue, (-self.height(arg), _BOTH + len(sides), arg))
                     sides[arg] = sides.get(arg, 0) | sides[term] | (_STEERS if term.bits == 1 else 0)
 
@@ -200,7 +200,7 @@ class Questions:
             for term in queue:
                 yield term
                 for arg in term.args:
-                    if arg not in sides and _is_operation(arg) and arg not in closed:
+                    if arg not in sides and is_operation(arg) and arg not in closed:
                         sides[arg] = _BOTH
                         # Nor does it mostly matter why a bit is counted.
                         (others if term.op == "zext" and arg.bits == 1 else queue).append(arg)

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ...trusted.translation.rewriting import operation
-from ...trusted.words.terms import Term
-from ..bits import drafts
-from ..bits.shapes import ones
-from .counts import LONGEST, Count, Counts, bit_at
-from .intervals import Intervals
+from ....trusted.translation.rewriting import operation
+from ....trusted.words.terms import Term
+from ...bits import drafts
+from ...bits.shapes import ones
+from ..words.counts import LONGEST, Count, Counts, bit_at
+from ..words.intervals import Intervals
 
 _SUMMING = ("add", "sub", "popc")
 _LOOKED_BACK = 80

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ...trusted.words.terms import Term
-from ..bits import drafts
-from .examples import Examples
+from ....trusted.words.terms import Term
+from ...bits import drafts
+from ..words.examples import Examples
 
 _FEW_VALUES = range(3, 17)
 _DEPTH = 4

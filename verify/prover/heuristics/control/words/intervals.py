@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from .....model.instructions.bits import POPULATION
-from .....model.instructions.integer import UNSIGNED_DIVISION
-from ...trusted.words.terms import Term
+from ......model.instructions.bits import POPULATION
+from ......model.instructions.integer import UNSIGNED_DIVISION
+from ....trusted.words.terms import Term
 from .counts import Counts
 
 _EXACT = 1 << 64

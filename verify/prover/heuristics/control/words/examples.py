@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...trusted.certificate.definitions import Element
-from ...trusted.certificate.rules import OPERATIONS
-from ...trusted.translation.rewriting import InputLimits, operation
-from ...trusted.words.terms import Term
-from ..bits.shapes import ones
-from ..bits.simulation import SAMPLES, Samples, Simulation
-from ..search import Assignment
+from ....trusted.certificate.definitions import Element
+from ....trusted.certificate.rules import OPERATIONS
+from ....trusted.translation.rewriting import InputLimits, operation
+from ....trusted.words.terms import Term
+from ...bits.shapes import ones
+from ...bits.simulation import SAMPLES, Samples, Simulation
+from ...search import Assignment
 
 _PLAIN = SAMPLES // 2
 """From this sample on come those in which all inputs are least, greatest or nearest zero, and then some mostly so."""

@@ -1,0 +1,1 @@
+"""Guesses at a simpler word that is equal to a given one."""

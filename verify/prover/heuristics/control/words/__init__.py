@@ -1,0 +1,1 @@
+"""What can be found out about a word: by intervals, by examples, and from Z3."""
