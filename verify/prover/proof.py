@@ -35,8 +35,7 @@ from .heuristics.carries import CarryAdviser, LooksWide, Prospect, Survey
 from .heuristics.control import ControlRewriter, PathGuide, Questions
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
-from .heuristics.refinement import Refiner
-from .heuristics.restating import RestatingNormaliser
+from .heuristics.refinement import Refiner, RestatingNormaliser
 from .trusted.certificate.claims import Hints
 from .trusted.checker.check import UnconfirmedError
 from .trusted.checker.obligations import Obligation

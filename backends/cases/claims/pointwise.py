@@ -30,6 +30,14 @@ class Symbolic(ABC):
     def common_bits(self, other: Any) -> Symbolic:
         """Python's &, in two's complement of unlimited width."""
 
+    def either_bits(self: Any, other: Any) -> Symbolic:
+        """Python's |."""
+        return self + other - self.common_bits(other)
+
+    def differing_bits(self: Any, other: Any) -> Symbolic:
+        """Python's ^."""
+        return self + other - 2 * self.common_bits(other)
+
 
 @dataclass(frozen=True)
 class Pointwise:
@@ -63,10 +71,12 @@ def _choice(bit: Any, if_set: Any, if_clear: Any) -> Any:
     return if_clear + bit * (if_set - if_clear)
 
 
-def _and(a: Any, b: Any) -> Any:
-    if isinstance(a, Symbolic):
-        return a.common_bits(b)
-    return b.common_bits(a) if isinstance(b, Symbolic) else a & b
+def _bitwise(on_numbers: Callable[[Any, Any], Any], method: str) -> Pointwise:
+    def on_symbols(a: Any, b: Any) -> Any:
+        a, b = (a, b) if isinstance(a, Symbolic) else (b, a)
+        return getattr(a, method)(b) if isinstance(a, Symbolic) else on_numbers(a, b)
+
+    return Pointwise(on_numbers, on_symbols)
 
 
 AT_LEAST = Pointwise(operator.ge, _at_least, is_comparison=True)
@@ -81,6 +91,6 @@ CHOICE = Pointwise(np.where, _choice)
 MAXIMUM = Pointwise(np.maximum, lambda a, b: _choice(_at_least(a, b), a, b))
 MINIMUM = Pointwise(np.minimum, lambda a, b: _choice(_at_least(a, b), b, a))
 
-AND = Pointwise(operator.and_, _and)
-OR = Pointwise(operator.or_, lambda a, b: a + b - _and(a, b))
-XOR = Pointwise(operator.xor, lambda a, b: a + b - 2 * _and(a, b))
+AND = _bitwise(operator.and_, "common_bits")
+OR = _bitwise(operator.or_, "either_bits")
+XOR = _bitwise(operator.xor, "differing_bits")

@@ -5,7 +5,7 @@ import pytest
 from tests.verify.prover.soundness.test_soundness import scalar_case
 from warpproof.backends import Input, Output
 from warpproof.verify import Verdict, prove
-from warpproof.verify.prover.heuristics.restating import RestatingNormaliser
+from warpproof.verify.prover.heuristics.refinement import RestatingNormaliser
 from warpproof.verify.prover.trusted.certificate.forms import LinearForm
 from warpproof.verify.prover.trusted.checker import solver
 from warpproof.verify.prover.trusted.translation.restating import Restatement

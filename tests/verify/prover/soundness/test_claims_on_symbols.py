@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from warpproof.backends import Input, Output
-from warpproof.backends.cases.claims import pointwise
 from warpproof.backends.cases.claims.language import Formula
 from warpproof.verify import Verdict, prove
 from warpproof.verify.prover.heuristics.evaluation import Point
@@ -57,7 +56,7 @@ def test_each_operation(form):
 
 
 def test_a_wrong_identity_is_noticed(monkeypatch):
-    monkeypatch.setattr(pointwise, "_and", lambda a, b: a * b)
+    monkeypatch.setattr(Quantity, "common_bits", lambda a, b: a * b)
     assert list(disagreements("x ^ y"))
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import heapq
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
 
@@ -152,6 +152,11 @@ class Cuts:
                 break
             size = larger
         return None
+
+    def rule_over(self, left: Term, right: Term, opened: Iterable[Term]) -> Instance | None:
+        """For a cut that is known."""
+        circuit, leaves = self._circuit(left, right, list(opened))
+        return Instance(answer, leaves) if isinstance(answer := self.solver.decide(circuit), Rule) else None
 
     def _suspect(self, leaves: Sequence[Term], values: Sequence[int]) -> None:
         found = {}

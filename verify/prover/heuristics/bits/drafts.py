@@ -33,6 +33,10 @@ def with_constant(op: str, word: Term, value: int) -> Term:
     return draft(op, word.bits, (word, constant(value, word.bits)))
 
 
+def equals(word: Term, value: int) -> Term:
+    return draft("equal", 1, (word, constant(value, word.bits)))
+
+
 def resized(word: Term, bits: int) -> Term:
     if bits == word.bits:
         return word

@@ -11,6 +11,7 @@ from ...trusted.translation.rewriting import Hide, InputLimits, Instance, Pass
 from ...trusted.words.terms import Term
 from ..search import Assignment
 from . import drafts
+from .conditions import Conditions, wide_conditions
 from .cuts import Cuts, Solver
 from .shapes import Shapes
 from .simulation import Simulation
@@ -47,6 +48,10 @@ class BitRewriter:
         """After each pass that it gives, `terms` and `roots` are those that the pass left."""
         shapes, is_thorough = Shapes(self.limits), self.merging is Merging.ALL
         shapes.find(self.terms)
+        if self.merging is not Merging.NONE and (wide := wide_conditions(self.terms, self.roots, shapes)):
+            conditions = Conditions(wide, shapes, self._cuts())
+            yield from (conditions.flatten, conditions.merge, conditions.count)
+            shapes.find(self.terms)
         if not (any(shapes[term].heat for term in self.terms) or is_thorough):
             return
         if self.merging is not Merging.NONE:

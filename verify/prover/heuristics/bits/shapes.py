@@ -33,6 +33,8 @@ class Shape(NamedTuple):
     """The most operations on its way that mix two unknown words."""
     run: int = 0
     """The same, with masks and constants too, but only since the last arithmetic."""
+    is_field: bool = False
+    """It is wiring all the way back to the inputs."""
 
 
 def ones(bits: int) -> int:
@@ -85,7 +87,7 @@ class Shapes(dict[Term, Shape]):
     def __missing__(self, term: Term) -> Shape:
         op = operation(term)
         if op == "const":
-            shape = Shape(term.detail)
+            shape = Shape(term.detail, is_field=True)
         elif (blend := as_blend(term)) and self[blend.mask].is_mask:
             # The integer engine takes it for a select, and does not look at its inner steps.
             shapes = [self[part] for part in blend]
@@ -98,7 +100,7 @@ class Shapes(dict[Term, Shape]):
             shape = self._of_operation(op, term)
         else:
             low, high = self.limits.get(term.detail[0], (-1, 0)) if op == "input" else (-1, 0)
-            shape = Shape(ones(term.bits if low < 0 else high.bit_length()))
+            shape = Shape(ones(term.bits if low < 0 else high.bit_length()), is_field=op == "input")
         self[term] = shape
         return shape
 
@@ -137,7 +139,8 @@ class Shapes(dict[Term, Shape]):
             has_fields = any(has_gaps(shape.possible) and not shape.is_mask for shape in unknown)
             if has_fields or (constant is not None and op != "mul" and _has_equal_fields(constant, term.bits)):
                 heat = _HEAT
-        return Shape(possible, is_wiring, is_mask, heat, depth, run)
+        is_field = is_wiring and all(shape.is_field for shape in shapes)
+        return Shape(possible, is_wiring, is_mask, heat, depth, run, is_field)
 
 
 def _has_equal_fields(constant: int, bits: int) -> bool:

@@ -2,5 +2,6 @@
 
 from .premises import PremiseSearch
 from .refiner import Refiner
+from .restating import RestatingNormaliser
 
-__all__ = ["PremiseSearch", "Refiner"]
+__all__ = ["PremiseSearch", "Refiner", "RestatingNormaliser"]

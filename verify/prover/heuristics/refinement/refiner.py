@@ -14,8 +14,7 @@ from ...trusted.certificate.claims import FloorClaim, Range, SignClaim
 from ...trusted.certificate.definitions import Bound, Definition, Floor, NonNegative, Premises
 from ...trusted.certificate.forms import LinearForm
 from ...trusted.translation.adviser import Define, Proposal
-from ..restating import RestatingNormaliser
-from .premises import PremiseSearch
+from .restating import RestatingNormaliser
 
 _FAILURES_OF_A_KIND = 2
 """Lanes are much alike, so a question that fails for so many is not asked for the others."""
@@ -30,7 +29,6 @@ class Refiner(RestatingNormaliser):
     def __init__(self, depth: int, deadline: Deadline, is_wary: bool = False) -> None:
         super().__init__(depth, deadline)
         self.is_wary = is_wary
-        self._search = PremiseSearch(self.table, deadline)
         self._failures: Counter[Hashable] = Counter()
         self._refined: dict[LinearForm, Bound] = {}
 

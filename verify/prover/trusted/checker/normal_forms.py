@@ -19,6 +19,7 @@ from ..certificate.patterns import Wire
 from ..certificate.rules import FREE, WIRING, Gate, Rule
 
 _MOST_WORK = 1_500_000
+_MOST_MONOMIALS = 1 << 13
 _MOST_LEVELS = 400
 """Of a diagram, since it is walked by recursion."""
 
@@ -110,6 +111,8 @@ class _Polynomials(_Algebra):
     def both(self, a: frozenset[int], b: frozenset[int]) -> frozenset[int]:
         if self.one in (a, b):
             return b if a == self.one else a
+        if len(a) * len(b) > _MOST_MONOMIALS:
+            raise _TooLarge
         self.spend(1 + len(a) * len(b))
         monomials: set[int] = set()
         for x, y in product(a, b):

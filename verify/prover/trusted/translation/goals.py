@@ -35,6 +35,7 @@ from .lowering import Lowering
 from .rewriting import Rewriter, Rewriting
 from .specification import Quantity, Specification, Unknown
 from .theory import Theory
+from .word_claims import claim_in_words
 
 MAX_SYMBOLIC_ELEMENTS = 1 << 21
 MAX_SET = 64
@@ -143,6 +144,8 @@ class Translation:
         self.lowering = Lowering(integers, {each.name: format_of(each.dtype) for each in ranged}, listener, claim.limbs)
         wanted += [condition for condition, _ in faults]
         limits = {each.name: each.limits for each in ranged if each.dtype.kind in "iu" and not each.limbs}
+        in_words = {output.name: claim_in_words(words, plan, claim, output, limits) for output in claimed}
+        wanted += [word.term for elements in in_words.values() for word in elements]
         rewriting = Rewriting(words, wanted, limits, rewriter, listener)
         self._rewritten = rewriting.rewritten
         self.lowering.lower(words.terms, self._rewritten.values())
@@ -154,7 +157,10 @@ class Translation:
         self.outputs: list[OutputGoal] = []
         for output in claimed:
             expected = [None] * len(output.claimed)
-            if output.expect is not None:
+            if in_words[output.name]:
+                read = self.lowering.wires.value
+                expected = [Quantity(integers, read(self._rewritten[w.term], w.low < 0)) for w in in_words[output.name]]
+            elif output.expect is not None:
                 expected = specification.expected(output, reference_values)
             for index, value in zip(output.claimed.tolist(), expected, strict=True):
                 if index in results[output.name]:

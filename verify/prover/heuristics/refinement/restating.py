@@ -7,28 +7,24 @@ cancel, unless the two residues are first seen to be equal. Equal values on some
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from random import Random
-from types import SimpleNamespace
-from typing import Any
 
-from ...deadline import Deadline
-from ..trusted.certificate.claims import InputRange, Range
-from ..trusted.certificate.definitions import NO_PREMISES, Element, Floor, NonNegative, Premises, Products, Sum
-from ..trusted.certificate.forms import LinearForm
-from ..trusted.checker.obligations import Obligation, Problem
-from ..trusted.checker.polynomials import Expander
-from ..trusted.translation.adviser import Define, Proposal
-from ..trusted.translation.restating import Restatement, Restater
-from ..trusted.words.terms import Term
-from . import queries
-from .normaliser import Normaliser
+from ....deadline import Deadline
+from ...trusted.certificate.claims import Range
+from ...trusted.certificate.definitions import NO_PREMISES, NonNegative, Premises, Sum
+from ...trusted.certificate.forms import LinearForm
+from ...trusted.checker.polynomials import Expander
+from ...trusted.translation.adviser import Define, Proposal
+from ...trusted.translation.restating import Restatement, Restater
+from ...trusted.words.terms import Term
+from ..normaliser import Normaliser
+from .premises import PremiseSearch
 
-_SAMPLES = 16
 _LEAST_VARIETY = 5
 """A form with fewer different values would agree with others by chance."""
-_NEAREST = (8, 24)
-_PATIENCE = 64
+_NEAREST = 8
+_PATIENCE = 32
 _MOST_FIELDS = 32
+_MANY_COMPARISONS = 16
 _MOVES = ("extract", "concat", "zext", "or", "and", "shl", "shr")
 
 
@@ -50,6 +46,10 @@ def _cuts_computed_words(wanted: Iterable[Term]) -> bool:
     return False
 
 
+def _adds_two_comparisons(term: Term) -> bool:
+    return term.op == "add" and term.bits in (2, 3) and all(arg.op == "zext" for arg in term.args)
+
+
 def _is_packing(form: LinearForm) -> bool:
     """Whether its weights are powers of two, and hardly any two the same."""
     weights = {abs(c) for c in form.terms.values()}
@@ -61,18 +61,24 @@ class RestatingNormaliser(Normaliser, Restater):
         super().__init__(depth)
         self.deadline = deadline
         self._is_on = depth > 0
+        self._counts = False
         self._patience = _PATIENCE
-        self._random = Random(0)
-        self._samples: list[Sequence[int]] = []
+        self._search = PremiseSearch(self.table, deadline)
         self._firsts: dict[tuple[int, ...], tuple[LinearForm, int]] = {}
         """By how its samples differ from its first, the earliest form, and that first sample."""
         self._answers: dict[LinearForm, Restatement | None] = {}
         self._expanders: dict[int, Expander] = {}
-        self._verdicts: dict[Obligation, str] = {}
 
     def demanded_bits(self, terms: Sequence[Term], wanted: Iterable[Term]) -> dict[Term, int]:
-        self._is_on = self._is_on or _cuts_computed_words(wanted := tuple(wanted))
+        self._counts = sum(map(_adds_two_comparisons, terms)) >= _MANY_COMPARISONS
+        self._is_on = self._is_on or self._counts or _cuts_computed_words(wanted := tuple(wanted))
         return super().demanded_bits(terms, wanted)
+
+    def deserves_a_name(self, form: LinearForm) -> bool:
+        """A count of comparisons stays open, so that it is the same form in whatever order it was taken."""
+        definitions = self.table.definitions
+        is_count = self._counts and all(isinstance(definitions[symbol], NonNegative) for symbol in form.terms)
+        return not is_count and super().deserves_a_name(form)
 
     def floor(self, form: LinearForm, divisor: int, define: Define) -> Proposal:
         """A cut through packed fields is made in the one field that it meets, however the fields were put together."""
@@ -103,7 +109,7 @@ class RestatingNormaliser(Normaliser, Restater):
         return form, opened
 
     def restate(self, form: LinearForm) -> Restatement | None:
-        if not self._is_on or self._patience <= 0:
+        if not self._is_on:
             return None
         factor, rest = (form - form.constant).factored()
         if rest not in self._answers:
@@ -112,9 +118,8 @@ class RestatingNormaliser(Normaliser, Restater):
         return answer and answer._replace(factor=factor * answer.factor)
 
     def _restated(self, form: LinearForm) -> Restatement | None:
-        for definition_number in range(len(self._samples), len(self.table.definitions)):
-            self._samples.append(self._sampled(definition_number))
-        values = self._values(form)
+        samples = self._search.samples
+        values = samples.of(form)
         if len(set(values)) < _LEAST_VARIETY:
             return None
         sign = 1 if next(value for value in values if value != values[0]) > values[0] else -1
@@ -122,7 +127,7 @@ class RestatingNormaliser(Normaliser, Restater):
         first, start = self._firsts.setdefault(key, (form * sign, sign * values[0]))
         if not (zero := form * sign - first + (start - sign * values[0])).terms:
             return None
-        if all(len(set(self._samples[symbol])) == 1 for symbol in zero.terms):
+        if all(len(set(samples.of(LinearForm.of(symbol)))) == 1 for symbol in zero.terms):
             # They differ by a quotient that is seldom anything but zero.
             return None
         low, high, premises = self.bound(zero)
@@ -134,10 +139,12 @@ class RestatingNormaliser(Normaliser, Restater):
         modulus = 1 + min(bound.high - bound.low for bound in map(self.bound, (form, first)))
         if -modulus < low and high < modulus and not self._expander(modulus).expand(zero):
             return Restatement(sign, zero, modulus, premises)
-        for size in _NEAREST:
-            if self._is_zero(zero, premises := frozenset(self.table.cone(zero.terms, size))):
-                return Restatement(sign, zero, 1, premises)
-        return None
+        if self._patience <= 0:
+            return None
+        nearest = frozenset(self.table.cone(zero.terms, _NEAREST))
+        enough = self._search.sufficient(lambda problem, given: problem.of_range(Range(zero, 0, 0), given), nearest)
+        self._patience -= enough is None
+        return None if enough is None else Restatement(sign, zero, 1, enough)
 
     def _names(self, a: LinearForm, b: LinearForm) -> bool:
         """Whether one is the other's name."""
@@ -151,49 +158,3 @@ class RestatingNormaliser(Normaliser, Restater):
         if modulus not in self._expanders:
             self._expanders[modulus] = Expander(self.table.definitions, modulus, {}, self.deadline)
         return self._expanders[modulus]
-
-    def _is_zero(self, form: LinearForm, premises: frozenset[int]) -> bool:
-        table = self.table
-        so_far: Any = SimpleNamespace(definitions=table.definitions, bounds=_Bounds(self), inputs=_NoSets())
-        obligation = Problem(so_far).of_range(Range(form, 0, 0), premises)
-        if obligation not in self._verdicts:
-            answer = self._verdicts[obligation] = queries.attempt(obligation, self.deadline)[0]
-            self._patience -= {"unsat": 0, "sat": 1}.get(answer, _PATIENCE // 2)
-        return self._verdicts[obligation] == "unsat"
-
-    def _values(self, form: LinearForm) -> Sequence[int]:
-        totals = [form.constant] * _SAMPLES
-        for symbol, coefficient in form.terms.items():
-            totals = [total + coefficient * value for total, value in zip(totals, self._samples[symbol])]
-        return totals
-
-    def _sampled(self, symbol: int) -> Sequence[int]:
-        table, samples = self.table, self._samples
-        match table.definitions[symbol]:
-            case Sum(form):
-                return self._values(form)
-            case Floor(form, divisor):
-                return [value // divisor for value in self._values(form)]
-            case NonNegative(form):
-                return [int(value >= 0) for value in self._values(form)]
-            case Products(terms):
-                totals = [0] * _SAMPLES
-                for c, x, y in terms:
-                    totals = [total + c * a * b for total, a, b in zip(totals, samples[x], samples[y])]
-                return totals
-            case Element() if symbol in table.sets:
-                return self._random.choices(table.sets[symbol], k=_SAMPLES)
-        return [self._random.randint(table.low[symbol], table.high[symbol]) for _ in range(_SAMPLES)]
-
-
-class _Bounds:
-    def __init__(self, normaliser: Normaliser) -> None:
-        self.table = normaliser.table
-
-    def __getitem__(self, symbol: int) -> tuple[int, int, None]:
-        return self.table.low[symbol], self.table.high[symbol], None
-
-
-class _NoSets:
-    def __getitem__(self, _: str) -> InputRange:
-        return InputRange(0, 0)
