@@ -54,10 +54,12 @@ __device__ inline void hash_commitment(const Word* mu, const HighBits& w1, Word*
   Shake256<Keccak>(Joined{mu, 8, w1[0]}, 64 + sizeof w1).squeeze(commitment, COMMITMENT_BYTES / 8);
 }
 
+using Residues = Below<24, 23, Q>;
+
 // Algorithm 30, for A[row][column].
 template <typename Keccak>
 __device__ inline void sample_entry(const Word* rho, unsigned row, unsigned column, unsigned* entry) {
-  sample(Shake128<Keccak>(Suffixed{rho, 4, column | row << 8}, 34), Below<24, 23, Q>(), entry);
+  sample(Shake128<Keccak>(Suffixed{rho, 4, column | row << 8}, 34), Residues(), entry);
 }
 
 // The two sources of the matrix. This one is filled beforehand.

@@ -59,8 +59,20 @@ struct HintWriter {
   }
 };
 
+// Twice the low bits of w, plus one if its high bits are not zero. That is all that the hints need of w.
+__device__ inline int marked_low(Decomposed w) { return 2 * w.low + (w.high != 0); }
+
+// `both` is c s1 + 512 c s2, with S_HALF added to each.
+__device__ inline int minus_c_s2(int low, int both) { return low - 2 * ((both >> S2_SHIFT) - S_HALF); }
+__device__ inline int plus_c_s1(int field, int both) { return field - ((both & 2 * S_HALF - 1) - S_HALF); }
+
+// The tests on w0 - c s2 are those of the Dilithium specification's section 5.1, which decide as FIPS 204's do.
+__device__ inline bool is_near_an_edge(int low) { return abs(low >> 1) >= GAMMA2 - BETA; }
+__device__ inline bool shifts_too_far(int c_t0) { return abs(c_t0) >= GAMMA2; }
+__device__ inline bool is_hinted(int low, int c_t0) { return (low >> 1) + c_t0 > GAMMA2 || (low >> 1) + c_t0 - (low & 1) < -GAMMA2; }
+
 struct alignas(32) Attempt {
-  // Twice the low bits of w, plus one if its high bits are not zero. That is all that the hints need of w.
+  // As `marked_low` gives it.
   int w0[ROWS][N];
   HighBits w1;
   // Its z first holds the mask y, which has the same encoding.
@@ -80,7 +92,7 @@ struct alignas(32) Attempt {
       Ring::Sums sums = y.times_row(key.matrix, row);
       Slots w = folded::canonical<Ring>(folded::intt_of_sums<Ring>(sums));
       pack<Coefficients, W1_BITS>(w1[row], each([](Decomposed x) { return x.high; }, w));
-      folded::store<Spectrum>(w0[row], each([](Decomposed x) { return 2 * x.low + (x.high != 0); }, w));
+      folded::store<Spectrum>(w0[row], each(marked_low, w));
     }
   }
 
@@ -91,7 +103,6 @@ struct alignas(32) Attempt {
   }
 
   // Whether the signature is kept. It stops at the first row that fails.
-  // The tests on w0 - c s2 are those of the Dilithium specification's section 5.1, which decide as FIPS 204's do.
   __device__ bool respond(const ExpandedKey& key, const Challenge& challenge) {
     prefetch_by_warp(key.s_hat[0]), prefetch_by_warp(w0[0]), prefetch_by_warp(signature.z[0]);
     Slots c_hat = challenge.transformed(1);
@@ -105,11 +116,11 @@ struct alignas(32) Attempt {
       if (row + 1 < ROWS) prefetch_by_warp(key.s_hat[row + 1]), prefetch_by_warp(w0[row + 1]);
       Slots low = folded::load<Spectrum>(w0[row]), y = row < COLUMNS ? unpack<Coefficients, MASK_BITS>(signature.z[row]) : Slots{};
       Slots c_s = times_c_plus(key.s_hat[row], S_HALF + (S_HALF << S2_SHIFT));
-      low = each([](int x, int both) { return x - 2 * ((both >> S2_SHIFT) - S_HALF); }, low, c_s);
-      if (any([](int x) { return abs(x >> 1) >= GAMMA2 - BETA; }, low)) return false;
+      low = each(minus_c_s2, low, c_s);
+      if (any(is_near_an_edge, low)) return false;
       folded::store<Spectrum>(w0[row], low);
       if (row >= COLUMNS) continue;
-      Slots z = each([](int field, int both) { return field - ((both & 2 * S_HALF - 1) - S_HALF); }, y, c_s);
+      Slots z = each(plus_c_s1, y, c_s);
       if (any(is_too_large, z)) return false;
       __syncwarp();
       pack<Coefficients, MASK_BITS>(signature.z[row], z);
@@ -119,8 +130,7 @@ struct alignas(32) Attempt {
     for (int row = 0; row < ROWS; row++) {
       Slots low = folded::load<Spectrum>(w0[row]);
       Slots c_t0 = each([](int x) { return x - Q / 2; }, times_c_plus(key.t0_hat[row], Q / 2));
-      if (any([](int x) { return abs(x) >= GAMMA2; }, c_t0)) return false;
-      auto is_hinted = [](int x, int shift) { return (x >> 1) + shift > GAMMA2 || (x >> 1) + shift - (x & 1) < -GAMMA2; };
+      if (any(shifts_too_far, c_t0)) return false;
       hints.add_row(row, each(is_hinted, low, c_t0));
     }
     return hints.finish();

@@ -10,12 +10,14 @@ struct Seeds {
 };
 
 struct alignas(16) Nibbles {
+  using Kept = Below<4, 4, 16 / (2 * ETA + 1) * (2 * ETA + 1)>;
+
   unsigned char of[N];
 
   // Algorithm 31.
   template <typename Keccak>
   __device__ void fill(const Seeds& seeds, unsigned nonce) {
-    sample(Shake256<Keccak>(Suffixed{seeds.secret_seed, 8, nonce}, 66), Below<4, 4, 16 / (2 * ETA + 1) * (2 * ETA + 1)>(), of);
+    sample(Shake256<Keccak>(Suffixed{seeds.secret_seed, 8, nonce}, 66), Kept(), of);
   }
 
   // Writes the polynomial's encoding, and gives the polynomial plus Q.
@@ -25,6 +27,10 @@ struct alignas(16) Nibbles {
     return decoded(ETA, fields);
   }
 };
+
+// Algorithm 35, for t in [0, Q), as the fields of the two encodings.
+__device__ inline int t1_field(int t) { return t + T0_MOST - 1 >> T0_BITS; }
+__device__ inline int t0_field(int t) { return T0_MOST - t & 2 * T0_MOST - 1; }
 
 struct Work {
   StoredMatrix matrix;
@@ -54,8 +60,8 @@ struct Keygen {
       Ring::Sums sums = s1.times_row(matrix, row);
       Slots s2 = secret(COLUMNS + row)->encode(sk[i].s2[row]);
       Slots t = each([](int x, int e) { return folded::remainder<Ring>(x + e); }, folded::intt_of_sums<Ring>(sums), s2);
-      pack<Coefficients, T1_BITS>(pk[i].t1[row], each([](int x) { return x + T0_MOST - 1 >> T0_BITS; }, t));
-      pack<Coefficients, T0_BITS>(sk[i].t0[row], each([](int x) { return T0_MOST - x & 2 * T0_MOST - 1; }, t));
+      pack<Coefficients, T1_BITS>(pk[i].t1[row], each(t1_field, t));
+      pack<Coefficients, T0_BITS>(sk[i].t0[row], each(t0_field, t));
     }
     if (int word = lane_id(); word < 4) pk[i].rho[word] = sk[i].rho[word] = seeds.rho[word], sk[i].key[word] = seeds.key[word];
   }

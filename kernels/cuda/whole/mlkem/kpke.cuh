@@ -19,10 +19,12 @@ struct Ciphertext {
   Word u[K][4 * DU], v[4 * DV];
 };
 
+using Residues = Below<12, 12, Q>;
+
 // Algorithm 7, for A[row][column].
 template <typename Keccak>
 __device__ inline void sample_entry(const Word* rho, unsigned row, unsigned column, unsigned short* entry) {
-  sample(Shake128<Keccak>(Suffixed{rho, 4, column | row << 8}, 34), Below<12, 12, Q>(), entry);
+  sample(Shake128<Keccak>(Suffixed{rho, 4, column | row << 8}, 34), Residues(), entry);
 }
 
 template <typename Keccak>
