@@ -11,27 +11,31 @@ from warpproof.verify.prover.trusted.checker.polynomials import Expander
 
 Q = 2**60 - 2**18 + 1
 ROOT_OF_ORDER_8192 = 941210486309072117
-STYLES = [("stockham", "shoup"), ("inverse", "barrett"), ("stockham", "barrett"), ("inverse", "shoup")]
+STYLES = [("stockham", "SHOUP"), ("inverse", "BARRETT"), ("inverse", "MONTGOMERY")]
+CONSTANTS = {"FACTOR": 2**122 // Q, "NEGATED_INVERSE": pow(-Q, -1, 2**64)}
 
 
 def wide_case(kernel, product, n, slip=-1):
     root = pow(ROOT_OF_ORDER_8192, 4096 // n, Q)
     powers = [pow(root, -i if kernel == "inverse" else i, Q) for i in range(2 * n)]
     expect = f"{n} * intt(bitrev(f), {Q}, {root})" if kernel == "inverse" else f"ntt(f, {Q}, {root**2 % Q})"
+    # Montgomery's table has w 2^64 modulo Q, and Shoup's has the quotient.
+    companions = [(w << 64) % Q if product == "MONTGOMERY" else (w << 64) // Q for w in powers]
     arguments = [
         Input("f", "uint64", [n], (0, Q - 1)),
         Table("powers", "uint64", [2 * n], data=powers),
-        Table("companions", "uint64", [2 * n], data=[(power << 64) // Q for power in powers]),
+        Table("companions", "uint64", [2 * n], data=companions),
         Output("g", "uint64", [n], expect=expect, modulus=Q, range=(0, Q - 1)),
     ]
-    defines = {"N": n, "SHOUP": int(product == "shoup"), "FACTOR": f"{2**122 // Q}ull", "SLIP": slip}
+    defines = {"N": n, "PRODUCT": product, "SLIP": slip} | {name: f"{value}ull" for name, value in CONSTANTS.items()}
     launch = {"kernel": kernel, "block": min(n // 4, 256), "shared_bytes": 16 * n if kernel == "stockham" else 0}
     return Case(Path(__file__).with_name("wide.cu"), arguments, defines=defines, **launch)
 
 
 @pytest.mark.parametrize(
     ("kernel", "product", "n"),
-    [(*style, 64) for style in STYLES[:2]] + [pytest.param(*style, 4096, marks=pytest.mark.slow) for style in STYLES],
+    [pytest.param(*style, 256, marks=pytest.mark.long) for style in STYLES]
+    + [pytest.param(*style, 4096, marks=pytest.mark.slow) for style in STYLES],
 )
 def test_an_ntt_is_proved_with_no_output_multiplied_out_alone(monkeypatch, kernel, product, n):
     monkeypatch.delattr(Expander, "expand")

@@ -5,12 +5,21 @@ constexpr u64 Q = (1ull << 60) - (1 << 18) + 1;
 
 __device__ u64 below(u64 x, u64 bound) { return min(x, x - bound); }
 
+enum { SHOUP, BARRETT, MONTGOMERY };
+
+__device__ u64 montgomery(u64 x, u64 y) {
+  u64 low = x * y, high = __umul64hi(x, y), m = low * NEGATED_INVERSE;
+  asm("mad.lo.cc.u64 %0, %2, %3, %0; madc.hi.u64 %1, %2, %3, %1;" : "+l"(low), "+l"(high) : "l"(m), "l"(Q));
+  return high;
+}
+
 struct Roots {
   const u64 *powers, *companions;
 
   // x * powers[i], in [0, Q), for x below 4 Q.
   __device__ u64 times(u64 x, int i) const {
-    if (SHOUP) return below(x * powers[i] - __umul64hi(x, companions[i]) * Q, Q);
+    if (PRODUCT == SHOUP) return below(x * powers[i] - __umul64hi(x, companions[i]) * Q, Q);
+    if (PRODUCT == MONTGOMERY) return below(montgomery(x, companions[i]), Q);
     u64 low = x * powers[i], high = __umul64hi(x, powers[i]);
     u64 quotient = __umul64hi(high << 6 | low >> 58, FACTOR);
     return below(below(low - quotient * Q, 2 * Q), Q);

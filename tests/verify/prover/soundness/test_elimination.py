@@ -96,6 +96,17 @@ def test_no_false_step_is_shown_and_many_true_ones_are():
     assert shown > 200
 
 
+@pytest.mark.parametrize(("addend", "is_true"), [(0, True), (1, False), (8, False)])
+def test_a_comparison_of_low_halves_is_a_difference_of_high_halves(addend, is_true):
+    """x % 8 >= y % 8 is 1 + (x - y) // 8 - x // 8 + y // 8. With 8 more, that difference is 1 or 2, and so no bit."""
+    x, y, x_high, y_high, high = map(LinearForm.of, range(5))
+    definitions = Element("x", 0), Element("x", 1), Floor(x, 8), Floor(y, 8), Floor(x - y, 8)
+    bounds = Bound(0, 63), Bound(0, 63), Bound(0, 7), Bound(0, 7), Bound(-8, 7)
+    given = Certificate({"x": InputRange(0, 63)}, definitions, bounds, (), (), (), (), ())
+    claim = SignClaim(x - x_high * 8 - y + y_high * 8 + addend, high - x_high + y_high + 1 + addend // 8, EVERY)
+    assert LinearSteps(given, Deadline(300), is_on=True).shows_claim(claim) == is_true
+
+
 def test_a_bound_that_is_too_tight_is_not_shown_by_itself_or_by_later_ones():
     for world in map(World, range(60)):
         symbol = world.rng.randrange(2, SYMBOLS)

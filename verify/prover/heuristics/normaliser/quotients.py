@@ -242,10 +242,11 @@ class Normaliser:
         low, high, premises = self.bound(form)
         if low >= 0 or high < 0:
             return Proposal(LinearForm(int(low >= 0)), premises)
-        if high or not premises:
+        quotients = (abs(c) for symbol, c in form.terms.items() if isinstance(self.table.definitions[symbol], Floor))
+        divisor = max(quotients, default=0)
+        if divisor.bit_count() != 1 or low < -divisor or high >= divisor:
             return self._new_test(form, define)
-        # Whether a low half is zero is the difference of two high halves, as in Montgomery's reduction with a carry.
-        divisor = 1 << (-low).bit_length()
+        # A comparison of low halves, as for a carry, is a difference of high halves. Those may be known, or come later.
         canonical = self._canonical(form + divisor, divisor, premises)
         if (known := self._quotients.get(canonical.key)) is not None:
             return canonical.given(known)

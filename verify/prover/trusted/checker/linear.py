@@ -56,12 +56,17 @@ class LinearSteps:
 
     def shows_claim(self, claim: FloorClaim | SignClaim) -> bool:
         if isinstance(claim, FloorClaim):
-            quotient, divisor = claim.quotient, claim.divisor
-        else:
-            # A form that is smaller in magnitude than a divisor has the quotient 0 if it is not negative, else -1.
-            quotient, divisor = claim.bit - 1, 1 + max(map(abs, claim.form.interval(self._lows, self._highs)))
+            return self._is_quotient(*claim)
+        # A form in [-d, d) has the quotient 0 by d if it is not negative, else -1.
+        form, bit, premises = claim
+        # A carry is a difference of quotients, whose divisor is the form's largest coefficient.
+        divisor = max(map(abs, form.terms.values()), default=1)
+        if len(bit.terms) < 2 or not self._is_within(form, -divisor, divisor - 1, premises):
+            divisor = 1 + max(map(abs, form.interval(self._lows, self._highs)))
+        return self._is_quotient(form, divisor, bit - 1, premises)
+
+    def _is_quotient(self, form: LinearForm, divisor: int, quotient: LinearForm, premises: Premises) -> bool:
         if not quotient.terms:
             low = quotient.constant * divisor
-            return self._is_within(claim.form, low, low + divisor - 1, claim.premises)
-        remainder = LinearForm.combine(((1, claim.form), (-divisor, quotient)))
-        return self._is_within(remainder, 0, divisor - 1, claim.premises)
+            return self._is_within(form, low, low + divisor - 1, premises)
+        return self._is_within(LinearForm.combine(((1, form), (-divisor, quotient))), 0, divisor - 1, premises)
