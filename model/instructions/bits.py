@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ..arrays import Indices, Word
-from ..domains.words import PLAIN, Function, Words, as_signed, constant
+from ..domains.words import Function, Words, as_signed, constant
 from ..execution.code.program import Step
 from ..execution.machine import Machine
 from .decoding.decoder import B32, BIT_TYPES, INTEGER_TYPES, PRED, S32, U32, Decoder, instruction
@@ -195,13 +195,13 @@ def permute_bytes(d: Decoder) -> Step:
     return d.lanewise(B32, [B32] * 3, meaning)
 
 
-def _bit_length(a: Word) -> Word:
-    smeared = reduce(lambda x, n: x | PLAIN.shr(x, n), (1, 2, 4, 8, 16, 32), a)
-    return np.bitwise_count(smeared).astype(np.uint32)
-
-
-_BIT_LENGTH = Function("bit length", 32, _bit_length)
 POPULATION = Function("popc", 32, lambda a: np.bitwise_count(a).astype(np.uint32))
+
+
+def _bit_length(w: Words, a: Word) -> Word:
+    """Sets all the bits below the highest one, and counts them."""
+    distances = (1 << n for n in range(w.width(a).bit_length() - 1))
+    return w.apply(POPULATION, reduce(lambda x, n: w.or_(x, w.shr(x, n)), distances, a))
 
 
 @instruction("popc")
@@ -212,7 +212,7 @@ def count_ones(d: Decoder) -> Step:
 @instruction("clz")
 def count_leading_zeros(d: Decoder) -> Step:
     type_ = d.type(("b32", "b64"))
-    return d.lanewise(U32, [type_], lambda w, a: w.sub(constant(type_.bits, 32), w.apply(_BIT_LENGTH, a)))
+    return d.lanewise(U32, [type_], lambda w, a: w.sub(constant(type_.bits, 32), _bit_length(w, a)))
 
 
 @instruction("bfind")
@@ -220,7 +220,7 @@ def find_top_bit(d: Decoder) -> Step:
     as_shift, type_ = d.flag("shiftamt"), d.type(("u32", "u64", "s32", "s64"))
 
     def meaning(w: Words, a: Word) -> Word:
-        length = w.apply(_BIT_LENGTH, w.xor(a, w.shr(a, type_.bits, True)) if type_.signed else a)
+        length = _bit_length(w, w.xor(a, w.shr(a, type_.bits, True)) if type_.signed else a)
         if as_shift:
             return w.select(w.equal(length, 0), constant(-1, 32), w.sub(constant(type_.bits, 32), length))
         return w.sub(length, 1)
