@@ -14,6 +14,7 @@ from warpproof.backends import random_inputs
 from warpproof.model import InputError
 from warpproof.verify.prover import proof
 from warpproof.verify.prover.heuristics import queries
+from warpproof.verify.prover.heuristics.control import ControlRewriter, guide
 from warpproof.verify.prover.heuristics.search.rare import CounterexampleSearch
 
 from . import FAMILIES
@@ -35,8 +36,9 @@ def without_probes():
     with (
         patch.object(proof._Prover, "_try", lambda *_: None),
         patch.object(proof._Prover, "_compare_with_emulator", lambda *_: None),
-        # What this finds only goes to `_try`, and looking would take most of the campaign's time.
+        # What these find only goes to `_try`, and looking would take most of the campaign's time.
         patch.object(CounterexampleSearch, "sample", lambda *_: iter(())),
+        patch.object(ControlRewriter, "_explore", lambda *_: None),
     ):
         yield
 
@@ -46,13 +48,18 @@ def _solver_answers(work):
     """Collects what Z3 says to each goal that the normaliser left open."""
     answers, attempt = [], queries.attempt
 
-    def noted(obligation, deadline):
-        outcome = attempt(obligation, deadline)
+    def noted(obligation, deadline, asked=work):
+        outcome = attempt(obligation, deadline, min(asked, work))
         answers.append(outcome[0])
         return outcome
 
-    with patch.object(queries, "attempt", noted), patch.object(queries, "QUERY_WORK", work):
+    with patch.object(queries, "attempt", noted):
         yield answers
+
+
+def _less_work_on_words():
+    """Z3 would spend all its work on inverting a trigger that is a hash."""
+    return patch.multiple(guide, _WORK=(MUTANT_WORK,) * 2, _THOROUGH_WORK=(MUTANT_WORK,) * 2)
 
 
 @dataclass(frozen=True)
@@ -129,7 +136,11 @@ def examine(trial):
             case = trial.case.saved(Path(folder))
             flaw = _flaw(trial, case)
             work = queries.QUERY_WORK if trial.is_twin else MUTANT_WORK
-            with nullcontext() if trial.probes else without_probes(), _solver_answers(work) as answers:
+            with (
+                nullcontext() if trial.probes else without_probes(),
+                nullcontext() if trial.probes else _less_work_on_words(),
+                _solver_answers(work) as answers,
+            ):
                 # This one stays in the process, where the patches are.
                 result = proof.prove(case, timeout=TIMEOUT)
             answer, message = _answer(result, answers), result.message

@@ -18,6 +18,11 @@ class Uniformity:
         self._parts: dict[tuple[int, int], dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
         """By step and warp, the masks of the parts of it that came alone, each with the values that it had."""
 
+    @property
+    def has_come_in_parts(self) -> bool:
+        """Whether part of a warp has taken the present step alone."""
+        return any(position == self.chunk.position for position, _ in self._parts)
+
     def check(self, threads: Indices, values: Word, role: str) -> None:
         chunk, warps, values = self.chunk, threads // WARP_SIZE, np.broadcast_to(values, threads.shape)
         mnemonic = chunk.instruction.mnemonic

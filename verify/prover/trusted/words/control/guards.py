@@ -137,8 +137,13 @@ class Guards:
         return self._terms[guard]
 
     def simplified(self, word: Term, care: Guard, depth: int = _CHOICE_DEPTH) -> Term:
-        """A term that equals the word wherever `care` holds, without the latest selects that this decides."""
-        if not depth or word.op != "select" or (test := self._of_terms.get(word.args[0])) is None:
+        """A term that equals the word wherever `care` holds, without the latest selects that this decides.
+
+        Only a test that is spelt as `term` spells it counts. Another may seem decided because a variable cancels in it,
+        though that variable stands for two different unwritten words.
+        """
+        test = self._of_terms.get(word.args[0]) if depth and word.op == "select" else None
+        if test is None or self.term(test) is not word.args[0]:
             return word
         if_set, if_clear = self.both(care, test), self.without(care, test)
         if NEVER in (if_set, if_clear):

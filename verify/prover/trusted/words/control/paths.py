@@ -154,6 +154,7 @@ class _Paths:
         self.steps = scheduler.steps
         self.order = order
         self.join = join
+        self.uniformity = machine.uniformity
         self.stops: dict[_Stop, list[_Path]] = defaultdict(list)
         self.loops: dict[int, _Loop] = {}
         self.arrived: list[_Path] = []
@@ -326,6 +327,8 @@ class _Paths:
     def _check_uniform(self, taking: Indices, passing: Indices) -> None:
         """The promise of `.uni`. Lanes on other paths might take the step together with these, so all must be here."""
         machine, guards = self.machine, self.guards
+        if self.uniformity.has_come_in_parts:
+            _refuse(machine, "stands under a branch that depends on data, and other lanes have taken it apart")
         for warp in np.unique(np.flatnonzero(taking | passing) // WARP_SIZE).tolist():
             lanes = range(warp * WARP_SIZE, (warp + 1) * WARP_SIZE)
             detail = f"the lanes of a warp differ at {machine.instruction.mnemonic}, which promises that they do not"
