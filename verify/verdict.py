@@ -85,7 +85,8 @@ class Control:
         if not self.depends_on_inputs:
             return "No branch or address depends on the inputs."
         if self.branch and self.address:
-            text = f"Branches and addresses may depend on the inputs, first at {self.branch} and at {self.address}."
+            places = " and at ".join(dict.fromkeys([self.branch, self.address]))
+            text = f"Branches and addresses may depend on the inputs, first at {places}."
         elif self.branch:
             text = f"Branches may depend on the inputs, first at {self.branch}; no address is computed from them."
         else:

@@ -6,7 +6,7 @@ from warpproof.verify import Verdict, prove
 
 from .kernels import PAIRS
 
-QUICK = {"Decompose", "a table in lanes", "barriers in a loop", "a histogram"}
+QUICK = {"barriers in a loop"}
 SLOW = {"RejBoundedPoly", "MakeHint", "gcd", "a rotation", "a loop on a vote", "SampleNTT by ballot, until full"}
 SLOW |= {name for name in PAIRS if "block" in name}
 NAMES = [

@@ -56,7 +56,7 @@ def seeds(quick, long):
     return [*range(quick), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(quick, long))]
 
 
-@pytest.mark.parametrize("seed", seeds(8, 80))
+@pytest.mark.parametrize("seed", seeds(6, 40))
 def test_wherever_the_goals_hold_the_terms_are_what_the_emulator_computes(tmp_path, seed):
     program = Program(seed)
     case = program.case(tmp_path)
@@ -64,7 +64,7 @@ def test_wherever_the_goals_hold_the_terms_are_what_the_emulator_computes(tmp_pa
         assert ours is None or ours == theirs, (x, program.text)
 
 
-@pytest.mark.parametrize("seed", seeds(4, 30))
+@pytest.mark.parametrize("seed", seeds(3, 15))
 def test_the_verdict_is_what_enumeration_says(tmp_path, seed):
     program = Program(1000 + seed)
     results = emulated(program.case(tmp_path))

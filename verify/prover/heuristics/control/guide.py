@@ -41,8 +41,9 @@ class PathGuide(Guide):
         self.questions.work, self.questions.work_on_products = _THOROUGH_WORK if self.is_thorough else _WORK
         self.questions.patience = _PATIENCE
 
-    def ran(self, outputs: Mapping[str, tuple[Term, ...]]) -> None:
+    def ran(self, outputs: Mapping[str, tuple[Term, ...]], is_steered: bool) -> None:
         self.outputs.append(outputs)
+        self.was_asked |= is_steered
 
     def may_hold(self, guard: Term, rounds: int) -> bool:
         self.was_asked = True

@@ -27,6 +27,8 @@ from .words.questions import is_operation
 _MOST_GUESSED_TERMS = 500_000
 """Each takes a kilobyte of examples."""
 _MOST_EXPLORED, _EXPLORED_OF_A_KIND = 16, 2
+_EXPLORING_WORK = 3_000_000
+"""A right kernel gains nothing by it, and its comparison may be of a hash."""
 
 Terms = Sequence[Term]
 
@@ -90,6 +92,7 @@ class ControlRewriter:
     def _explore(self, terms: Terms, roots: Terms) -> None:
         """Tries inputs on which a comparison goes its rare way. Through all that follows it, Z3 would take long."""
         examples, intervals, trials, tried = self._guide.examples, self._guide.intervals, self._trials(), Counter()
+        self._questions.work = min(self._questions.work, _EXPLORING_WORK)
         for term in sorted(filter(is_data_test, _for_outputs(terms, roots)), key=lambda test: test.op != "equal"):
             kind = term.op, *(arg.detail if arg.op == "const" else arg.op for arg in term.args)
             if tried[kind] == _EXPLORED_OF_A_KIND or tried.total() == _MOST_EXPLORED:

@@ -72,7 +72,8 @@ class SymbolicRuns:
             self.words.conflicts.finish()
         self.dependences.append(self.words.dependent)
         self.words.dependent = {}
-        self.words.guide.ran({name: tuple(self.words.lift(words).flat) for name, words in outcome.outputs.items()})
+        outputs = {name: tuple(self.words.lift(words).flat) for name, words in outcome.outputs.items()}
+        self.words.guide.ran(outputs, bool(self.dependences[-1]))
         # A product that may be fused has been held to be exact, and then fusing it changes nothing.
         settled = {caveat for program in kernel.programs for caveat in fusion_caveats(program.kernel.instructions)}
         # Approximations are left to `_note_approximation` and `check_exact`.

@@ -31,5 +31,5 @@ class Guide:
         """All their indices, in an order in which the distance rises by the size of each that happens; or none."""
         return ()
 
-    def ran(self, outputs: Mapping[str, tuple[Term, ...]]) -> None:
-        """Hears what the kernel has left in its outputs, and then what its reference has."""
+    def ran(self, outputs: Mapping[str, tuple[Term, ...]], is_steered: bool) -> None:
+        """Hears what the kernel has left in its outputs and whether data steered it, and then of its reference."""
