@@ -10,8 +10,8 @@ from ..overloads import address_of
 from .compilation import Compilation, CompileError, Request, without_folders
 from .nvrtc_library import Program, answer_to, installation
 
-_OPTIONS = ("--device-as-default-execution-space",)
-"""It only admits more programs, such as those that nvcc takes with --expt-relaxed-constexpr."""
+_OPTIONS = ("--device-as-default-execution-space", "--device-int128")
+"""They only admit more programs: those that nvcc takes with --expt-relaxed-constexpr, and those with __int128."""
 _OWN_HEADERS = Path(__file__).with_name("standard_library").as_posix()
 _C_HEADERS = ("assert", "limits", "stddef", "stdint", "stdlib", "string", "time")
 _CPP_HEADERS = (
