@@ -20,7 +20,7 @@ from .special_registers import TIMERS
 
 _FUSABLE_TYPES = {"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"}
 _ROUNDINGS = {"rn", "rz", "rm", "rp"}
-_CARRIERS = ("mov", "neg", "abs", "selp", "slct", "shfl", "prmt", "ld", "st")
+_CARRIERS = ("mov", "neg", "abs", "copysign", "and", "or", "xor", "selp", "slct", "shfl", "prmt", "ld", "st")
 """What an assembler may see through."""
 _STORE = re.compile(r"(st|atom|red|wmma\.store)\.")
 
