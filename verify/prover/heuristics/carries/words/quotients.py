@@ -17,7 +17,7 @@ from ....trusted.certificate.forms import LinearForm
 from ....trusted.translation.adviser import Proposal
 from ..bounds.ranges import SHALLOW, Ranges
 from .flags import Flags
-from .views import View, as_multiple, openings
+from .views import View, as_multiple, openings, unwrappings
 
 _WORD_SIZES = (1 << 32, 1 << 64)
 _LOOK_ALIKES = 4
@@ -173,11 +173,20 @@ class Quotients:
                 for view in dict.fromkeys([plain, centred, *unwrapped]):
                     if view.span(ledger) > span and (answer := self._narrow(view, span, widest)) is not None:
                         return answer
+            remainders = ledger.values(form) % divisor
+            if 4 * remainders.max() < 3 * divisor:
+                for view in unwrappings(ledger, centred):
+                    if (answer := self._narrow(view, 0, widest)) is not None:
+                        return answer
         if best.span(ledger) > 1:
             best = next((view for view in self._in_fields(form, centred) if view.span(ledger) < 2), plain)
         elif best is plain and best.span(ledger) and self._adds_a_carry(plain.rest):
             # The sum of two words and a carry has one carry, though it is found in two steps.
             merged = next((view for view in unwrapped if view.whole != centred.whole), plain)
+            if merged.span(ledger) > 1:
+                # A masked limb of the modulus may be above half the divisor, and is then best left as it is.
+                word = max(symbol for symbol in plain.rest.terms if not ledger.is_discrete(symbol))
+                merged = View.of(ledger.opened(form, word), divisor, frozenset([word]), centred=False)
             is_fresh = all(ledger.uses[symbol] < 2 for symbol in (merged.whole - centred.whole).terms)
             best = merged if is_fresh and merged.span(ledger) == 1 else plain
         return self.flags.quotient(best)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ....trusted.certificate.definitions import NO_PREMISES, Premises
+from ....trusted.certificate.definitions import NO_PREMISES, NonNegative, Premises
 from ....trusted.certificate.forms import LinearForm
 from ..ledger import Ledger
 
 _OPENINGS = 6
 _LONGEST_VIEW = 12
 _OPENINGS_OF_A_MULTIPLE = 60
+_UNWRAPPINGS = 16
 
 
 class View(NamedTuple):
@@ -75,13 +76,37 @@ def openings(ledger: Ledger, view: View, only_words: bool) -> Iterator[View]:
         yield view
 
 
+def unwrappings(ledger: Ledger, view: View) -> Iterator[View]:
+    """With ever more words as they would be had they not wrapped, the latest first, whatever they are multiplied by.
+
+    Barrett's estimate may itself overflow, since only the low word of its product with the modulus is needed.
+    """
+    for _ in range(_UNWRAPPINGS):
+        words = [
+            symbol
+            for symbol, coefficient in view.rest.terms.items()
+            if ledger.sum_of(symbol) is not None
+            and not ledger.is_discrete(symbol)
+            and coefficient * ledger.divisors.get(symbol, view.divisor) % view.divisor == 0
+        ]
+        if not words:
+            return
+        yield (view := view.opened(ledger, max(words)))
+
+
 def as_multiple(ledger: Ledger, form: LinearForm, divisor: int) -> View | None:
     """A view with a rest of zero, if opening sums gives one."""
     view = View.of(form, divisor)
     for _ in range(_OPENINGS_OF_A_MULTIPLE):
         if not view.rest.terms:
             return None if view.rest.constant else view
-        if ledger.sum_of(latest := max(view.rest.terms)) is None:
+        definition = ledger.table.definitions[latest := max(view.rest.terms)]
+        if isinstance(definition, NonNegative) and ledger.table.interval(definition.form) == (-1, 0):
+            # A test of one bit is that bit, as where the modulus is added to an odd number before it is halved.
+            change = (definition.form + 1 - LinearForm.of(latest)) * view.rest.terms[latest]
+            view = view.rewritten(view.rest + change, frozenset([latest]))
+        elif ledger.sum_of(latest) is not None:
+            view = view.opened(ledger, latest)
+        else:
             break
-        view = view.opened(ledger, latest)
     return None
