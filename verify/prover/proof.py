@@ -210,7 +210,13 @@ class _Prover:
                 break
             if attempt.merging is Merging.ALL and self.survey.terms > _MOST_MERGED_TERMS:
                 break
-            reason, outcome = outcome, self._attempt(attempt)
+            try:
+                reason, outcome = outcome, self._attempt(attempt)
+            except GaveUp:
+                # Floats that round stop all but the attempt for wide arithmetic, which has then said more.
+                if outcome and self.survey.prospect is Prospect.FIRST and self.deadline.remaining:
+                    break
+                raise
             is_less_apt = attempt.merging is Merging.ALL or (attempt is _WIDE) != (
                 self.survey.prospect is Prospect.FIRST
             )

@@ -55,12 +55,15 @@ class Explainer:
         if unreduced := self._unreduced(target, point):
             return f"{unreduced} {self._computed_at(target)}".strip(), target.term
         residual = self.analysis.residual(target) if mismatch.expected is not None else {}
-        if (narrowing := Wraps(self.table, self.trail, target).cause(point, _suspects(target, residual))) is not None:
+        if (narrowing := self._wraps(target).cause(point, _suspects(target, residual))) is not None:
             return self._overflow(narrowing, point)
         if of_inputs := self._wrong_monomials(residual, target.modulus, point):
             misplaced = self._misplaced(target)
             return (misplaced, target.term) if misplaced else self._wrong_term(target, residual, of_inputs, broadest)
         return self._computed_at(target), target.term
+
+    def _wraps(self, target: OutputGoal) -> Wraps:
+        return Wraps(self.table, self.trail, target, self.flow.wires.wired)
 
     def _placed(self, term: Term, complaint: str) -> str:
         """AMX reads an input with no register between that could remember a line."""
@@ -136,7 +139,7 @@ class Explainer:
         if (mixed := self.flow.first_mixing(subject.terms)) is not None:
             place = f" at {place}" if (place := self.flow.place(mixed)) else ""
             return f"{start}: the {mixed.op.upper()} of two unknown words{place} did not simplify"
-        for narrowing in Wraps(self.table, self.trail, subject).unintended:
+        for narrowing in self._wraps(subject).unintended:
             if max(narrowing.excess.terms) in suspects:
                 place = self.flow.place(self.flow.culprit(narrowing))
                 value = f"the value made at {place}" if place else "an input"

@@ -18,6 +18,7 @@ from ..heuristics.symbols import SymbolTable
 from ..trusted.certificate.definitions import Element, Floor, NonNegative, Products, Sum
 from ..trusted.certificate.forms import LinearForm
 from ..trusted.translation.goals import OutputGoal
+from ..trusted.words.terms import Term
 from .trail import Narrowing, Trail
 
 _SAMPLES = 32
@@ -27,14 +28,17 @@ _MOST_VALUES = 400_000
 
 
 class Wraps:
-    """Those on the way to one output element."""
+    """Those on the way to one output element. A product loses nothing if its high half is among the `terms` too."""
 
-    def __init__(self, table: SymbolTable, trail: Trail, target: OutputGoal) -> None:
+    def __init__(self, table: SymbolTable, trail: Trail, target: OutputGoal, terms: Iterable[Term]) -> None:
         self.table = table
         self.target = target
         self.cone = table.cone([*target.value.terms, *target.difference.terms])
         symbols, first = set(self.cone), {}
+        high_halves = {frozenset(term.args) for term in terms if term.op == "mul_high"}
         for narrowing in trail.narrowings:
+            if narrowing.source.op == "mul" and frozenset(narrowing.source.args) in high_halves:
+                continue
             # The form of a bit operation has quotients too, but nothing overflows there.
             if narrowing.source.op in ("and", "or", "xor") or narrowing.excess in trail.kept_quotients:
                 continue
@@ -73,6 +77,9 @@ class Wraps:
 
     def cause(self, point: Point, suspects: Collection[int]) -> Narrowing | None:
         """`suspects` are the symbols that do not cancel in the output's equation."""
+        # Two words and a carry are added in two steps. The second's excess is the whole carry less the first's.
+        excesses = (each.excess.terms for each in self.unintended)
+        suspects = set(suspects).union(*(terms for terms in excesses if max(terms) in suspects))
         with suppress(UnknownValueError):
             inputs = {
                 s: point.of(LinearForm.of(s)) for s in self.cone if isinstance(self.table.definitions[s], Element)
