@@ -35,6 +35,11 @@ class Limbs:
     def limits(self) -> tuple[int, int]:
         return 0, (1 << (self.bits * self.count)) - 1
 
+    @property
+    def fill_their_words(self) -> bool:
+        """If so, any words are canonical limbs."""
+        return self.bits == 8 * self.dtype.itemsize
+
     def check_within(self, key: str, numbers: tuple[int, ...]) -> None:
         low, high = self.limits
         for number in numbers:

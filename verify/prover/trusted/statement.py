@@ -14,7 +14,9 @@ from ....model.execution.memory.addresses import BUFFER_ALIGNMENT
 
 def _claims(claim: CaseClaim) -> Iterator[str]:
     for output in claim.outputs:
-        name = output.name + on_one_line(output.slice or "") + (f" ({output.limbs})" if output.limbs else "")
+        name = output.name + on_one_line(output.slice or "")
+        if limbs := output.limbs:
+            name += f" ({limbs})" if limbs.fill_their_words else f" ({limbs}, which may hold carries)"
         if output.expect is not None:
             is_text = isinstance(output.expect, str)
             formula = on_one_line(str(output.expect)) if is_text else getattr(output.expect, "__name__", "expect")
@@ -25,8 +27,10 @@ def _claims(claim: CaseClaim) -> Iterator[str]:
 
 def _fixed_values(plan: LaunchPlan, claim: CaseClaim) -> Iterator[str]:
     for name, data in plan.fixed.items():
-        first, name = data.flat[0], claim.name_of(name)
-        yield f"{name} = {first!s}" if data.ndim == 0 or (data == first).all() else f"{name} as given"
+        first = data.flat[0]
+        # Limbs that are all the same make another number than each holds.
+        is_one_number = (data == first).all() and not (first and name in dict(claim.limbs))
+        yield claim.name_of(name) + (f" = {first!s}" if data.ndim == 0 or is_one_number else " as given")
 
 
 def statement(plan: LaunchPlan, claim: CaseClaim, assumptions: Iterable[str]) -> str:
