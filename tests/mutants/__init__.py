@@ -5,10 +5,10 @@ rule of PTX or of the case format, mostly so that the emulator's own picks still
 right twin, which must be proved.
 """
 
-from .seeded import control, corners, guarded, memory_rules, modular, rare_faults, targets, unstated, warp_rules
+from .seeded import control, corners, guarded, memory_rules, modular, rare_faults, targets, unstated, warp_rules, wide
 
 FAMILIES = {
     family.name: family
-    for module in (guarded, corners, modular, rare_faults, memory_rules, warp_rules, targets, unstated, control)
+    for module in (guarded, corners, modular, rare_faults, memory_rules, warp_rules, targets, unstated, control, wide)
     for family in module.FAMILIES
 }

@@ -14,6 +14,7 @@ from warpproof.backends import random_inputs
 from warpproof.model import InputError
 from warpproof.verify.prover import proof
 from warpproof.verify.prover.heuristics import queries
+from warpproof.verify.prover.heuristics.carries.search import PatternSearch
 from warpproof.verify.prover.heuristics.control import ControlRewriter, guide
 from warpproof.verify.prover.heuristics.search.rare import CounterexampleSearch
 
@@ -39,6 +40,7 @@ def without_probes():
         # What these find only goes to `_try`, and looking would take most of the campaign's time.
         patch.object(CounterexampleSearch, "sample", lambda *_: iter(())),
         patch.object(ControlRewriter, "_explore", lambda *_: None),
+        patch.object(PatternSearch, "candidates", lambda *_: iter(())),
     ):
         yield
 

@@ -2,7 +2,7 @@
 //
 // Macros: N limbs of BITS bits; MODULUS lists the limbs, least first; INVERSE is -1 / modulus, modulo 2^BITS; MU lists
 // the limbs of floor(2^(2 N BITS) / modulus); FOLD is 2^(N BITS) modulo it, if that is small.
-// FLAW plants one mistake, and is 0 for none.
+// CHOSEN names the operation that the kernel applies, and FLAW the mistake that is planted in it.
 typedef unsigned u32;
 typedef unsigned long long u64;
 #if BITS <= 32
@@ -15,12 +15,7 @@ typedef unsigned __int128 twice;
 constexpr limb MASK = limb(~0ull >> (64 - BITS));
 __constant__ const limb P[N] = {MODULUS};
 #define EACH(i, from, to) _Pragma("unroll") for (int i = from; i < to; i++)
-#define KERNEL(name) \
-  __device__ __forceinline__ void name##_of(const limb* a, const limb* b, limb* y); \
-  __global__ void name(const limb* a, const limb* b, limb* y) { \
-    name##_of(a + N * threadIdx.x, b + N * threadIdx.x, y + N * threadIdx.x); \
-  } \
-  __device__ __forceinline__ void name##_of(const limb* a, const limb* b, limb* y)
+#define OPERATION(name) __device__ __forceinline__ void name(const limb* a, const limb* b, limb* y)
 
 enum Flaw { NONE, LOST_TOP, LOST_RIPPLE, LOST_BORROW, KEEPS_MODULUS, TOP_LIMB_ONLY };
 
@@ -68,7 +63,7 @@ __device__ __forceinline__ limb add_row(limb* t, const limb* x, limb factor, int
 }
 
 // Montgomery's product with the reduction interleaved (CIOS).
-KERNEL(interleaved) {
+OPERATION(interleaved) {
   limb t[N + 2] = {};
   EACH(i, 0, N) {
     twice sum = twice(add_row(t, a, b[i])) + t[N];
@@ -100,14 +95,14 @@ __device__ __forceinline__ limb reduce(limb* t) {
 }
 
 // The whole product first (SOS).
-KERNEL(separated) {
+OPERATION(separated) {
   limb t[2 * N];
   multiply(t, a, b);
   correct_by_mask(y, t + N, reduce(t));
 }
 
 // Of a alone. The products off the diagonal are computed once, and doubled by a shift.
-KERNEL(square) {
+OPERATION(square) {
   limb t[2 * N] = {};
   EACH(i, 0, N - 1) t[i + N] = add_row(t + 2 * i + 1, a + i + 1, a[i], N - 1 - i);
   EACH(j, 1, 2 * N) t[2 * N - j] = (t[2 * N - j] << 1 | t[2 * N - j - 1] >> (BITS - 1)) & MASK;
@@ -119,27 +114,27 @@ KERNEL(square) {
   correct_by_select(y, t + N, reduce(t));
 }
 
-KERNEL(add) {
+OPERATION(add) {
   limb t[N];
   twice sum = 0;
   EACH(j, 0, N) sum += twice(a[j]) + b[j], t[j] = sum & MASK, sum >>= BITS;
   correct_by_comparing(y, t, FLAW == LOST_TOP ? 0 : sum);
 }
 
-KERNEL(sub) {
+OPERATION(sub) {
   limb t[N];
   add_modulus(y, t, -subtract(t, a, b));
 }
 
 // All 2 N limbs, for one thread.
-__global__ void product(const limb* a, const limb* b, limb* y) {
+OPERATION(whole_product) {
   limb t[2 * N];
   multiply(t, a, b);
   EACH(j, 0, 2 * N) y[j] = t[j];
 }
 
 // Barrett's reduction, as in algorithm 14.42 of the Handbook of Applied Cryptography. It needs two bits to spare.
-KERNEL(barrett) {
+OPERATION(barrett) {
   const limb mu[N + 1] = {MU};
   limb x[2 * N], estimate[2 * N + 2] = {}, multiple[N] = {}, rest[N], once[N];
   multiply(x, a, b);
@@ -174,7 +169,7 @@ struct Column {
 };
 
 // Column by column (FIPS).
-KERNEL(by_columns) {
+OPERATION(by_columns) {
   Column sum;
   limb m[N], t[N];
   EACH(k, 0, N) {
@@ -211,7 +206,7 @@ __device__ __forceinline__ void chain_row(limb* t, const limb* x, limb factor) {
   ADD("addc", t[N + 1], 0);
 }
 
-KERNEL(chained) {
+OPERATION(chained) {
   limb t[N + 2] = {}, less[N + 1];
   EACH(i, 0, N) {
     chain_row(t, a, b[i]);
@@ -228,22 +223,22 @@ KERNEL(chained) {
 #endif
 
 // a b^2, with two factors of Montgomery's.
-KERNEL(twice_over) {
+OPERATION(twice_over) {
   limb once[N];
-  interleaved_of(a, b, once);
-  interleaved_of(once, b, y);
+  interleaved(a, b, once);
+  interleaved(once, b, y);
 }
 
 // a b + a - b, with the first term in Montgomery's form.
-KERNEL(fused) {
+OPERATION(fused) {
   limb product[N], sum[N];
-  separated_of(a, b, product);
-  add_of(product, a, sum);
-  sub_of(sum, b, y);
+  separated(a, b, product);
+  add(product, a, sum);
+  sub(sum, b, y);
 }
 
 // With branches: it compares from the top limb down, and stops at the first that differs.
-KERNEL(branching) {
+OPERATION(branching) {
   limb t[2 * N];
   multiply(t, a, b);
   int order = reduce(t);
@@ -253,7 +248,7 @@ KERNEL(branching) {
 }
 
 // For a modulus just below a power of two: FOLD is 2^(N BITS) modulo it. The result fills all limbs.
-KERNEL(folded) {
+OPERATION(folded) {
   limb t[2 * N];
   multiply(t, a, b);
   twice sum = twice(add_row(t, t + N, FOLD)) * FOLD;
@@ -262,11 +257,16 @@ KERNEL(folded) {
 }
 
 // The same with room in each limb, so that columns are summed before any carry. The second limb may be 2^BITS or so.
-KERNEL(unsaturated) {
+OPERATION(unsaturated) {
   twice column[N] = {};
   EACH(i, 0, N) EACH(j, 0, N) column[(i + j) % N] += twice(a[i]) * (i + j < N ? b[j] : b[j] * FOLD);
   EACH(j, 0, N - 1) column[j + 1] += limb(column[j] >> BITS), y[j] = column[j] & MASK;
   y[N - 1] = column[N - 1] & MASK;
   y[0] += limb(column[N - 1] >> BITS) * FOLD;
   y[1] += y[0] >> BITS, y[0] &= MASK;
+}
+
+__global__ void apply(const limb* a, const limb* b, limb* y) {
+  int first = N * (blockIdx.x * blockDim.x + threadIdx.x);
+  CHOSEN(a + first, b + first, y + first);
 }

@@ -1,15 +1,11 @@
-// Products modulo a number Q of one 64-bit word. INVERSE is 1 / Q modulo 2^64, and FLAW plants a mistake if it is 1.
+// Products modulo a number Q of one 64-bit word. INVERSE is 1 / Q modulo 2^64.
+// CHOSEN names the operation that the kernel applies, and FLAW plants a mistake in it if it is 1.
 typedef unsigned long long u64;
 typedef unsigned __int128 u128;
-#define KERNEL(name, type) \
-  __device__ __forceinline__ type name##_of(type a, type b); \
-  __global__ void name(const type* a, const type* b, type* y) { \
-    y[threadIdx.x] = name##_of(a[threadIdx.x], b[threadIdx.x]); \
-  } \
-  __device__ __forceinline__ type name##_of(type a, type b)
+#define OPERATION(name, type) __device__ __forceinline__ type name(type a, type b)
 
 // Q = 2^64 - 2^32 + 1, for which 2^64 = 2^32 - 1 and 2^96 = -1. The borrow comes once in 2^32.
-KERNEL(goldilocks, u64) {
+OPERATION(goldilocks, u64) {
   const u64 epsilon = 0xffffffffull;
   u64 low = a * b, high = __umul64hi(a, b), difference = low - (high >> 32);
   if (!FLAW) difference -= low < high >> 32 ? epsilon : 0;
@@ -18,33 +14,26 @@ KERNEL(goldilocks, u64) {
   return sum >= Q ? sum - Q : sum;
 }
 
-// The same prime. Montgomery's factor and its product with Q are made of shifts.
-KERNEL(goldilocks_montgomery, u64) {
-  u128 x = u128(a) * b;
-  u64 low = x, high = x >> 64, m = low + (low << 32), taken = m - (m >> 32) - (m < low), rest = high - taken;
-  return rest - (unsigned)-(FLAW ? high <= taken : high < taken);
-}
-
 // The low words are equal, and are never subtracted.
-KERNEL(montgomery_difference, u64) {
+OPERATION(montgomery_difference, u64) {
   u64 high = __umul64hi(a, b), taken = __umul64hi(a * b * INVERSE, Q);
   return high - taken + ((FLAW ? high <= taken : high < taken) ? Q : 0);
 }
 
 // The low words add up to 2^64, unless both are zero.
-KERNEL(montgomery_sum, u64) {
+OPERATION(montgomery_sum, u64) {
   u64 low = a * b, sum = __umul64hi(a, b) + __umul64hi(low * -u64(INVERSE), Q) + (FLAW || low != 0);
   return min(sum, sum - Q);
 }
 
 // For a and b of either sign, with a result in (-Q, Q).
-KERNEL(montgomery_signed, long long) {
+OPERATION(montgomery_signed, long long) {
   long long m = u64(a) * u64(b) * INVERSE;
   return __mul64hi(a, b) - __mul64hi(m, Q) + (FLAW && m == 1ll << 62);
 }
 
 // Q has WIDTH bits, and MU is floor(2^(2 WIDTH) / Q). The estimate may be short by two.
-KERNEL(barrett, u64) {
+OPERATION(barrett, u64) {
   u128 x = u128(a) * b;
   u64 estimate = u128(u64(x >> (WIDTH - 1))) * MU >> (WIDTH + 1), rest = u64(x) - estimate * Q;
   rest -= rest >= Q ? Q : 0;
@@ -52,7 +41,7 @@ KERNEL(barrett, u64) {
 }
 
 // Q = 2^WIDTH - 1.
-KERNEL(mersenne, u64) {
+OPERATION(mersenne, u64) {
   u128 x = u128(a) * b;
   u64 sum = (u64(x) & Q) + u64(x >> WIDTH);
   sum = (sum & Q) + (sum >> WIDTH);
@@ -65,29 +54,33 @@ __device__ __forceinline__ double centred(double a, double b, double high, doubl
 }
 
 // The first product rounds, and an fma recovers what it lost. The result is in [0, Q).
-KERNEL(double_floor, double) {
+OPERATION(double_floor, double) {
   double high = __dmul_rn(a, b), rest = centred(a, b, high, floor(__dmul_rn(high, 1.0 / Q)));
   rest = rest < 0 ? __dadd_rn(rest, Q) : rest;
   return rest >= Q ? __dadd_rn(rest, -double(Q)) : rest;
 }
 
 // The same with a division, and a result in (-Q, Q).
-KERNEL(double_division, double) {
+OPERATION(double_division, double) {
   double high = __dmul_rn(a, b);
   return centred(a, b, high, rint(high / Q));
 }
 
 // Adding 1.5 * 2^52 rounds the quotient to an integer. The result is in (-Q, Q).
-KERNEL(double_magic, double) {
+OPERATION(double_magic, double) {
   const double magic = 6755399441055744.0;
   double high = __dmul_rn(a, b);
   return centred(a, b, high, __dadd_rn(fma(high, 1.0 / Q, magic), -magic));
 }
 
 // Only the quotient is found in f64. The result is in [0, Q).
-KERNEL(double_quotient, u64) {
+OPERATION(double_quotient, u64) {
   u64 quotient = __dmul_rn(__dmul_rn(double(a), double(b)), 1.0 / Q);
   long long rest = a * b - quotient * Q;
   rest += rest < 0 ? Q : 0;
   return (FLAW ? rest > (long long)Q : rest >= (long long)Q) ? rest - Q : rest;
 }
+
+using word = decltype(CHOSEN(0, 0));
+
+__global__ void apply(const word* a, const word* b, word* y) { y[threadIdx.x] = CHOSEN(a[threadIdx.x], b[threadIdx.x]); }
