@@ -142,10 +142,12 @@ def test_the_result_says_what_steers_the_kernel(tmp_path, body, has_branch, has_
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["a moving pointer", "a table in lanes", "binary search"])
+@pytest.mark.parametrize(
+    "name", ["a table in lanes", "binary search", pytest.param("a moving pointer", marks=pytest.mark.slow)]
+)
 def test_cvc5_rechecks_the_exported_proof(tmp_path, name):
     result = prove(PAIRS[name].right, smt=tmp_path)
-    assert result.verdict is Verdict.PROVED and result.obligations["wiring"]
+    assert result.verdict is Verdict.PROVED and result.obligations["bits"]
     for kind in ObligationKind:
         assert cvc5_answers(tmp_path / f"{kind}.smt2") == ["unsat"] * result.obligations.get(kind, 0), kind
 

@@ -161,7 +161,8 @@ class GuardedMemory(Memory):
             ]
         words.require_steady(self.chunk, addresses, guards, threads, "the address")
         accesses = enumerate(zip(threads.tolist(), guards, addresses.tolist()))
-        targets = [target for item, access in accesses for target in self._aim(space, size, item, *access)]
+        aimed = (target for item, access in accesses for target in self._aim(space, size, item, *access))
+        targets = [target for target in aimed if self._is_permitted(target, size, is_write)]
         if (total := sum(len(target.places) for target in targets)) > MAX_PLACES:
             place = self.chunk.instruction.location
             raise GaveUp(
@@ -192,6 +193,15 @@ class GuardedMemory(Memory):
                 )
             detail = "the access lies outside every buffer and variable"
             words.rule_out(here, self._fault(FaultKind.OUT_OF_BOUNDS, detail, thread))
+
+    def _is_permitted(self, target: _Target, size: int, is_write: bool) -> bool:
+        """If its object is read-only, or in the wrong state space, the goal is that the access never points there."""
+        try:
+            self._check_place(target.region, np.array(target.places[:1]), size, np.array([target.thread]), is_write)
+        except Fault as fault:
+            self.words.rule_out(target.guard, self._fault(fault.kind, fault.detail, target.thread))
+            return False
+        return True
 
     def _places(self, region: Region, size: int, thread: int, guard: Term, distance: Term) -> range:
         """With the goal that the distance is one of them where the guard holds, unless there are none."""
