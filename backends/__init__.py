@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .cases.declarations import InPlace, Input, Output, Scalar, Scratch, Table
     from .cases.launches import Launch
     from .cases.parts.claim import Tolerance
+    from .cases.tensor_maps import TensorMap
     from .compilers.compiled import CompiledKernel, Provenance, compile_case
     from .devices.backend import Backend, Outputs
     from .inspection import profile, trace
@@ -24,6 +25,7 @@ else:
             "cases.arrays.arguments": "random_inputs",
             "cases.case": "Case Reference",
             "cases.case_file": "load_case",
+            "cases.tensor_maps": "TensorMap",
             "cases.declarations": "InPlace Input Output Scalar Scratch Table",
             "cases.launches": "Launch",
             "cases.parts.claim": "Tolerance",
@@ -48,6 +50,7 @@ __all__ = [
     "Scalar",
     "Scratch",
     "Table",
+    "TensorMap",
     "Tolerance",
     "TritonCase",
     "TritonEmulation",

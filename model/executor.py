@@ -38,7 +38,7 @@ from .execution.sequence import (
     space_bytes,
 )
 from .execution.spare_reads import SpareRead
-from .ptx.limits import check_block
+from .ptx.limits import check_block, cluster_of
 
 MAX_THREADS, MAX_ACCELERATED_THREADS = 1 << 26, 1 << 30
 """That are emulated. The record of accesses numbers them and their copies in an int32, so these may not pass 2^30."""
@@ -59,6 +59,7 @@ def check_launch(program: Program, launch: BoundLaunch) -> None:
     if max(launch.grid[1:]) > 65535:
         raise InputError(f"a grid of {list(launch.grid)} is too large: the limit along y and z is 65535")
     check_block(kernel, launch.block, None)
+    cluster_of(kernel, launch.grid, launch.cluster, program.architecture)
     for parameter, value in zip(kernel.parameters, launch.values):
         promised = parameter.target_alignment
         if any(pointer.offset % promised or promised > BUFFER_ALIGNMENT for pointer in value.pointers):
@@ -72,6 +73,13 @@ def check_launch(program: Program, launch: BoundLaunch) -> None:
         raise InputError(f"a block needs {shared} bytes of shared memory, but {architecture.name} has {limit}")
     if not launch.shared_bytes and any(map(is_dynamic_shared, program.addresses)):
         raise InputError("the kernel uses dynamic shared memory: set shared_bytes")
+
+
+def _in_clusters(stage: Stage) -> Stage:
+    """With the clusters that its kernel requires, if the launch does not name them."""
+    program, launch, _ = stage
+    cluster = cluster_of(program.kernel, launch.grid, launch.cluster, program.architecture)
+    return stage if cluster == launch.cluster else stage._replace(launch=replace(launch, cluster=cluster))
 
 
 def execute(
@@ -116,6 +124,7 @@ def execute_sequence(
             raise LimitError(f"the emulator runs at most {most_threads:,} threads: use a smaller grid, or set blocks")
         if launch.threads > _GRID_THREADS:
             raise LimitError(f"a grid may have at most {_GRID_THREADS:,} threads, also if blocks are chosen")
+    stages = list(map(_in_clusters, stages))
     plan = RunPlan(stages, picks, progress, step_limit, accelerate(stages, False), kept, interpreter)
     if kept is not None:
         plan.written = kept.written

@@ -11,13 +11,14 @@ from ...model.architectures import Architecture
 from ...model.errors import InputError
 from ..files import Arrays
 from .claims.rings import Exact
-from .declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
+from .declarations import Buffer, Declaration, InPlace, Input, Output, Scratch, Table
 from .errors import CaseError, at_key
 from .fields import exact, whole_numbers
 from .launches import Launch, resolve
 from .parts.build import Build, as_flags, as_macros, as_source, is_c, is_cuda
 from .parts.claim import CaseClaim, ReferenceRun
 from .parts.plan import LaunchPlan
+from .tensor_maps import TensorMap
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Reference:
     launches: Sequence[Launch] | None = None
     flags: Sequence[str] | None = None
     function: str | None = None
+    cluster: Sequence[int] | int | None = None
 
 
 def _unclaimed(argument: Declaration, is_named: bool) -> Declaration:
@@ -91,6 +93,7 @@ class Case:
     """The one to call, if the sources are AMX code in C."""
     chip: str | None = field(default=None, kw_only=True)
     """That such C is for: m1 to m4, or intel."""
+    cluster: Sequence[int] | int | None = field(default=None, kw_only=True)
     is_reference: bool = field(default=False, kw_only=True, repr=False)
     """Whether it is another case's `reference_case`."""
 
@@ -133,12 +136,16 @@ class Case:
         return plan
 
     def _resolved(self) -> LaunchPlan:
-        arguments, calls = {argument.name: argument.planned for argument in self.arguments}, []
+        arguments = {each.name: each.planned for each in self.arguments if not isinstance(each, TensorMap)}
+        passable, calls = {}, []
+        for number, each in enumerate(self.arguments):
+            with at_key("arg", number):
+                passable[each.name] = each.passed(arguments) if isinstance(each, TensorMap) else arguments[each.name]
         for number, launch in enumerate(self.launches or [Launch()]):
             given = {key: value for key, value in vars(launch).items() if value is not None}
             defaults = {key: getattr(self, key) for key in vars(launch)}
             try:
-                calls.append(resolve(Launch(**(defaults | given)), arguments))
+                calls.append(resolve(Launch(**(defaults | given)), passable))
             except CaseError as error:
                 # A default that is wrong for this launch is at the top of the file.
                 if error.path[0] in given:
@@ -150,7 +157,7 @@ class Case:
     def claim(self) -> CaseClaim:
         assumptions = tuple(argument.assumed for argument in self.inputs)
         outputs = tuple(output.claim for output in self.outputs)
-        limbs = tuple((a.name, a.in_limbs) for a in self.arguments if not isinstance(a, Scalar) and a.in_limbs)
+        limbs = tuple((a.name, a.in_limbs) for a in self.arguments if isinstance(a, Buffer) and a.in_limbs)
         if self.reference is None:
             return CaseClaim(assumptions, outputs, limbs=limbs)
         reference = self.reference_case
@@ -187,7 +194,13 @@ class Case:
             raise InputError('reference must say what to run, as in kernel = "plain"')
         if not named:
             raise InputError('reference is not used: claim that an output equals it, as in expect = "reference(d)"')
-        fresh: dict[str, Any] = {"blocks": None, "launches": (), "reference": None, "is_reference": True}
+        fresh: dict[str, Any] = {
+            "blocks": None,
+            "cluster": None,
+            "launches": (),
+            "reference": None,
+            "is_reference": True,
+        }
         if "source" in given:
             fresh |= {"kernel": None, "function": None, "chip": None}
             if is_c(source := as_source(given["source"])):

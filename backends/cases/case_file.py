@@ -19,6 +19,7 @@ from .errors import CaseError, at_key
 from .evaluation.formulas import expected
 from .key_lines import line_of
 from .launches import Launch
+from .tensor_maps import TensorMap
 
 _KIND_NAMES = {
     Scalar: "a scalar, which has a value",
@@ -27,6 +28,7 @@ _KIND_NAMES = {
     InPlace: "a buffer that is updated in place",
     Table: "a buffer with fixed data",
     Scratch: "scratch, which starts unwritten and is not returned",
+    TensorMap: "a tensor map",
 }
 _ROLES = ("input", "output", "scratch")
 _LAUNCH_KEYS = tuple(field.name for field in fields(Launch))
@@ -141,6 +143,8 @@ def _paths(file: Path, names: object, complaint: str) -> list[Path]:
 
 
 def _kind(entry: dict[str, Any]) -> type[Declaration]:
+    if "tensor_map" in entry:
+        return TensorMap
     roles = {role: entry.pop(role) for role in _ROLES if role in entry}
     for role, flag in roles.items():
         if not isinstance(flag, bool):

@@ -17,6 +17,7 @@ from .case import Case, Reference
 from .declarations import Declaration, InPlace, Output, Scalar, Scratch, Table
 from .fields import distinct
 from .launches import Launch
+from .tensor_maps import TensorMap
 
 
 def as_toml(value: Any) -> str:
@@ -76,6 +77,8 @@ def _reference_table(reference: Reference) -> dict[str, Any]:
 
 
 def _argument_table(argument: Declaration, data_files: Mapping[str, str]) -> dict[str, Any]:
+    if isinstance(argument, TensorMap):
+        return _table(vars(argument) | {"fill": argument.fill != TensorMap.fill and argument.fill})
     keys = vars(argument) | {"dtype": argument.dtype.name, "data": None}
     if isinstance(argument, Scalar):
         return _given(keys)

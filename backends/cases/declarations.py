@@ -20,6 +20,7 @@ from .claims.rings import Exact, Matmul, exact_matmul
 from .errors import CaseError, CaseLimitError, at_key
 from .fields import (
     check_magnitude,
+    check_name,
     check_within,
     distinct,
     find_dtype,
@@ -34,6 +35,7 @@ from .fields import (
 from .limbs import Limbs
 from .parts.claim import Assumption, OutputClaim, Tolerance
 from .parts.plan import PlannedBuffer, PlannedScalar, Start
+from .tensor_maps import TensorMap
 
 MAX_VALUES = 1 << 16
 
@@ -44,8 +46,7 @@ class Argument:
     dtype: Any
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.name, str) and self.name.isidentifier()):
-            raise CaseError(f"name must be an identifier, such as 'a', not {self.name!r}", "name")
+        check_name(self.name)
         self.dtype = find_dtype(self.dtype)
 
 
@@ -313,4 +314,4 @@ class InPlace(Output):
         return Input(self.name, self.dtype, self.shape, *assumed, variable=self.variable, limbs=self.limbs)
 
 
-Declaration = Scalar | Input | Output | Table | Scratch
+Declaration = Scalar | Input | Output | Table | Scratch | TensorMap

@@ -170,3 +170,8 @@ def fixed_contents(data: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> N
     if array.shape not in (shape, (np.prod(shape),), ()):
         raise CaseError(f"data has shape {list(array.shape)}, not {list(shape)}", "data")
     return array.reshape(shape) if array.ndim else np.broadcast_to(array, shape)
+
+
+def check_name(name: object) -> None:
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise CaseError(f"name must be an identifier, such as 'a', not {name!r}", "name")

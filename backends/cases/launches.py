@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -29,9 +29,15 @@ class Launch:
     """One entry per parameter: "a", "a + 256" (in elements), or a list of entries for a struct."""
     blocks: Sequence[int | Sequence[int]] | None = None
     """The only blocks that the emulator runs, each by its number or its coordinates."""
+    cluster: Sequence[int] | int | None = None
+    """In blocks. A kernel with `__cluster_dims__` needs none."""
 
 
-def resolve(launch: Launch, arguments: Mapping[str, PlannedArgument]) -> Call:
+Passable = Mapping[str, PlannedArgument | Passed]
+"""By name. A tensor map has only one way to be passed."""
+
+
+def resolve(launch: Launch, arguments: Passable) -> Call:
     if not isinstance(launch.kernel, str | None):
         raise CaseError(f"kernel must be a name in quotes, not {launch.kernel!r}", "kernel")
     grid, block = _dimensions("grid", launch.grid), _dimensions("block", launch.block)
@@ -41,10 +47,11 @@ def resolve(launch: Launch, arguments: Mapping[str, PlannedArgument]) -> Call:
     parameters = [name for name, argument in arguments.items() if not _is_variable(argument)]
     with at_key("args"):
         passed = _each_passed(parameters if launch.args is None else launch.args, arguments)
-    return Call(launch.kernel, grid, block, shared_bytes, passed, _chosen(launch.blocks, grid))
+    cluster = None if launch.cluster is None else _dimensions("cluster", launch.cluster)
+    return Call(launch.kernel, grid, block, shared_bytes, passed, _chosen(launch.blocks, grid), cluster)
 
 
-def _is_variable(argument: PlannedArgument) -> bool:
+def _is_variable(argument: PlannedArgument | Passed) -> bool:
     return isinstance(argument, PlannedBuffer) and argument.variable is not None
 
 
@@ -70,7 +77,7 @@ def _chosen(blocks: object, grid: Dimensions) -> tuple[int, ...] | None:
     return tuple(sorted(numbers)) if len(numbers) < prod(grid) else None
 
 
-def _each_passed(entries: Sequence[object], arguments: Mapping[str, PlannedArgument]) -> tuple[Passed, ...]:
+def _each_passed(entries: Sequence[object], arguments: Passable) -> tuple[Passed, ...]:
     passed = []
     for number, entry in enumerate(entries):
         with at_key(number):
@@ -78,7 +85,7 @@ def _each_passed(entries: Sequence[object], arguments: Mapping[str, PlannedArgum
     return tuple(passed)
 
 
-def _passed(entry: object, arguments: Mapping[str, PlannedArgument]) -> Passed:
+def _passed(entry: object, arguments: Passable) -> Passed:
     if isinstance(entry, list | tuple) and entry:
         return _struct(_each_passed(entry, arguments))
     match = re.fullmatch(r"\s*([^\s+-]+)\s*(?:\+\s*(\d{1,18})\s*)?", entry) if isinstance(entry, str) else None
@@ -90,8 +97,11 @@ def _passed(entry: object, arguments: Mapping[str, PlannedArgument]) -> Passed:
     argument = arguments[name]
     if _is_variable(argument):
         raise InputError(f"args names {name}, which is a variable: the kernel reaches it by itself")
-    if isinstance(argument, PlannedScalar) and match[2]:
-        raise InputError(f"args adds an offset to {name}, which is a scalar: declare another one")
+    if not isinstance(argument, PlannedBuffer) and match[2]:
+        kind = "a scalar" if isinstance(argument, PlannedScalar) else "a tensor map"
+        raise InputError(f"args adds an offset to {name}, which is {kind}: declare another one")
+    if isinstance(argument, Passed):
+        return argument
     if isinstance(argument, PlannedBuffer) and offset > argument.size:
         raise InputError(f"args has {entry}, but {name} has only {argument.size} elements")
     size = argument.dtype.itemsize if isinstance(argument, PlannedScalar) else POINTER_BYTES
@@ -103,7 +113,7 @@ def _struct(fields: Sequence[Passed]) -> Passed:
     members, end = [], 0
     for field in fields:
         end += -end % field.alignment
-        members += [Member(end + member.position, member.argument, member.offset) for member in field.members]
+        members += [replace(member, position=end + member.position) for member in field.members]
         end += field.size
     alignment, text = max(field.alignment for field in fields), f"[{', '.join(field.text for field in fields)}]"
     return Passed(text, tuple(members), end + -end % alignment, alignment, is_struct=True)

@@ -256,6 +256,9 @@ def _check_parameters(build: Build, call: Call, kernel: Kernel) -> None:
         if passed.is_struct:
             kind_differs = False
             given, way_out = f"a struct of {passed.size} bytes", "List all of its fields"
+        elif passed.members[0].tensor_map:
+            kind_differs = False
+            given, way_out = "a tensor map", "Take it as a `const __grid_constant__ CUtensorMap`"
         elif isinstance(argument, PlannedScalar):
             # A .b type says nothing of what the bits mean.
             kind_differs = parameter.type.kind != "b" and wants_float != is_float(argument.dtype)

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+RANK_SHIFT, MAX_CLUSTER_BLOCKS = 24, 16
+RANK_MASK = (MAX_CLUSTER_BLOCKS - 1) << RANK_SHIFT
+"""The bits of a shared address that name a block of its cluster."""
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -19,6 +23,8 @@ class Placement:
     declared_alignment: int = field(compare=False)
     launch: int | None = None
     """The number of the one launch in which it exists, unless it lasts."""
+    is_describable: bool = field(default=False, compare=False)
+    """Whether it is a shared variable that the low bits of its addresses tell from all others, as in a descriptor."""
 
     @property
     def packing_assumption(self) -> str:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from ..arrays import SIGNED, UNSIGNED, Indices, Word, contiguous, is_traced
 from ..errors import Fault, FaultKind
 from ..numerics.products import FloatProduct
-from .placement import Placement
+from .placement import RANK_MASK, RANK_SHIFT, Placement
 
 _WIDTH = {dtype: bits for bits, dtype in UNSIGNED.items()}
 
@@ -258,6 +258,15 @@ class Domain(Words):
     def as_pointer(self, a: Word) -> Word:
         """Generic addresses, each plain if it is null or points into the same state space wherever everything lies."""
         return a
+
+    def as_descriptor(self, a: Word, launch: int) -> Word:
+        """The plain form of `a`, if as a matrix descriptor it names the same bytes wherever everything lies."""
+        return a
+
+    def in_block(self, a: Word, ranks: Word) -> Word:
+        """Shared addresses, generic or not, of the same bytes in the blocks of these ranks. `ranks` are plain."""
+        w, bits = PLAIN if is_plain(a) else self, self.width(a)
+        return w.or_(w.and_(a, ~RANK_MASK), PLAIN.shl(PLAIN.resize(ranks, bits), RANK_SHIFT))
 
     def dependence(self, a: Word) -> str:
         """What keeps these words from being plain, in a domain of symbols."""

@@ -36,7 +36,7 @@ class Lockstep:
     def __init__(self, chunk: Chunk, ordering: Ordering) -> None:
         self.chunk = chunk
         if not chunk.launch.lockstep:
-            ordering.by_lockstep = Ordering(ordering.first_number, chunk.count, ordering.block_stride)
+            ordering.by_lockstep = Ordering(chunk.launch, ordering.first_number, chunk.count)
         self._ordering = ordering.by_lockstep or ordering
         self._joins_of = chunk.dataflow.joins
         self.joins = {join for step, join in zip(chunk.program.steps, self._joins_of) if _may_part(step)}

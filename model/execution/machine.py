@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from .chunk import Chunk, RunContext
 from .code.dataflow import Dataflow
 from .code.program import Immediate, Program
 from .code.special_registers import SPECIAL_REGISTERS
+from .in_flight.operations import InFlight
+from .in_flight.tensor_maps import check_map_access
 from .launch import BoundLaunch
 from .lockstep import Lockstep
 from .memory.accesses import Memory
@@ -22,6 +24,7 @@ from .memory.regions import Region, chunk_regions
 from .races.history import Access
 from .races.ordering import Ordering
 from .synchronisation.async_copies import AsyncCopies
+from .synchronisation.clusters import Clusters
 from .synchronisation.mbarriers import Mbarriers
 from .synchronisation.uniformity import Uniformity
 
@@ -66,14 +69,17 @@ class Machine(Chunk):
         self.observer = observer
         self.watcher = watcher
         self.registers: dict[Register, Word] = {}
-        self.ordering = Ordering(launch.first_number(blocks.start), self.count, launch.block_stride)
+        self.ordering = Ordering(launch, launch.first_number(blocks.start), self.count)
         self.lockstep = Lockstep(self, self.ordering) if launch.lockstep or self.picks.in_lockstep else None
         own_regions = chunk_regions(program, launch, self.domain, self.picks, self.count)
         self.memory = self.memory_type(self, self.ordering, self.lockstep, lasting_regions + own_regions)
         self.async_copies = AsyncCopies(self, self.ordering, self.memory)
-        self.mbarriers = Mbarriers(self, self.ordering, self.memory, self.async_copies)
+        self.clusters = Clusters(self, self.ordering)
+        self.mbarriers = Mbarriers(self, self.ordering, self.memory, self.async_copies, self.clusters)
         self.uniformity = Uniformity(self)
+        self.memory.on_remote = self.clusters.reach
         self.memory.before_access += [self.async_copies.check_write, self.mbarriers.check_access]
+        self.memory.before_access.append(partial(check_map_access, self))
         self.memory.after_lifted_load.append(self.async_copies.look_for_early_read)
         if watcher is not None:
             self.memory.before_access.append(partial(watcher.accessed, self))
@@ -81,14 +87,24 @@ class Machine(Chunk):
         self._special = cache(self._special_value)
         self._address = cache(self._address_of)
 
-    def _address_of(self, symbol: Symbol, bits: int) -> Word:
-        usual = self.program.addresses[symbol.variable]
-        placement = place_variable(symbol.variable, usual, self.launch, self.picks.other_addresses)
-        return self.domain.placed(constant(placement.address + symbol.offset, bits), placement)
+    @cached_property
+    def in_flight(self) -> InFlight:
+        return InFlight(self, self.ordering, self.memory, self.mbarriers, self.clusters)
 
-    def immediate(self, operand: Immediate) -> Word:
-        value = operand.value
-        return self._address(value, operand.bits) if isinstance(value, Symbol) else value
+    def _address_of(self, symbol: Symbol, bits: int) -> Word:
+        usual, packs = self.program.addresses[symbol.variable], self.program.packs_shared
+        placement = place_variable(symbol.variable, usual, self.launch, self.picks.other_addresses, packs)
+        address = self.domain.placed(constant(placement.address + symbol.offset, bits), placement)
+        if self.memory.has_ranks and placement.space == "shared":
+            ranks = self._special("%cluster_ctarank")
+            return self.domain.in_block(np.broadcast_to(address, ranks.shape), ranks)
+        return address
+
+    def immediate(self, operand: Immediate, threads: Indices) -> Word:
+        if not isinstance(value := operand.value, Symbol):
+            return value
+        address = self._address(value, operand.bits)
+        return address if len(address) == 1 else address[threads]
 
     def read_where(self, chosen: Word, read: Callable[[Machine, Indices], Indices], threads: Indices) -> Indices:
         """What `read` gives in the chosen threads. The others read nothing, and get zero."""

@@ -24,6 +24,7 @@ from ..architectures import WARP_SIZE
 from ..arrays import Indices, Word
 from ..domains.words import constant, is_plain
 from ..errors import Fault, FaultKind, LimitError, UnsupportedError
+from ..layouts.hopper import WARPGROUP_SIZE
 from ..ptx.syntax import Register
 from .code.program import Flow, Step
 from .machine import Machine
@@ -250,6 +251,7 @@ class Scheduler:
         self.machine.live[threads] = False
         self.machine.live_count -= len(threads)
         self.machine.ordering.exit(threads)
+        self.machine.clusters.leave(threads)
 
     def _check_whole_warps(self, step: Step[Machine], active: Indices) -> None:
         if step.flow is not Flow.WHOLE_WARP:
@@ -275,6 +277,8 @@ class Scheduler:
         Whole warps go on without other warps, so that the group that is behind can catch up and join those.
         """
         machine = self.machine
+        if step.flow in (Flow.PHASE, Flow.WARPGROUP):
+            return bool(self._may_pass(step, threads).all())
         is_everyone = len(threads) == (machine.count if step.flow is Flow.WHOLE_WARP else machine.live_count)
         if not is_everyone and (step.flow is Flow.BLOCK_BARRIER or not _are_whole_warps(threads)):
             return False
@@ -282,6 +286,13 @@ class Scheduler:
         if step.barrier is not None:
             return len(group) == 1 and step.barrier.count is None and self.barriers.is_fresh(int(group[0]))
         return group[0] == _ALL_LANES and (len(group) == 1 or bool((group == _ALL_LANES).all()))
+
+    def _may_pass(self, step: Step[Machine], threads: Indices) -> NDArray[np.bool_]:
+        """At a step that waits for a phase, or for the warpgroup."""
+        if step.may_pass is not None:
+            return step.may_pass(self.machine, threads)
+        firsts = threads - threads % self.machine.launch.block_stride % WARPGROUP_SIZE
+        return np.bincount(firsts // WARP_SIZE)[firsts // WARP_SIZE] == WARPGROUP_SIZE
 
     def _release(self) -> bool:
         """Lets every waiting thread whose partners have arrived go on, and says whether there was any."""
@@ -302,6 +313,9 @@ class Scheduler:
             machine.time += 1
             if flow is Flow.BLOCK_BARRIER:
                 complete = self.barriers.release({at: self.waiting[at] for at in positions}, groups)
+            elif flow in (Flow.PHASE, Flow.WARPGROUP):
+                complete, there = np.zeros(machine.count, bool), self.waiting[positions[0]]
+                complete[there] = self._may_pass(self.steps[positions[0]], there)
             else:
                 complete = self._complete(flow, groups)
             if not complete.any():
@@ -336,10 +350,12 @@ class Scheduler:
 
     def _deadlock(self) -> Exception:
         machine = self.machine
+        if (fault := self._endless_phase()) is not None:
+            return fault
         position = min(self.waiting, key=lambda at: (self.steps[at].flow is Flow.BLOCK_BARRIER, at))
         step, thread = self.steps[position], int(self.waiting[position][0])
         machine.position = position
-        width = machine.launch.block_stride if step.flow is Flow.BLOCK_BARRIER else WARP_SIZE
+        width = machine.launch.block_stride if step.flow in (Flow.BLOCK_BARRIER, Flow.WARPGROUP) else WARP_SIZE
         for other, threads in self.waiting.items():
             neighbours, partner = threads[threads // width == thread // width], self.steps[other].instruction
             if other == position or not len(neighbours):
@@ -351,11 +367,22 @@ class Scheduler:
                 )
             who = machine.launch.describe_thread(machine.first_thread + int(neighbours[0]))
             return self._stuck(step, thread, f"{who} waits at {partner.location}")
-        other = "name another barrier" if step.flow is Flow.BLOCK_BARRIER else "pass another mask"
+        others = {Flow.BLOCK_BARRIER: "name another barrier", Flow.WARPGROUP: "have a guard that is false"}
+        other = others.get(step.flow, "pass another mask")
         return self._stuck(step, thread, f"some have exited, were never launched or {other}")
+
+    def _endless_phase(self) -> Fault | None:
+        """A pipeline stalls as a whole, so a wait whose bytes do not add up is blamed before any other."""
+        machine, faults = self.machine, []
+        for machine.position, threads in sorted(self.waiting.items()):
+            if machine.step.flow is Flow.PHASE and machine.step.describe_wait is not None:
+                detail = machine.step.describe_wait(machine, threads)
+                faults.append(machine.fault(FaultKind.DEADLOCK, detail, threads[0]))
+        return min(faults, key=lambda fault: "bytes and gets" not in fault.detail, default=None)
 
     def _stuck(self, step: Step[Machine], thread: int, reason: str) -> Fault:
         if step.flow is Flow.BLOCK_BARRIER:
             return self.machine.fault(FaultKind.DEADLOCK, f"the barrier waits for more threads, but {reason}", thread)
-        detail = f"{step.instruction.mnemonic} waits for the other lanes, but {reason}"
+        partners = "the rest of its warpgroup" if step.flow is Flow.WARPGROUP else "the other lanes"
+        detail = f"{step.instruction.mnemonic} waits for {partners}, but {reason}"
         return self.machine.fault(FaultKind.MISSING_LANES, detail, thread)

@@ -139,12 +139,14 @@ def _chunks(program: Program, launch: BoundLaunch, resident: bool, picks: Picks)
     threads, room = _CHUNK_THREADS, _CHUNK_BYTES
     if dataflow_of(program).spins:
         threads, room = (RESIDENT_THREADS, 4 * _CHUNK_BYTES) if resident else (_SPINNING_THREADS, _CHUNK_BYTES)
-    size = max(1, min(threads // launch.block_stride, room // max(1, block_bytes)))
+    size = min(threads // launch.block_stride, room // max(1, block_bytes))
+    whole = launch.cluster_blocks
+    size, running = max(1, size // whole) * whole, launch.running_blocks
     if picks.last_warp_first and not resident:
-        return (range(block, block + 1) for block in reversed(launch.chosen_blocks or range(launch.blocks)))
+        return (range(block, block + whole) for block in reversed((running or range(launch.blocks))[::whole]))
     stretches = [range(launch.blocks)]
-    if launch.chosen_blocks is not None:
-        pieces = np.split(launch.chosen_blocks, np.flatnonzero(np.diff(launch.chosen_blocks) > 1) + 1)
+    if running is not None:
+        pieces = np.split(running, np.flatnonzero(np.diff(running) > 1) + 1)
         stretches = [range(piece[0], piece[-1] + 1) for piece in pieces]
     return (stretch[first : first + size] for stretch in stretches for first in range(0, len(stretch), size))
 

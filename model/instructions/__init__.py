@@ -1,5 +1,9 @@
 """What each PTX instruction means, one module per family. Importing a module registers its instructions."""
 
+from ..architectures import Architecture
+from ..execution.code.program import Program
+from ..execution.machine import Machine
+from ..ptx.syntax import Kernel
 from . import (
     atomics,
     bits,
@@ -12,6 +16,7 @@ from . import (
     float_convert,
     float_matrix,
     hints,
+    hopper,
     integer,
     matrix,
     matrix_transfer,
@@ -20,7 +25,7 @@ from . import (
     transfer,
     video,
 )
-from .decoding.decoder import decode
+from .decoding.decoder import decode_steps
 
 __all__ = [
     "atomics",
@@ -35,6 +40,7 @@ __all__ = [
     "float_convert",
     "float_matrix",
     "hints",
+    "hopper",
     "integer",
     "matrix",
     "matrix_transfer",
@@ -43,3 +49,9 @@ __all__ = [
     "transfer",
     "video",
 ]
+
+
+def decode(kernel: Kernel, architecture: Architecture, has_runtime: bool = False) -> Program[Machine]:
+    program = decode_steps(kernel, architecture, has_runtime)
+    hopper.warpgroups.watch_product_registers(program.steps)
+    return program

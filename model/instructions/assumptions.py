@@ -12,7 +12,7 @@ from ..arrays import Word
 from ..domains.words import PLAIN
 from ..execution.code.program import Program, Step
 from ..layouts.table import ELEMENT_BITS, FLOAT_INPUT_BITS, find_matrix_instruction
-from ..numerics.accumulation import ACCUMULATIONS
+from ..numerics.accumulation import ACCUMULATIONS, WARPGROUP_ACCUMULATIONS
 from ..numerics.formats import FORMATS
 from ..ptx.syntax import TYPES, Instruction
 
@@ -32,11 +32,13 @@ def _of_matrices(mnemonic: str, architecture: Architecture) -> Iterator[str]:
         factor = types[1]
     else:
         factor = "f16"
+    if family == "wgmma":
+        factor = types[1]
     if family == "wmma" and (row := find_matrix_instruction(family, shape, factor, ("row", "col"))):
         evidence = row.evidence(architecture.capability)
         yield f"WMMA's {shape} fragments, which PTX leaves unspecified, lie as in the layout table ({evidence})"
     if len(types) > 1 and factor in FLOAT_INPUT_BITS and factor != "f64":
-        rules = ACCUMULATIONS[architecture.capability]
+        rules = WARPGROUP_ACCUMULATIONS if family == "wgmma" else ACCUMULATIONS[architecture.capability]
         rule = rules.get(factor, rules["f16"])
         source = f"{rule.evidence}: {rule.source}"
         yield f"the Tensor Cores of {architecture.name} add {factor} products as modelled ({source})"
@@ -44,11 +46,15 @@ def _of_matrices(mnemonic: str, architecture: Architecture) -> Iterator[str]:
 
 def _of_step(step: Step, architecture: Architecture) -> Iterator[str]:
     mnemonic, operands = step.instruction.mnemonic, step.instruction.operands
-    if mnemonic.startswith(("wmma.", "mma.")):
+    if mnemonic.startswith(("wmma.", "mma.", "wgmma.mma_async")):
         yield from _of_matrices(mnemonic, architecture)
+    if mnemonic.startswith("wgmma.wait_group"):
+        yield "a wait for wgmma covers what all four warps have read before their commit, as NVIDIA's kernels assume"
+    if mnemonic.startswith("cp.reduce"):
+        yield f"a bulk reduction treats subnormals and NaNs {_AS_RECORDED}"
     if re.match(r"(atom|red)\..*\badd\..*f(32|64)", mnemonic) or re.match(r"cvt\..*ftz.*\.f16\.f32", mnemonic):
         yield f"{mnemonic} treats subnormals and NaNs {_AS_RECORDED}"
-    if "mma." in mnemonic and ".satfinite" in mnemonic:
+    if re.match(r"w?g?mma\.", mnemonic) and ".satfinite" in mnemonic:
         yield f"a product with .satfinite saturates once, at its end, {_AS_RECORDED}"
     if mnemonic.startswith("ldmatrix.") and ".m16n16." in mnemonic:
         yield "ldmatrix.m16n16 has the layout that CUTLASS and Triton give it, which has not been recorded"

@@ -59,7 +59,7 @@ def _sum_in_global_memory(w: Words, type_name: str, a: Word, b: Word) -> Word:
     return total
 
 
-def _operation(name: str, type_: Type, space: str) -> AtomicOperation:
+def atomic_operation(name: str, type_: Type, space: str) -> AtomicOperation:
     if type_.kind != "f":
         return _integer_operation(name, type_.signed)
     if name == "add" and space == "global":
@@ -131,7 +131,7 @@ def atomic(d: Decoder) -> Step:
 
         def change(space: str, chosen: Chosen, spots: Indices, present: Word) -> tuple[Word, Word]:
             queues, start, values = Queues(spots.ravel()), present.ravel(), [v[chosen].ravel() for v in given]
-            w, operation = machine.words_for(start, *values), _operation(name, type_, space)
+            w, operation = machine.words_for(start, *values), atomic_operation(name, type_, space)
             if not queues.rank.any():
                 return present, domain.settle(operation(w, start, *values)).reshape(spots.shape)
             if commutes or name == "exch":

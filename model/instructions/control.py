@@ -7,12 +7,17 @@ import numpy as np
 from ..arrays import Indices
 from ..errors import FaultKind
 from ..execution.code.program import Barrier, Flow, Step
+from ..execution.in_flight.tensor_maps import RELEASED
 from ..execution.machine import Action, Machine, Reader
+from ..execution.memory.addresses import WINDOWS
 from ..execution.memory.queues import Queues
 from ..execution.synchronisation.barriers import BARRIERS
+from ..layouts.tensor_maps import MAP_BYTES
 from ..ptx.syntax import Label, Operand
 from .decoding.decoder import B32, PRED, Decoder, instruction
 from .transfer import strong_semantics
+
+_PROXY_SPACES = ("global", "shared::cta", "shared::cluster")
 
 
 @instruction("bra")
@@ -82,14 +87,53 @@ def warp_barrier(d: Decoder) -> Step:
     )
 
 
+@instruction("membar.proxy", "fence.proxy")
+def proxy_fence(d: Decoder) -> Step:
+    """No two addresses are aliases of each other here, so that kind has nothing to order."""
+    kind = d.choice(("alias", "async", "tensormap::generic"))
+    if kind == "tensormap::generic":
+        return _tensor_map_fence(d)
+    d.operands(0)
+    if kind == "alias":
+        return d.step(None)
+    d.require(90)
+    spaces = [space.partition("::")[0]] if (space := d.option(_PROXY_SPACES)) else ["global", "shared"]
+
+    def action(machine: Machine, threads: Indices) -> None:
+        for each in spaces:
+            machine.in_flight.proxies.fence(each, threads)
+
+    return d.step(action)
+
+
+def _tensor_map_fence(d: Decoder) -> Step:
+    d.require(90)
+    if strong_semantics(d, d.choice(("release", "acquire"))).releases:
+        d.operands(0)
+        return d.step(lambda machine, threads: machine.in_flight.proxies.fence(RELEASED, threads))
+    address, size = d.operands(2)
+    if d.immediate(size) != MAP_BYTES:
+        d.malformed(f"covers {MAP_BYTES} bytes")
+    space, read = d.address(address, "generic")
+
+    def action(machine: Machine, threads: Indices) -> None:
+        addresses = np.broadcast_to(read(machine, threads) + WINDOWS.get(space, 0), threads.shape)
+        machine.in_flight.tensor_maps.acquire(addresses, threads)
+
+    return d.step(action)
+
+
+@instruction("fence.mbarrier_init")
+def setup_fence(d: Decoder) -> Step:
+    d.operands(0)
+    d.choice(["release"])
+    d.choice(["cluster"])
+    return d.step(lambda machine, threads: machine.mbarriers.fence_setup(threads))
+
+
 @instruction("membar", "fence")
 def fence(d: Decoder) -> Step:
     d.operands(0)
-    if d.flag("proxy"):
-        # The other proxies belong to instructions that are refused.
-        d.choice(("alias", "async"))
-        d.option(("global", "shared::cta", "shared::cluster"))
-        return d.step(None)
     if d.name == "membar":
         semantics = strong_semantics(d, "sc", "gpu" if d.flag("gl") else None)
     else:

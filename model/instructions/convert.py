@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import reduce
 
 from ..arrays import Indices, Word
+from ..domains.placement import RANK_SHIFT
 from ..domains.words import PLAIN, Words
 from ..execution.code.program import Step
 from ..execution.machine import Machine
 from ..execution.memory.addresses import WINDOW_BITS, WINDOWS
 from ..execution.memory.regions import window
-from ..ptx.syntax import TYPES, Group
+from ..ptx.syntax import TYPES, Group, Special
 from .decoding.decoder import B32, BIT_TYPES, INTEGER_TYPES, PRED, S32, Decoder, instruction
 
 _CONVERTIBLE = ("u8", "s8", *INTEGER_TYPES)
@@ -71,7 +72,7 @@ def saturate_and_pack(d: Decoder) -> Step:
 
 
 def _space(d: Decoder) -> str:
-    return d.choice([*WINDOWS, "shared::cta"]).removesuffix("::cta")
+    return d.choice([*WINDOWS, "shared::cta", "shared::cluster"]).partition("::")[0]
 
 
 def _within(w: Words, address: Word, space: str) -> Word:
@@ -115,13 +116,20 @@ def convert_address(d: Decoder) -> Step:
 
 @instruction("isspacep")
 def test_address(d: Decoder) -> Step:
+    is_any_block = "shared::cluster" in d.modifiers
     space, (destination, source) = _space(d), d.operands(2)
     read = d.reader(source, TYPES["u64"])
 
     def meaning(w: Words, address: Word) -> Word:
         return _is_global(w, address) if space == "global" else _within(w, address, space)
 
+    def in_own_block(w: Words, address: Word, rank: Word) -> Word:
+        return w.and_(_within(w, address, space), w.equal(w.resize(w.shr(address, RANK_SHIFT), 8), w.resize(rank, 8)))
+
     def read_pointer(machine: Machine, threads: Indices) -> Word:
         return machine.domain.as_pointer(read(machine, threads))
 
+    if space == "shared" and d.packs_shared and not is_any_block:
+        rank = d.reader(Special("%cluster_ctarank"), B32)
+        return d.compute([d.writer(destination, PRED)], [read_pointer, rank], in_own_block)
     return d.compute([d.writer(destination, PRED)], [read_pointer], meaning)

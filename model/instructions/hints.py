@@ -13,6 +13,10 @@ _PRIORITIES = tuple(f"L2::evict_{name}" for name in ("last", "normal", "first", 
 @instruction("prefetch", "prefetchu")
 def prefetch(d: Decoder) -> Step:
     """The address may be anything, since nothing is read."""
+    if d.flag("tensormap"):
+        d.require(90)
+        d.address(d.operands(1)[0], d.option(("const", "param")) or "generic")
+        return d.step(None)
     space = d.option(("global", "local")) or "generic"
     if "::" in d.choice(("L1", "L2", *_PRIORITIES[:2])):
         d.require(80)

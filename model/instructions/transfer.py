@@ -26,9 +26,8 @@ _HINTS = (
 )
 
 
-_SUBSPACES = {"shared::cta": "shared", "param::entry": "param", "param::func": "param"}
-_SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.BLOCK, "gpu": Scope.DEVICE, "sys": Scope.DEVICE}
-"""Without clusters, each block is one."""
+_SUBSPACES = {"shared::cta": "shared", "shared::cluster": "shared", "param::entry": "param", "param::func": "param"}
+_SCOPES = {"cta": Scope.BLOCK, "cluster": Scope.CLUSTER, "gpu": Scope.DEVICE, "sys": Scope.DEVICE}
 
 
 def strong_semantics(d: Decoder, order: str | None, default_scope: str | None = None) -> Semantics:

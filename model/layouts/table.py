@@ -14,7 +14,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..architectures import WARP_SIZE
 from ..arrays import Indices
 
 
@@ -31,10 +30,17 @@ class Layout:
     element_bits: int
     lane_steps: tuple[str, ...]
     slot_steps: tuple[str, ...]
+    slot_limit: int = 0
+    """If the slots are no power of two, how many there are."""
+
+    @property
+    def lanes(self) -> int:
+        """The threads that share it: a warp, or a warpgroup."""
+        return 1 << len(self.lane_steps)
 
     @property
     def slots(self) -> int:
-        return 1 << len(self.slot_steps)
+        return self.slot_limit or 1 << len(self.slot_steps)
 
     @property
     def register_bits(self) -> int:
@@ -49,7 +55,7 @@ class Layout:
         return self.slots // self.slots_per_register
 
     def _coordinates(self, axis: str) -> Indices:
-        positions = np.arange(WARP_SIZE * self.slots).reshape(WARP_SIZE, self.slots)
+        positions = (np.arange(self.lanes)[:, None] << len(self.slot_steps)) + np.arange(self.slots)
         total = np.zeros_like(positions)
         for bit, step in enumerate(self.slot_steps + self.lane_steps):
             if step[0] == axis:
@@ -98,7 +104,7 @@ class Layout:
     def transposed(self) -> Layout:
         swap = str.maketrans("rc", "cr")
         lane_steps, slot_steps = ([step.translate(swap) for step in s] for s in (self.lane_steps, self.slot_steps))
-        return Layout(self.element_bits, tuple(lane_steps), tuple(slot_steps))
+        return replace(self, lane_steps=tuple(lane_steps), slot_steps=tuple(slot_steps))
 
 
 BitSteps = tuple[tuple[str, ...], tuple[str, ...]]

@@ -67,7 +67,9 @@ class NativeCode(Accelerator):
         if doubt := self._doubts.get(index):
             self._doubts[index] = None
             _settle(doubt, attempt, stage, regions)
-        if index in self._doubts or (kernel := self.choice.kernel(stage.program)) is None:
+        if index in self._doubts or stage.launch.cluster:
+            return False
+        if (kernel := self.choice.kernel(stage.program)) is None:
             return False
         self._run(kernel, attempt, index, regions)
         return True

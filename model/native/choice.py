@@ -52,9 +52,9 @@ def _setting() -> str:
 
 
 def _is_possible(program: Program) -> bool:
-    """Threads that wait for each other's writes, or for a time, depend on the schedule."""
+    """Threads that wait for each other's writes, or for a time, depend on the schedule. It has nothing in flight."""
     dataflow = dataflow_of(program)
-    return not (dataflow.spins or dataflow.reads_time or dataflow.has_mbarriers)
+    return not (dataflow.spins or dataflow.reads_time or dataflow.has_mbarriers or program.packs_shared)
 
 
 class Choice:

@@ -86,7 +86,7 @@ class Recorder(_Refusing):
     def _lanes(mask: Traced) -> Any:
         return (mask & (np.uint32(1) << THREADS.astype(np.uint32))) != 0
 
-    def immediate(self, operand: Immediate) -> Any:
+    def immediate(self, operand: Immediate, _threads: Indices) -> Any:
         word = given(self.graph, "&" + self._operand("immediates", operand.number), np.uint64, (1,))
         return word.astype(UNSIGNED[operand.bits])
 

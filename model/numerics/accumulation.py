@@ -159,3 +159,7 @@ ACCUMULATIONS: dict[int, dict[str, Accumulation]] = {
     121: _with_fp8(_generation(_HOPPER, Evidence.CARRIED_OVER, "the parameters of sm_120")),
 }
 """By compute capability and input type. Volta is here as a numeric model only."""
+
+_HOPPER_FP8 = replace(_HOPPER, block=32, fraction_bits=13, sum_fraction_bits=13)
+WARPGROUP_ACCUMULATIONS = ACCUMULATIONS[90] | {"e4m3": _HOPPER_FP8, "e5m2": _HOPPER_FP8}
+"""Those of `wgmma`, by input type."""

@@ -98,3 +98,10 @@ class FloatToFloat:
         payload = (wide << (64 - source.fraction_bits)) >> (64 - target.fraction_bits)
         sign = (wide >> (source.bits - 1)) << (target.bits - 1)
         return (sign | (target.largest_code + 1) | quiet | payload).astype(UNSIGNED[target.bits], copy=False)
+
+
+def tf32_of_tensor_copy(words: Word) -> Word:
+    """What a tensor copy makes of f32 words, if its map says tf32."""
+    dropped = F32.fraction_bits - 10
+    rounded = (words + np.uint32((1 << (dropped - 1)) - 1) + ((words >> dropped) & 1)) >> dropped << dropped
+    return np.where(F32.is_nan(words), np.uint32(F32.nan >> dropped << dropped), rounded)

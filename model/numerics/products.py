@@ -11,7 +11,7 @@ from enum import StrEnum
 import numpy as np
 
 from ..arrays import Word
-from .accumulation import ACCUMULATIONS, Accumulation
+from .accumulation import ACCUMULATIONS, WARPGROUP_ACCUMULATIONS, Accumulation
 from .arithmetic import Arithmetic
 from .conversion import FloatToFloat
 from .formats import F16, F32, F64, Format, Rounding
@@ -109,3 +109,8 @@ def find_product(
         # It becomes two m16n8k4 instructions, even where the hardware could add eight products at once.
         accumulation = replace(accumulation, block=4)
     return FloatProduct(*formats, Method.TENSOR_CORE, accumulation)
+
+
+def warpgroup_product(a: Format, b: Format, d: Format) -> FloatProduct:
+    """`wgmma` adds as `mma.sync` does, but has fp8 instructions of its own."""
+    return FloatProduct(a, b, d, d, Method.TENSOR_CORE, WARPGROUP_ACCUMULATIONS[a.name])

@@ -1,7 +1,7 @@
 """The first PTX version and the first target that have each form of instruction that is modelled.
 
-The figures are those at which ptxas 13.0 starts to accept a form; `test_targets.py` compares the two. No form that
-is modelled needs a target's `a` or `f`, and every later target keeps each one, so a first capability says it all.
+The figures are those at which ptxas 13.0 starts to accept a form; `test_targets.py` compares the two. Later
+targets keep each form but `wgmma`, which its decoder refuses on them.
 """
 
 from __future__ import annotations
@@ -138,7 +138,25 @@ _RULES = """
     7.8 90  mbarrier try_wait|<count>
     8.0 80  mbarrier acquire|release|cta|cluster
     8.0 90  elect
-    8.6 90  mbarrier relaxed
+    8.0 90  mbarrier relaxed
+    8.0 90  mbarrier expect_tx|complete_tx
+
+    7.8 90  * shared::cluster
+    7.8 90  mapa|getctarank
+    8.0 90  mbarrier shared::cluster
+    8.0 90  barrier cluster acquire|release|relaxed
+    8.0 90  fence mbarrier_init
+    8.0 90  cp bulk
+    8.6 90  cp bulk <into-own-block>
+    8.0 90  prefetch tensormap
+    8.1 90  st|red async
+    8.3 90  * tensormap::generic
+    8.3 90f tensormap replace
+    8.0 90f wgmma|setmaxnreg
+    8.2 90f wgmma sp
+    8.4 90f wgmma s8 u8
+    7.1 80  mma sp
+    8.5 80  mma sp::ordered_metadata
 
     6.3 70  wmma
     6.3 72  wmma s8|u8|s32
@@ -162,6 +180,7 @@ _RULES = """
     4.1 20  * <%dynamic_smem_size>
     5.0 20  * <%clock_hi>
     7.8 90  * <%clusterid>|<%nclusterid>|<%cluster_ctaid>|<%cluster_nctaid>|<%cluster_ctarank>|<%cluster_nctarank>
+    7.8 90  * <%is_explicit_cluster>
 """
 _FP8_CONVERSIONS_ON_ADA = (8, 1)
 """They came to sm_90 first."""
@@ -192,6 +211,9 @@ def _operand_words(instruction: Instruction) -> tuple[str, ...]:
             words.append("<sink>")
         if len(operands) > 2 and ".noComplete" not in mnemonic:
             words.append("<count>")
+    elif mnemonic.startswith("cp.async.bulk"):
+        if ".shared::cta.global" in mnemonic:
+            words.append("<into-own-block>")
     elif mnemonic.startswith("cp.async") and len(operands) > 3:
         limit = operands[3]
         if isinstance(limit, Negated) or (isinstance(limit, Register) and limit.type.kind == "pred"):

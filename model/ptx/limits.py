@@ -17,6 +17,8 @@ _STATIC_SHARED_BYTES = 48 * 1024
 """A target with `a` may instead take all that a block can have."""
 _PARAMETER_BYTES, _OLD_PARAMETER_BYTES = 32764, 4352
 _LARGE_PARAMETERS = Needs((8, 1), 70)
+_BLOCKS_PER_CLUSTER = 16
+"""An H100's. Only 8 are portable."""
 _CLUSTER_DIRECTIVES = Needs((7, 8), 90)
 
 # The register file, as cuda_occupancy.h counts it for every architecture that is modelled.
@@ -182,3 +184,26 @@ def check_block(kernel: Kernel, block: Sequence[int], registers: int | None) -> 
             f"{subject} uses {registers} registers in each thread, and a block of {threads} threads has room for "
             f"{room}: use a smaller block, or give it __launch_bounds__({threads}) (.maxntid)"
         )
+
+
+def cluster_of(
+    kernel: Kernel, grid: Sequence[int], given: tuple[int, int, int] | None, architecture: Architecture
+) -> tuple[int, int, int] | None:
+    """The one that a launch gives, or else the one that its kernel requires."""
+    limits, cluster = kernel.launch_limits, given
+    if given is None and "reqnctapercluster" not in limits and "explicitcluster" not in limits:
+        return None
+    subject = f"{kernel.first_line}: kernel {readable_name(kernel.name)}"
+    if required := limits.get("reqnctapercluster"):
+        x, y, z, *_ = *required, 1, 1
+        if given not in (None, cluster := (x, y, z)):
+            raise InputError(f"{subject} requires a cluster of {list(cluster)}: set cluster to that, or leave it out")
+    if cluster is None:
+        raise InputError(f"{subject} must be launched in clusters: set cluster")
+    if architecture.capability < _CLUSTER_DIRECTIVES.capability:
+        raise InputError(f"{subject} cannot have a cluster on {architecture.name}: that needs sm_90 or later")
+    if prod(cluster) > (most := min(_BLOCKS_PER_CLUSTER, *limits.get("maxclusterrank", [_BLOCKS_PER_CLUSTER]))):
+        raise InputError(f"{subject} cannot have a cluster of {list(cluster)}: the limit is {most} blocks")
+    if any(blocks % size for blocks, size in zip(grid, cluster)):
+        raise InputError(f"{subject} has a cluster of {list(cluster)}, which does not divide its grid of {list(grid)}")
+    return cluster

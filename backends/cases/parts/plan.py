@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ....model.arrays import UNSIGNED, Word
 from ....model.execution.launch import LOCKSTEP, Allocation, BoundLaunch, ByValue, Dimensions, Pointer
+from ....model.layouts.tensor_maps import MAP_BYTES, TensorMap
 from ...files import Arrays
 
 
@@ -95,6 +96,8 @@ class Member:
     position: int
     argument: PlannedArgument
     offset: int = 0
+    tensor_map: TensorMap | None = None
+    """If it is no plain pointer, but a map of the tensor that starts there."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,7 @@ class Call:
     passed: tuple[Passed, ...]
     chosen_blocks: tuple[int, ...] | None
     """None if they are all of the grid."""
+    cluster: Dimensions | None = None
 
     @property
     def names(self) -> Iterator[str]:
@@ -189,6 +193,7 @@ class LaunchPlan:
                 number=number,
                 lockstep=self.lockstep,
                 variables=variables,
+                cluster=call.cluster,
             )
             for number, call in enumerate(self.calls)
         ]
@@ -202,4 +207,7 @@ def _value(passed: Passed, allocations: Mapping[str, Allocation]) -> ByValue:
             content[member.position : member.position + size] = argument.data
         else:
             pointers.append(Pointer(member.position, allocations[argument.name], member.offset * size))
-    return ByValue(passed.text, bytes(content), tuple(pointers))
+        if member.tensor_map is not None:
+            content[member.position : member.position + MAP_BYTES] = member.tensor_map.encoded()
+    maps = tuple(member.position for member in passed.members if member.tensor_map)
+    return ByValue(passed.text, bytes(content), tuple(pointers), maps)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from .driver import DEVICE_ORDINAL, WAY_OUT, Driver, LoadedLaunch
 from .streams import Workspace, workspace_of
 
 _LOG_BYTES = 8192
+_PORTABLE_BLOCKS = 8
+"""Of a cluster."""
 _WARM_UP_RUNS = 5
 _CUDA_MAJOR = 13
 """Of the toolkit. A driver for an earlier one cannot load its cubins."""
@@ -110,6 +113,9 @@ class Gpu(Backend):
         for entry, launch in zip(kernel.kernels, launches):
             function = self._call("cuModuleGetFunction", module, entry.name.encode())
             self._call("cuFuncSetAttribute", function, dynamic_shared, launch.shared_bytes)
+            if max(launch.cluster_blocks, prod(entry.launch_limits.get("reqnctapercluster", ()))) > _PORTABLE_BLOCKS:
+                is_allowed = self._api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
+                self._call("cuFuncSetAttribute", function, is_allowed, 1)
             loaded.append(LoadedLaunch(function, launch))
         return loaded
 

@@ -10,7 +10,9 @@ import numpy as np
 
 from ....model.errors import Fault, FaultKind, InputError, LimitError, MissingBackendError
 from ....model.execution.launch import BoundLaunch
+from ....model.layouts.tensor_maps import MAP_BYTES
 from ...compilers.nvidia import packages
+from .tensor_maps import encoded_by_driver
 
 WAY_OUT = "Leave out --backend gpu to use the emulator."
 DEVICE_ORDINAL = 0
@@ -64,7 +66,24 @@ class Driver:
     def start(self, loaded: LoadedLaunch, addresses: Mapping[str, int], stream: int = NULL_STREAM) -> None:
         """Queues the launch. The driver has copied its parameters when this returns."""
         function, launch = loaded
-        values = [np.frombuffer(content, np.uint8) for content in launch.parameter_bytes(addresses)]
+        values = [np.frombuffer(content, np.uint8).copy() for content in launch.parameter_bytes(addresses)]
+        for content, value in zip(values, launch.values):
+            for place in (content[position : position + MAP_BYTES] for position in value.tensor_maps):
+                place[:] = np.frombuffer(encoded_by_driver(self.api, self.call, place.tobytes()), np.uint8)
         parameters = np.array([value.ctypes.data for value in values], np.uint64)
-        shape = *launch.grid, *launch.block, launch.shared_bytes
-        self.call("cuLaunchKernel", function, *shape, stream, parameters.ctypes.data, 0)
+        if launch.cluster is None:
+            shape = *launch.grid, *launch.block, launch.shared_bytes
+            self.call("cuLaunchKernel", function, *shape, stream, parameters.ctypes.data, 0)
+        else:
+            self.call("cuLaunchKernelEx", self._in_clusters(launch, stream), function, parameters.ctypes.data, 0)
+
+    def _in_clusters(self, launch: BoundLaunch, stream: int) -> Any:
+        config, attribute = self.api.CUlaunchConfig(), self.api.CUlaunchAttribute()
+        attribute.id = self.api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        cluster = attribute.value.clusterDim
+        cluster.x, cluster.y, cluster.z = launch.cluster_shape
+        config.gridDimX, config.gridDimY, config.gridDimZ = launch.grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = launch.block
+        config.sharedMemBytes, config.hStream = launch.shared_bytes, stream
+        config.attrs, config.numAttrs = [attribute], 1
+        return config

@@ -8,13 +8,16 @@ from __future__ import annotations
 from collections import defaultdict
 from weakref import WeakKeyDictionary
 
-from ...ptx.syntax import Address, Register, Symbol, leaves
+from ...layouts.shared_tiles import CORE_ROWS, SWIZZLES
+from ...ptx.syntax import Address, Group, Operand, Register, Symbol, Variable, leaves
 from ..launch import POINTER_BYTES, BoundLaunch
 from .program import Program, Step
 
-_CARRIERS = ("mov", "cvta", "add", "sub", "mad", "selp", "shfl")
+_CARRIERS = ("mov", "cvta", "add", "sub", "mad", "selp", "shfl", "mapa")
 """What they make of an address is again an address, or a difference of two."""
-
+_USERS = ("setp", "isspacep", "call", "getctarank", "tensormap", "wgmma")
+"""They leave nothing of it in a register."""
+_SWIZZLE_REPEAT = CORE_ROWS * max(SWIZZLES)
 
 _Pointers = tuple[tuple[int, str], ...]
 """Those in one parameter: the position of each, and the name of its buffer."""
@@ -43,11 +46,29 @@ def looks_at_addresses(program: Program, launch: BoundLaunch) -> bool:
     return answers[passed]
 
 
+def _is_address(operand: Operand) -> bool:
+    return isinstance(operand, Address) or (isinstance(operand, Group) and operand.bracket == "[")
+
+
+def _tiles(program: Program) -> dict[Variable, bool]:
+    """The shared variables that a descriptor or a tensor copy may use, and whether a swizzle repeats within each."""
+    if not any(step.shape or ".tensor." in step.instruction.mnemonic for step in program.steps):
+        return {}
+    return {
+        variable: address % _SWIZZLE_REPEAT == 0
+        for variable, address in program.addresses.items()
+        if variable.space == "shared" and (variable.count is None or variable.size >= _SWIZZLE_REPEAT // CORE_ROWS)
+    }
+
+
 def _follow_addresses(program: Program, pointers: dict[object, _Pointers]) -> bool:
+    """The address of an aligned tile may go through any arithmetic, as it does on its way into a descriptor."""
+    if not all((tiles := _tiles(program)).values()):
+        return True
     readers: dict[Register, list[Step]] = defaultdict(list)
     pending: list[tuple[Register, set[object]]] = []
     for step in program.steps:
-        data = (operand for operand in step.instruction.operands if not isinstance(operand, Address))
+        data = (operand for operand in step.instruction.operands if not _is_address(operand))
         for register in set(step.reads).intersection(leaves(data)):
             readers[register].append(step)
         if named := _objects_named(step, pointers):
@@ -64,9 +85,10 @@ def _follow_addresses(program: Program, pointers: dict[object, _Pointers]) -> bo
             opcode, mnemonic = step.instruction.mnemonic.partition(".")[0], step.instruction.mnemonic
             if opcode in ("setp", "sub"):
                 comparisons.add(step)
-            if opcode in _CARRIERS or (opcode == "cvt" and ".f" not in mnemonic):
+            is_of_tiles = step.is_arithmetic and named <= tiles.keys()
+            if opcode in _CARRIERS or (opcode == "cvt" and ".f" not in mnemonic) or (is_of_tiles and opcode != "setp"):
                 pending += [(written, named) for written in step.writes]
-            elif opcode not in ("setp", "isspacep", "call"):
+            elif opcode not in _USERS:
                 return True
     for step in comparisons:
         first, second = step.instruction.operands[1:3]

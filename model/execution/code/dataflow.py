@@ -22,7 +22,9 @@ _FUSABLE_TYPES = {"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"}
 _ROUNDINGS = {"rn", "rz", "rm", "rp"}
 _CARRIERS = ("mov", "neg", "abs", "copysign", "and", "or", "xor", "selp", "slct", "shfl", "prmt", "ld", "st")
 """What an assembler may see through."""
-_STORE = re.compile(r"(st|atom|red|wmma\.store)\.")
+_STORE = re.compile(r"(st|atom|red|wmma\.store|cp(\.reduce)?\.async\.bulk|tensormap)\.")
+_COPY = re.compile(r"cp\.async\.(?!bulk)")
+_IN_FLIGHT = re.compile(r"wgmma\.mma|cp(\.reduce)?\.async\.bulk|(st|red)\.async|barrier\.cluster")
 
 
 def may_fuse(instruction: Instruction, *opcodes: str) -> bool:
@@ -64,17 +66,25 @@ class Dataflow:
             if step.flow is Flow.BRANCH and self.polls and not self.polls.isdisjoint(steps[step.target : position])
         }
         """The positions of the branches that go back to a poll."""
-        self.retried_polls = self.polls.intersection(steps[: max(self.spins, default=0)])
+        blocking = [position for position, step in enumerate(steps) if step.flow is Flow.PHASE]
+        self.retried_polls = self.polls.intersection(steps[: max([*self.spins, *blocking], default=0)])
         """Those that a thread waits for: in a loop, or in a later one if a first try fails."""
         operands = (operand for step in steps for operand in step.instruction.operands)
         self.reads_time = any(isinstance(operand, Special) and operand.name in TIMERS for operand in operands)
         """If so, a loop in which nothing else changes may still time out."""
-        self.has_fine_ordering = any(map(_orders_finely, steps))
+        self.has_agents = any(_IN_FLIGHT.match(step.instruction.mnemonic) for step in steps)
+        """Whether it has Hopper's operations in flight, or meets other blocks at a barrier."""
+        self.has_fine_ordering = self.has_agents or any(map(_orders_finely, steps))
         """Whether threads synchronise in groups other than whole blocks and whole warps."""
         self.has_mbarriers = any(step.semantics and step.semantics.orders for step in steps)
         self.copies_signal = any(step.instruction.mnemonic.startswith("cp.async.mbarrier") for step in steps)
         """Whether a thread may learn that another's copies have landed, before that one does."""
         self.fusable_products = self._fusable_products()
+
+    @cached_property
+    def copy_positions(self) -> list[int]:
+        """Of the steps at which a `cp.async` starts or lands."""
+        return [position for position, step in enumerate(self.steps) if _COPY.match(step.instruction.mnemonic)]
 
     @cached_property
     def joins(self) -> list[int]:
@@ -133,7 +143,7 @@ class Dataflow:
         if not marked:
             return set()
         guards = (r for step in self.steps if step.flow in (Flow.BRANCH, Flow.EXIT) for r in step.reads)
-        steering = {step for step in self.feeding(guards) if step.semantics}
+        steering = {step for step in self.feeding(guards) if step.semantics and step.flow is not Flow.PHASE}
         guessing = self.feeding(r for semantics in marked for r in semantics.expected)
         return steering | {step for step in guessing if step.accesses_memory}
 

@@ -8,6 +8,9 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ...architectures import Architecture
 from ...arrays import Indices, Word
 from ...layouts.table import Layout
@@ -28,6 +31,10 @@ class Flow(Enum):
     WARP_BARRIER = auto()
     """Likewise, but the lanes may wait at different instructions."""
     BLOCK_BARRIER = auto()
+    WARPGROUP = auto()
+    """Runs once all 128 threads of the warpgroup have reached it."""
+    PHASE = auto()
+    """Runs once the phase of an mbarrier, or the round of a cluster's barrier, that it waits for is over."""
 
 
 class Strength(Enum):
@@ -38,10 +45,11 @@ class Strength(Enum):
 
 class Scope(Enum):
     BLOCK = auto()
+    CLUSTER = auto()
     DEVICE = auto()
 
     def includes(self, other: Scope) -> bool:
-        return self is Scope.DEVICE or other is Scope.BLOCK
+        return self.value >= other.value
 
 
 @dataclass(frozen=True)
@@ -119,6 +127,12 @@ class Step(Generic[State]):
     """What it needs of its pointers, in bytes, even if it accesses them in smaller pieces."""
     timed_operation: str = ""
     """What it is called, if its time depends on its operands."""
+    may_pass: Callable[[State, Indices], NDArray[np.bool_]] | None = None
+    """Of a step that asks whether a phase is over: for which threads it is. This has no effect."""
+    describe_wait: Callable[[State, Indices], str] | None = None
+    """Why it is not, for the first of them."""
+    shape: str = ""
+    """Of a warpgroup product."""
 
     @cached_property
     def accesses_memory(self) -> bool:
@@ -143,3 +157,5 @@ class Program(Generic[State]):
     """Of each variable that the kernel uses, within its state space."""
     caveats: tuple[str, ...] = ()
     """Each "file:line: reason" why a GPU's results may differ in their bits. Empty means bit-exact."""
+    packs_shared: bool = False
+    """Whether its shared addresses are short enough for descriptors and for the ranks of a cluster."""

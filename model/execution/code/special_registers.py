@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 
 from ...architectures import WARP_SIZE
@@ -13,27 +13,23 @@ SpecialValue = Callable[[BoundLaunch, Indices, Indices], Indices | int]
 """From the launch, the block's number and the thread's number within its block."""
 
 
+def _coordinate(numbers: Indices, sizes: Sequence[int], axis: int) -> Indices:
+    return numbers // prod(sizes[:axis]) % sizes[axis]
+
+
 def _along(axis: int, letter: str) -> dict[str, SpecialValue]:
     return {
-        f"%tid.{letter}": lambda launch, _, thread: thread // prod(launch.block[:axis]) % launch.block[axis],
-        f"%ctaid.{letter}": lambda launch, block, _: block // prod(launch.grid[:axis]) % launch.grid[axis],
+        f"%tid.{letter}": lambda launch, _, thread: _coordinate(thread, launch.block, axis),
+        f"%ctaid.{letter}": lambda launch, block, _: _coordinate(launch.grid_number(block), launch.grid, axis),
         f"%ntid.{letter}": lambda launch, *_: launch.block[axis],
         f"%nctaid.{letter}": lambda launch, *_: launch.grid[axis],
+        f"%clusterid.{letter}": lambda launch, block, _: _coordinate(
+            block // launch.cluster_blocks, launch.clusters, axis
+        ),
+        f"%nclusterid.{letter}": lambda launch, *_: launch.clusters[axis],
+        f"%cluster_ctaid.{letter}": lambda launch, block, _: _coordinate(block, launch.cluster_shape, axis),
+        f"%cluster_nctaid.{letter}": lambda launch, *_: launch.cluster_shape[axis],
     }
-
-
-def _of_clusters() -> dict[str, SpecialValue]:
-    """A launch without clusters has one block in each."""
-    formulas: dict[str, SpecialValue] = {"%cluster_ctarank": lambda *_: 0, "%cluster_nctarank": lambda *_: 1}
-    for axis, letter in enumerate("xyz"):
-        of_blocks = _along(axis, letter)
-        formulas |= {
-            f"%clusterid.{letter}": of_blocks[f"%ctaid.{letter}"],
-            f"%nclusterid.{letter}": of_blocks[f"%nctaid.{letter}"],
-            f"%cluster_ctaid.{letter}": lambda *_: 0,
-            f"%cluster_nctaid.{letter}": lambda *_: 1,
-        }
-    return formulas
 
 
 def _of_lane(formula: Callable[[Indices], Indices]) -> SpecialValue:
@@ -44,7 +40,9 @@ SPECIAL_REGISTERS: dict[str, SpecialValue] = {
     **_along(0, "x"),
     **_along(1, "y"),
     **_along(2, "z"),
-    **_of_clusters(),
+    "%cluster_ctarank": lambda launch, block, _: block % launch.cluster_blocks,
+    "%cluster_nctarank": lambda launch, *_: launch.cluster_blocks,
+    "%is_explicit_cluster": lambda launch, *_: launch.cluster is not None,
     "%laneid": _of_lane(lambda lane: lane),
     "%lanemask_eq": _of_lane(lambda lane: 1 << lane),
     "%lanemask_lt": _of_lane(lambda lane: (1 << lane) - 1),

@@ -25,13 +25,15 @@ from ...architectures import WARP_SIZE
 from ...arrays import UNSIGNED, Indices, Word
 from ...domains.words import is_plain, word_offsets
 from ...errors import Fault, FaultKind
+from ...layouts.shared_tiles import CORE_ROWS
 from ...ptx.names import readable_name
 from ..chunk import Chunk
 from ..code.program import Scope, Strength
 from ..lockstep import Lockstep, UnfollowedLockstep
+from ..races.agents import describe_agent
 from ..races.history import Access, AccessMode, Findings, History, Race
 from ..races.ordering import Ordering, Signal
-from .addresses import WINDOWS
+from .addresses import WINDOW_BITS, WINDOWS, in_block, rank_of
 from .regions import Region
 from .spare_threads import are_roundings_of_one_sum, spare_readers, suspect_spare_read
 from .strays import are_inside, index_advice, nearest
@@ -50,15 +52,20 @@ class UnrecordedWrite(Exception):
 
 
 class Attribution(NamedTuple):
-    """How an access enters the history. The accesses of a `cp.async` start at one time and end at another."""
+    """How an access enters the history. Those of an operation in flight start at one time and end at another."""
 
     is_kept: bool = True
     """If not, it must follow earlier accesses, but later ones need not follow it."""
-    copy_start: tuple[int, int] | None = None
-    """The time and the step of the copies that make it, if it is to be theirs and not their threads'."""
+    record: Callable[[Region, Access], None] | None = None
+    """What checks and enters it, if it is not its thread's own."""
+    mode: AccessMode | None = None
+    """In place of its step's."""
+    agents: Indices | None = None
+    """For each thread of the chunk, the number under which it is entered."""
 
 
 TO_THREAD, CHECKED_ONLY = Attribution(), Attribution(is_kept=False)
+UNRECORDED = Attribution(is_kept=False, record=lambda *_: None)
 
 
 class Memory:
@@ -79,6 +86,10 @@ class Memory:
         self.on_lifted_read: Callable[[Region, Access, Word], Word] = lambda _region, _access, words: words
         self.on_lifted_write: Callable[[Region, Access, Word], None] = lambda *_: None
         """With `on_lifted_read`, for a run that keeps more about such words than their storage does."""
+        self.has_ranks = chunk.program.packs_shared and chunk.launch.cluster_blocks > 1
+        """Whether a shared address names a block of the cluster."""
+        self.on_remote: Callable[[Indices, Indices, Attribution], None] = lambda *_: None
+        """Sees the threads that access another block's shared memory, and the first thread of each such block."""
 
     def load(
         self,
@@ -94,8 +105,8 @@ class Memory:
             addresses = np.broadcast_to(addresses, threads.shape)
             return self._load_what_is_there(space, addresses, bits, count, threads, attribution, are_valid)
         pieces = []
-        for region, chosen, access in self._access(space, addresses, bits, count, threads, False):
-            if (are_spare := spare_readers(self.chunk, region, access)) is not None:
+        for region, chosen, access in self._access(space, addresses, bits, count, threads, False, attribution):
+            if not attribution.record and (are_spare := spare_readers(self.chunk, region, access)) is not None:
                 pieces.append((chosen, self._load_sparing(region, access, bits, count, are_spare)))
                 continue
             if region.keeps_history:
@@ -118,7 +129,7 @@ class Memory:
             addresses = np.broadcast_to(addresses, threads.shape)
             return self._store_what_fits(space, addresses, words, threads, attribution, are_valid)
         self.changes += 1
-        for region, chosen, access in self._access(space, addresses, bits, count, threads, True):
+        for region, chosen, access in self._access(space, addresses, bits, count, threads, True, attribution):
             self._store(region, access, words[chosen], bits, attribution)
 
     def update(self, space: str, addresses: Indices, bits: int, count: int, threads: Indices, change: Update) -> Word:
@@ -142,30 +153,74 @@ class Memory:
 
     def places(self, space: str, addresses: Indices, threads: Indices) -> Iterator[tuple[Region, Chosen, Indices]]:
         """Each region that these addresses point into, which of them do, and their offsets in its storage."""
+        addresses, owners = self.owners(space, addresses, threads) if self.has_ranks else (addresses, threads)
         items = np.arange(len(addresses))
         if self.chunk.keeps_going:
             items = items[are_inside(self.regions, space, addresses, 1)]
         if not len(items):
             return
         for region, chosen, offsets in self._locate(space, addresses[items], 1, threads[items], False):
-            yield region, items[chosen], region.storage_offsets(offsets, threads[items[chosen]])
+            yield (
+                region,
+                items[chosen],
+                region.storage_offsets(offsets, self._holders(region, threads, owners)[items[chosen]]),
+            )
+
+    def owners(self, space: str, addresses: Indices, threads: Indices) -> tuple[Indices, Indices]:
+        """The addresses without their ranks, and the first thread of the block that each names, or else of its own."""
+        launch = self.chunk.launch
+        own = threads - threads % launch.block_stride
+        if not self.has_ranks:
+            return addresses, own
+        addresses = np.broadcast_to(addresses, threads.shape)
+        named = threads - threads % launch.cluster_stride + rank_of(addresses) * launch.block_stride
+        return self._unranked(space, addresses), np.where(self._are_ranked(space, addresses), named, own)
+
+    def _are_ranked(self, space: str, addresses: Any) -> Any:
+        """A rank that the cluster lacks stays in its address, which so lies in no variable."""
+        is_shared = (
+            addresses >> WINDOW_BITS == WINDOWS["shared"] >> WINDOW_BITS if space == "generic" else space == "shared"
+        )
+        return is_shared & (rank_of(addresses) < self.chunk.launch.cluster_blocks)
+
+    def _unranked(self, space: str, addresses: Any) -> Any:
+        if not self.has_ranks:
+            return addresses
+        return np.where(self._are_ranked(space, addresses), in_block(addresses, 0), addresses)
+
+    @staticmethod
+    def _holders(region: Region, threads: Indices, owners: Indices) -> Indices:
+        """For each access, a thread whose copy of the region it reaches."""
+        return owners if region.space == "shared" else threads
+
+    def check_tile(self, region: Region, alignment: int, swizzle: int) -> None:
+        """Of a use that needs an alignment, and whose swizzle reads the higher bits of its addresses."""
+        placement, repeat = region.placement, CORE_ROWS * swizzle
+        if repeat > placement.alignment and not self.chunk.domain.follows_one_schedule:
+            self.chunk.not_promised(
+                f"this swizzle depends on where {placement.name} lies, unless it has alignas({repeat})"
+            )
+        if max(alignment, min(repeat, placement.alignment)) > placement.declared_alignment:
+            self.chunk.remarks.assumptions[placement.packing_assumption] = None
 
     def check_bounds(self, space: str, addresses: Indices, size: int, threads: Indices, reason: str) -> None:
         """For addresses that must be valid though nothing is read there."""
         try:
-            for region, chosen, distances in self._locate(space, addresses, size, threads, False):
+            for region, chosen, distances in self._locate(
+                space, self._unranked(space, addresses), size, threads, False
+            ):
                 self._check_place(region, distances, 1, threads[chosen], False)
         except Fault as fault:
             self.chunk.pass_by(Fault(fault.kind, f"{reason}: {fault.detail}", fault.place, fault.thread, fault.site))
 
     def describe(self, space: str, address: SupportsInt) -> str:
-        if near := nearest(self.regions, space, int(address)):
+        if near := nearest(self.regions, space, int(self._unranked(space, int(address)))):
             return f"byte {near[1]} of {readable_name(near[0].name)} ({near[0].size} bytes long)"
         return f"{space} address {int(address) % (1 << 64):#x}, which is in no buffer"
 
     def alignment_advice(self, space: str, address: SupportsInt, alignment: int) -> str:
         """What to add to the description of a misaligned address."""
-        near = nearest(self.regions, space, int(address))
+        near = nearest(self.regions, space, int(self._unranked(space, int(address))))
         return _alignment_advice(near[0], alignment) if near else ""
 
     def _passed_strays(
@@ -174,6 +229,7 @@ class Memory:
         """If the run keeps going and some accesses are out of bounds or misaligned, reports that and marks the rest."""
         if not self.chunk.keeps_going:
             return None
+        addresses = self._unranked(space, addresses)
         inside, aligned = are_inside(self.regions, space, addresses, size), addresses % size == 0
         for bad in (~inside, inside & ~aligned):
             if not bad.any():
@@ -191,7 +247,8 @@ class Memory:
     ) -> tuple[Indices, Indices]:
         """Of the other accesses, each byte that lies in a region, as its access and its place in that."""
         others = np.flatnonzero(~are_valid)
-        rows, columns = np.nonzero(are_inside(self.regions, space, addresses[others, None] + np.arange(size), 1))
+        starts = self._unranked(space, addresses[others, None])
+        rows, columns = np.nonzero(are_inside(self.regions, space, starts + np.arange(size), 1))
         return others[rows], columns
 
     def _load_what_is_there(
@@ -320,25 +377,54 @@ class Memory:
         return AccessMode(is_write, step.semantics.scope, element_bytes, step.semantics.is_atomic, observes)
 
     def _access(
-        self, space: str, addresses: Indices, bits: int, count: int, threads: Indices, is_write: bool
+        self,
+        space: str,
+        addresses: Indices,
+        bits: int,
+        count: int,
+        threads: Indices,
+        is_write: bool,
+        attribution: Attribution = TO_THREAD,
     ) -> Iterator[tuple[Region, Chosen, Access]]:
         """Checks the accesses, and yields each region that they touch, which of them do, and their storage offsets."""
-        step, size = self.chunk.step, bits * count // 8
-        mode = self._mode(is_write, bits // 8)
+        step, size, owners = self.chunk.step, bits * count // 8, threads
+        mode = attribution.mode or self._mode(is_write, bits // 8)
         if step.semantics and step.semantics.strength is Strength.VOLATILE:
             self.ordering.acquire(threads)
+        if self.has_ranks:
+            addresses, owners = self.owners(space, addresses, threads)
+            self._check_remote(space, threads, owners, attribution)
         for region, chosen, distances in self._locate(space, addresses, size, threads, is_write):
-            access = self._admitted(region, distances, size, threads[chosen], mode)
+            holders = self._holders(region, threads, owners)[chosen]
+            access = self._admitted(region, distances, size, threads[chosen], mode, holders)
             if region.unfilled is not None:
                 region.unfilled.note(distances, size, mode, step.instruction.location)
             yield region, chosen, access
 
-    def _admitted(self, region: Region, distances: Indices, size: int, threads: Indices, mode: AccessMode) -> Access:
-        """Of accesses that lie within the region."""
+    def _check_remote(self, space: str, threads: Indices, owners: Indices, attribution: Attribution) -> None:
+        chunk, mnemonic = self.chunk, self.chunk.instruction.mnemonic
+        if not len(remote := np.flatnonzero(owners != threads - threads % chunk.launch.block_stride)):
+            return
+        may_be_remote = "shared::cluster" in mnemonic or mnemonic.startswith(("st.async", "red.async"))
+        if not (may_be_remote or (space == "generic" and not chunk.step.fragments)):
+            detail = f"{mnemonic} reaches only its own block's shared memory, and this address is of another block"
+            raise chunk.fault(FaultKind.UNDEFINED, detail, threads[remote[0]])
+        self.on_remote(threads[remote], owners[remote], attribution)
+
+    def _admitted(
+        self,
+        region: Region,
+        distances: Indices,
+        size: int,
+        threads: Indices,
+        mode: AccessMode,
+        holders: Indices | None = None,
+    ) -> Access:
+        """Of accesses that lie within the region. They reach the copies of `holders`, by default their own."""
         self._check_place(region, distances, size, threads, mode.writes)
         if mode.writes and region.space == "global" and not region.keeps_history:
             raise UnrecordedWrite(region.name)
-        offsets = region.storage_offsets(distances, threads)
+        offsets = region.storage_offsets(distances, threads if holders is None else holders)
         if len(offsets) != len(threads) and (mode.writes or region.keeps_history):
             offsets = np.broadcast_to(offsets, threads.shape)
         access = Access(offsets, size, threads, mode, self.chunk.time, self.chunk.position)
@@ -407,9 +493,8 @@ class Memory:
             is_sparse = region.space == "global" and chunk.launch.uses_little_of(region.size)
             region.history = History(region.copies * region.stride, access.size, chunk.logs_accesses, is_sparse)
         history = region.history
-        if attribution.copy_start is not None:
-            time, step = attribution.copy_start
-            history.record_copy(access._replace(time=time, step=step), self.ordering, chunk.launch.emulated_threads)
+        if attribution.record is not None:
+            attribution.record(region, access)
             return Findings()
         findings = history.record(access, self.ordering, unchanged, attribution.is_kept)
         if findings.race is not None:
@@ -426,8 +511,7 @@ class Memory:
     def _report_race(self, region: Region, access: Access, race: Race) -> None:
         chunk, launch, mode, other_mode = self.chunk, self.chunk.launch, access.mode, race.other_mode
         thread, (is_copy, number) = access.threads[race.which], divmod(race.other_thread, launch.emulated_threads)
-        other = launch.numbered_thread(number)
-        who = f"a cp.async of {launch.describe_thread(other)}" if is_copy else launch.describe_thread(other)
+        other, who = launch.numbered_thread(number), describe_agent(launch, race.other_thread)
         is_near = other // launch.block_stride == (chunk.first_thread + thread) // launch.block_stride
         if is_near and not is_copy:
             suspect_spare_read(chunk, self.regions, region, access, race, other)
@@ -442,7 +526,8 @@ class Memory:
                 f"with only lockstep to order them: {self.lockstep.repair(thread, race.other_step, race.lockstep_time)}"
             )
         elif mode.is_strong and other_mode.is_strong and mode.overlaps_wholly(other_mode):
-            cause = "and an access whose scope is its block is not atomic for other blocks"
+            scope = "block" if Scope.BLOCK in (mode.scope, other_mode.scope) else "cluster"
+            cause = f"and an access whose scope is its {scope} is not atomic for other {scope}s"
         elif mode.is_strong and other_mode.is_strong:
             cause = "and accesses of different sizes are not atomic for each other"
         elif is_copy:
@@ -451,6 +536,8 @@ class Memory:
             cause = "with no barrier between them, and lockstep does not order lanes that a branch has parted"
         elif is_near and other_mode.writes and left_early is not None and left_early[other - chunk.first_thread]:
             cause = "and that thread exited with no barrier after its write"
+        elif region.space == "shared" and not is_near:
+            cause = "with no barrier of the cluster between them"
         else:
             cause = f"with no {'barrier' if is_near else 'fenced signal'} between them"
         detail = (

@@ -2,15 +2,22 @@
 
 They lie far apart, so that an access past the end of one cannot land in the next, and each is aligned no better than
 the hardware guarantees, so that a kernel cannot rely on luck.
+
+Hopper's instructions leave less room, so a kernel that uses them has its shared variables *packed*. As on a GPU, the
+bits of a shared address from 24 up are then the rank of its block in the cluster. A descriptor keeps only the low 18,
+so each variable that could hold a tile has a stretch of their values to itself, and the bits between keep them apart.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from math import gcd
+from typing import Any
 
-from ...domains.placement import Placement
+from ...domains.placement import RANK_MASK, RANK_SHIFT, Placement
 from ...errors import LimitError, UnsupportedError
+from ...layouts.shared_tiles import DESCRIBED_BITS
 from ...ptx.names import readable_name
 from ...ptx.syntax import DeviceFunction, Kernel, Symbol, Unsupported, Variable, leaves
 from ..launch import MAX_BUFFER_BYTES, BoundLaunch
@@ -38,6 +45,25 @@ _WINDOW_ALIGNMENT = 1 << 20
 """A window keeps the alignment of every variable, and none may ask for more than this."""
 _SHARED_BASE_ALIGNMENT = 1024
 _DYNAMIC_SHARED_ALIGNMENT = 16
+_SLOT = 1 << DESCRIBED_BITS
+_UNDESCRIBED = 1 << (RANK_SHIFT - 1)
+"""Where the packed variables start that no descriptor can name."""
+_SMALLEST_TILE = 128
+_PACKING = re.compile(r"wgmma|mapa|getctarank|barrier\.cluster|.*(async\.bulk|shared::cluster)|(st|red)\.async")
+
+
+def packs_shared(kernel: Kernel) -> bool:
+    has_cluster = not {"reqnctapercluster", "explicitcluster"}.isdisjoint(kernel.launch_limits)
+    return has_cluster or any(map(_PACKING.match, {instruction.mnemonic for instruction in kernel.instructions}))
+
+
+def in_block(addresses: Any, ranks: Any) -> Any:
+    """The packed shared addresses, or generic ones, of the same bytes in the blocks of these ranks."""
+    return (addresses & ~RANK_MASK) | (ranks << RANK_SHIFT)
+
+
+def rank_of(addresses: Any) -> Any:
+    return (addresses & RANK_MASK) >> RANK_SHIFT
 
 
 def place_buffer(name: str, size: int, index: int, elsewhere: bool) -> Placement:
@@ -47,16 +73,21 @@ def place_buffer(name: str, size: int, index: int, elsewhere: bool) -> Placement
     return Placement(name, "global", address, size, BUFFER_ALIGNMENT, BUFFER_ALIGNMENT)
 
 
-def place_variable(variable: Variable, address: int, launch: BoundLaunch | None, elsewhere: bool) -> Placement:
+def place_variable(
+    variable: Variable, address: int, launch: BoundLaunch | None, elsewhere: bool, packs: bool = False
+) -> Placement:
     """`address` is the usual one, whose lowest set bit is its guaranteed alignment. Lasting ones need no launch."""
-    alignment = address & -address
-    if elsewhere:
+    alignment, is_packed = address & -address, packs and variable.space == "shared"
+    if elsewhere and is_packed:
+        address += alignment
+    elif elsewhere:
         end = (_MAX_GLOBALS + 1) * _GLOBAL_SPACING if variable.space == "global" else _SHORT_ADDRESSES
         address = end - (address - alignment)
     size = launch.shared_bytes if launch and is_dynamic_shared(variable) else variable.size
     number = launch.number if launch and variable.space not in LASTING_SPACES else None
     name = readable_name(variable.name)
-    return Placement(name, variable.space, address, size, alignment, variable.alignment, number)
+    is_describable = is_packed and address < _UNDESCRIBED
+    return Placement(name, variable.space, address, size, alignment, variable.alignment, number, is_describable)
 
 
 def symbol_address(symbol: Symbol, usual: Mapping[Variable, int], elsewhere: bool) -> int:
@@ -96,6 +127,9 @@ def place_variables(kernel: Kernel) -> dict[Variable, int]:
     addresses: dict[Variable, int] = {}
     for space in WINDOWS:
         residents = [variable for variable in variables if variable.space == space]
+        if space == "shared" and packs_shared(kernel):
+            addresses |= _packed(kernel, residents)
+            continue
         numbers = (
             [variable.number for variable in residents] if space in LASTING_SPACES else range(1, len(residents) + 1)
         )
@@ -114,6 +148,27 @@ def place_variables(kernel: Kernel) -> dict[Variable, int]:
         strictest = max(dynamic, key=lambda variable: variable.alignment)
         addresses |= dict.fromkeys(dynamic, addresses[strictest])
     return addresses
+
+
+def _packed(kernel: Kernel, residents: list[Variable]) -> dict[Variable, int]:
+    """Each lies at an odd multiple of its alignment, with room to move to the next even one. Dynamic ones go last."""
+    addresses, end, others = {}, 0, []
+    dynamic = sorted(filter(is_dynamic_shared, residents), key=lambda variable: -variable.alignment)
+    for variable in [*(each for each in residents if each not in dynamic), *dynamic[:1]]:
+        alignment, slot = _guaranteed_alignment(variable, residents), (len(addresses) + 1) * _SLOT
+        start = end + (alignment - end) % (2 * alignment)
+        has_room = start + alignment + variable.size <= _SLOT and slot < _UNDESCRIBED - _SLOT
+        if variable in dynamic or (variable.size >= _SMALLEST_TILE and has_room):
+            addresses[variable], end = slot + start, start + alignment + variable.size
+        else:
+            others.append(variable)
+    spacing = _UNDESCRIBED >> len(others).bit_length()
+    for number, variable in enumerate(others):
+        alignment = _guaranteed_alignment(variable, residents)
+        if max(variable.size, alignment) > spacing // 4:
+            raise LimitError(f"{kernel.location}: too many .shared variables beside Hopper's instructions")
+        addresses[variable] = _UNDESCRIBED + number * spacing + alignment
+    return addresses | {variable: addresses[dynamic[0]] for variable in dynamic}
 
 
 def _spacing(space: str, count: int) -> int:

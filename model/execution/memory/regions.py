@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class Region:
     """Of the present launch, if it is writable and outlives that."""
     loads: Stores | None = None
     """Likewise the bytes that it reads, if they are wanted."""
+    maps: set[int] = field(default_factory=set)
+    """The storage offsets of the tensor maps that it is known to hold."""
 
     def __post_init__(self) -> None:
         self.space, self.size = self.placement.space, self.placement.size
@@ -162,6 +164,7 @@ def parameter_regions(
         placement = place_variable(parameter, program.addresses[parameter], launch, picks.other_addresses)
         storage = _filled(placement, np.frombuffer(content, np.uint8), domain)
         regions.append(region := Region(f"parameter {value.name}", placement, storage))
+        region.maps.update(region.skew + position for position in value.tensor_maps)
         for pointer in value.pointers:
             target = targets[pointer.buffer.name]
             address = domain.placed(constant(target.address + pointer.offset, 8 * POINTER_BYTES), target)
@@ -177,7 +180,7 @@ def chunk_regions(
     regions: dict[Placement, Region] = {}
     for variable, address in program.addresses.items():
         if variable.space in ("shared", "local"):
-            placement = place_variable(variable, address, launch, picks.other_addresses)
+            placement = place_variable(variable, address, launch, picks.other_addresses, program.packs_shared)
             sharers = launch.block_stride if variable.space == "shared" else 1
             copies = thread_count // sharers
             storage = domain.storage(copies * padded(placement.size))

@@ -16,6 +16,7 @@ what the summary leaves open. Weak writes of one instruction that meet are compa
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
 from math import inf
 from typing import NamedTuple
 
@@ -38,6 +39,14 @@ class UnloggedAccesses(Exception):
     """A summary cannot settle a question, so the launch must start again and keep single accesses."""
 
 
+class Proxy(Enum):
+    """The way in which an access reaches memory. Its value names the fence that it needs after any other."""
+
+    GENERIC = "fence"
+    ASYNC = "fence.proxy.async"
+    TENSORMAP = "fence.proxy.tensormap that releases and one that acquires"
+
+
 class AccessMode(NamedTuple):
     """Strong accesses are the atomic ones, and those through which threads signal to each other."""
 
@@ -50,6 +59,17 @@ class AccessMode(NamedTuple):
     observes: bool = False
     """Whether it is strong and its thread gets the value, so that the write of that value precedes what follows."""
     is_noncoherent: bool = False
+    proxy: Proxy = Proxy.GENERIC
+    by_agent: bool = False
+    """Whether it is made by an operation in flight. The next two fields are for such a one."""
+    reduction: str = ""
+    slot: int | None = None
+    """Of a read, a number that no other agent which can reach that memory has."""
+
+    @property
+    def has_one_agent(self) -> bool:
+        """Whether a summary of this mode never has more for a granule, and so needs no log."""
+        return self.by_agent and (self.slot is not None or (self.writes and not self.reduction))
 
     @property
     def is_strong(self) -> bool:
@@ -89,6 +109,19 @@ class Access(NamedTuple):
     mode: AccessMode
     time: int
     step: int
+
+
+class Conflicts(NamedTuple):
+    """Earlier accesses of one mode, each with the index of a present one that it conflicts with."""
+
+    which: Indices
+    others: Indices
+    times: Indices
+    steps: Indices
+    mode: AccessMode
+
+    def only(self, chosen: Indices) -> Conflicts:
+        return Conflicts(self.which[chosen], self.others[chosen], self.times[chosen], self.steps[chosen], self.mode)
 
 
 class _Log:
@@ -145,7 +178,7 @@ class _Summary:
         self.last = np.full(granules, NOBODY, np.int32)
         self.first, self.time, self.step = (np.zeros(granules, np.int32) for _ in range(3))
         self.lanes = np.zeros(granules, np.uint32)
-        self.log = _Log(granules) if is_logged else None
+        self.log = _Log(granules) if is_logged and not mode.has_one_agent else None
 
     def grow(self, granules: int) -> None:
         used = len(self.last)
@@ -189,26 +222,42 @@ class _Summary:
         if not len(used):
             return latest
         for which, (_, others, _, times, _) in self._candidates(granules[used]):
-            follows = ordering.follows_each(threads[used[which]], others, times)
+            follows = ordering.follows_each(threads[used[which]], others, times, are_writes=True)
             np.maximum.at(latest, used[which], np.where(follows, times, 0))
         return latest
 
+    def conflicts(self, granules: Indices) -> Iterator[Conflicts]:
+        if not len(used := np.flatnonzero(self.last.take(granules) != NOBODY)):
+            return
+        granules = granules[used]
+        if self.log is None and (self.first[granules] != self.last[granules]).any():
+            raise UnloggedAccesses
+        for which, (_, others, _, times, steps) in self._candidates(granules):
+            yield Conflicts(used[which], others, times, steps, self.mode)
+
+    def clear(self, granules: Indices) -> None:
+        self.last[granules] = NOBODY
+        if self.log is not None:
+            self.log.since[granules] = self.log.serial + 1
+            self.log.batches.append(self.log.batches[0][:, :0])
+
     def find_race(
-        self, granules: Indices, threads: Indices, ordering: Ordering, observed: Indices, spares_block: bool
+        self, granules: Indices, threads: Indices, ordering: Ordering, observed: Indices, spared: int
     ) -> Race | None:
         """For accesses that barriers alone do not put after these.
 
-        Those made before the time in `observed` do not count, nor with `spares_block` those of a thread's own block.
+        Those made before the time in `observed` do not count, nor those of a thread's own block or cluster, if
+        `spared` is the stride of that and not 0.
         """
-        stride, numbers = ordering.block_stride, threads + ordering.first_number
+        stride, numbers = spared or ordering.block_stride, threads + ordering.first_number
         first, last = self.first[granules], self.last[granules]
         by_lanes = ordering.lane_time is not None or ordering.by_lockstep is not None
         needs_log = by_lanes or (self.mode.writes and ordering.left_early is not None)
         if self.log is None and needs_log and (first != last).any():
             raise UnloggedAccesses
-        if self.log is None and not by_lanes:
+        if self.log is None and not (by_lanes or self.mode.has_one_agent):
             in_block = (first // stride == numbers // stride) & (last // stride == numbers // stride)
-            if (excused := (self.time[granules] < observed) | (in_block & spares_block)).all():
+            if (excused := (self.time[granules] < observed) | (in_block & bool(spared))).all():
                 return None
             at = int(excused.argmin())
             ends, me = (int(first[at]), int(last[at])), int(numbers[at])
@@ -216,7 +265,7 @@ class _Summary:
             return Race(at, other, int(self.step[granules[at]]), self.mode)
         race = None
         for which, (_, others, _, times, steps) in self._candidates(granules):
-            excused = (times < observed[which]) | ((others // stride == numbers[which] // stride) & spares_block)
+            excused = (times < observed[which]) | ((others // stride == numbers[which] // stride) & bool(spared))
             if (ordered := excused | ordering.follows_each(threads[which], others, times, self.mode.writes)).all():
                 continue
             in_step = ordered
@@ -278,7 +327,7 @@ class History:
 
     def _own(self, mode: AccessMode) -> _Summary:
         if mode not in self.summaries:
-            self.summaries[mode] = _Summary(mode, self.size // self.granule, self.is_logged)
+            self.summaries[mode] = _Summary(mode, self.size // self.granule, self.is_logged or mode.by_agent)
         return self.summaries[mode]
 
     def record(
@@ -289,7 +338,7 @@ class History:
         is_kept: bool = True,
     ) -> Findings:
         """`unchanged` says which writes store what is already there: such a write does not race with other writes."""
-        granules, threads, span = self._granules(access)
+        granules, threads, span = self.granules(access)
         mode, race, contended, meets_read = access.mode, None, False, False
         own, forget = self._own(mode), granules
         for other in self.summaries.values():
@@ -314,13 +363,14 @@ class History:
                 forget, ordered = granules[ordered | np.logical_not(is_repeat)], ordered | is_repeat
             if (race is None or race.rank < inf) and len(suspects := np.flatnonzero(~ordered)):
                 asked = granules[suspects], threads[suspects], ordering
-                # Of strong accesses one has the scope of its block here, so only those of one block are morally strong.
+                # Strong accesses are morally strong only within the narrower of their scopes.
+                spared = min(ordering.strides.get(each.scope, inf) for each in (mode, other.mode)) if are_strong else 0
                 observed = np.zeros(len(suspects), np.int64) if are_strong else self._observed(other.mode, *asked)
-                if found := other.find_race(*asked, observed, spares_block=are_strong):
+                if found := other.find_race(*asked, observed, int(spared)):
                     race = _worse(race, found._replace(which=int(suspects[found.which])))
         numbers = (threads + ordering.first_number).astype(np.int32)
-        if mode.writes and mode.scope is Scope.BLOCK:
-            race = _worse(race, _across_blocks(granules, numbers, ordering.block_stride, access))
+        if mode.writes and mode.scope in ordering.strides:
+            race = _worse(race, _across_scopes(granules, numbers, ordering.strides[mode.scope], access))
         if mode.writes and mode.observes:
             # Each returns what the ones before it left, and so comes after them.
             latest = len(granules) - 1 - np.unique(granules[::-1], return_index=True)[1]
@@ -332,15 +382,35 @@ class History:
             race = race._replace(which=race.which // span)
         return Findings(race, contended, meets_read)
 
-    def record_copy(self, access: Access, ordering: Ordering, agents: int) -> None:
-        """The access of copies whose start was checked. It bears its thread's number plus `agents`.
-
-        No barrier orders such a number. Only a clock that lists it does, and a wait for the copy gives one.
-        """
-        granules, threads, _ = self._granules(access)
-        numbers = (threads + ordering.first_number + agents).astype(np.int32)
+    def record_copy(self, access: Access, agents: Indices) -> None:
+        """The access of a `cp.async` whose start was checked. `agents` has an entry for each thread of the chunk."""
+        granules, threads, _ = self.granules(access)
+        numbers = agents[threads].astype(np.int32)
         forget = granules if access.mode.writes else granules[:0]
         self._own(access.mode).add(granules, numbers, forget, access.time, access.step)
+
+    def conflicts(self, granules: Indices, mode: AccessMode) -> Iterator[Conflicts]:
+        """All that an access of this mode would have to follow."""
+        for other in list(self.summaries.values()):
+            if mode.writes or other.mode.writes:
+                yield from other.conflicts(granules)
+
+    def add(self, granules: Indices, numbers: Indices, access: Access) -> None:
+        """Accesses that were checked, by the threads or agents with these numbers."""
+        own = self._own(access.mode)
+        forget = granules if access.mode.has_one_agent else granules[own.last.take(granules) == NOBODY]
+        own.add(granules, numbers.astype(np.int32), forget, access.time, access.step)
+
+    def replace(self, granules: Indices, agents: Indices, access: Access) -> int | None:
+        """Writes that follow all earlier accesses. Gives the index of one that meets another of them, if any does."""
+        own, marks = self._own(access.mode), np.arange(len(granules))
+        for other in self.summaries.values():
+            if other is not own:
+                other.clear(granules)
+        own.step[granules] = marks
+        repeated = np.flatnonzero(own.step.take(granules) != marks)
+        self.add(granules, agents, access)
+        return int(repeated[0]) if len(repeated) else None
 
     def _observed(self, mode: AccessMode, granules: Indices, threads: Indices, ordering: Ordering) -> Indices:
         """For each thread, the time before which a strong read that it follows has seen the writes of this mode."""
@@ -350,7 +420,7 @@ class History:
         times = (observer.latest_before(granules, threads, ordering) for observer in observers)
         return np.max([np.zeros(len(granules), np.int64), *times], axis=0)
 
-    def _granules(self, access: Access) -> tuple[Indices, Indices, int]:
+    def granules(self, access: Access) -> tuple[Indices, Indices, int]:
         """Each granule that is touched, its thread, and how many of them make one access."""
         if access.size < self.granule:
             for summary in self.summaries.values():
@@ -379,10 +449,10 @@ def _extended(column: Word, length: int) -> Word:
     return longer
 
 
-def _across_blocks(granules: Indices, numbers: Word, block_stride: int, access: Access) -> Race | None:
-    """Two accesses of this one instruction that meet, and come from different blocks."""
+def _across_scopes(granules: Indices, numbers: Word, stride: int, access: Access) -> Race | None:
+    """Two accesses of this one instruction that meet, and come from different blocks or clusters of that stride."""
     order = np.argsort(granules, kind="stable")
-    meet = (np.diff(granules[order]) == 0) & (np.diff(numbers[order] // block_stride) != 0)
+    meet = (np.diff(granules[order]) == 0) & (np.diff(numbers[order] // stride) != 0)
     if not meet.any():
         return None
     earlier, later = order[meet.argmax() :][:2]

@@ -21,6 +21,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,14 +31,15 @@ from numpy.typing import NDArray
 from ...architectures import WARP_SIZE
 from ...arrays import Indices, Word
 from ..code.program import Scope
+from ..launch import BoundLaunch
 from .vector_clocks import VectorClock, clock_keys, joined
 
 NOBODY = -1
 _LANES = np.arange(WARP_SIZE)
 
 Objects = NDArray[Any]
-Published = dict[int, dict[int | None, VectorClock]]
-"""What has been released through each offset of a region: to the block of that number, or under None to all."""
+Published = dict[int, dict[tuple[Scope, int], VectorClock]]
+"""What has been released through each offset of a region: to a block or a cluster by its number, or to all."""
 
 
 class _Channel(NamedTuple):
@@ -98,10 +100,13 @@ def by_group(threads: Indices, groups: Indices) -> Iterator[Indices]:
 class Ordering:
     """Up to which time each thread has synchronised with its block, its warp and each lane, and its vector clock."""
 
-    def __init__(self, first_number: int, count: int, block_stride: int) -> None:
+    def __init__(self, launch: BoundLaunch, first_number: int, count: int) -> None:
         self.first_number = first_number
         """Of the chunk's first thread, among those that are emulated. Summaries and clocks list such numbers."""
-        self.block_stride = block_stride
+        self.block_stride = launch.block_stride
+        self.strides = {Scope.BLOCK: launch.block_stride, Scope.CLUSTER: launch.cluster_stride}
+        """How many threads share each scope but the device's."""
+        self._first_agent = launch.emulated_threads
         self.block_time = self.warp_time = np.zeros(count, np.int32)
         self.lane_time: Word | None = None
         self._repeated: tuple[Word, Word] | None = None
@@ -122,6 +127,13 @@ class Ordering:
     def snapshot(self, now: int) -> OrderingSnapshot:
         self._catch_up()
         return OrderingSnapshot(now, self.block_time, self.warp_time, self.lane_time, self.clocks)
+
+    def as_of(self, snapshot: OrderingSnapshot) -> Ordering:
+        """To be asked what followed what at that time."""
+        earlier = copy(self)
+        _, earlier.block_time, earlier.warp_time, earlier.lane_time, earlier.clocks = snapshot
+        earlier._repeated = None
+        return earlier
 
     def exit(self, threads: Indices) -> None:
         """Later barriers do not wait for these threads, and so do not order their last writes."""
@@ -211,6 +223,26 @@ class Ordering:
         """The first half of a fence: later strong writes publish all that precedes this step of theirs."""
         self._releases.setdefault(scope, _Releases()).fences.update(dict.fromkeys(threads.tolist(), self.snapshot(now)))
 
+    def release_only(self, threads: Indices, clock: VectorClock) -> None:
+        """A fence of the cluster's scope that releases just what the clock lists."""
+        clocks = self._releases.setdefault(Scope.CLUSTER, _Releases()).clocks
+        clocks |= {thread: VectorClock([clocks.get(thread), clock]) for thread in threads.tolist()}
+
+    def fenced(self, threads: Indices, scope: Scope) -> VectorClock | None:
+        """What a relaxed arrival by these threads publishes within that scope."""
+        wide = [(each, releases) for each, releases in self._releases.items() if each.includes(scope)]
+        return joined(
+            self._released(each, [thread])
+            for each, releases in wide
+            for thread in (releases.fences.keys() | releases.clocks.keys()) & threads.tolist()
+        )
+
+    def observe(self, threads: Indices, clock: VectorClock, scope: Scope) -> None:
+        """A relaxed wait: a later fence of that scope acquires what the clock lists."""
+        channel = _Channel(0, 0, scope)
+        for thread in threads.tolist():
+            self._observed[thread][channel] = VectorClock([self._observed[thread].get(channel), clock])
+
     def acquire(self, threads: Indices, scope: Scope = Scope.DEVICE) -> None:
         """The second half of a fence: what their strong reads saw published in this scope now precedes them."""
         if self._observed and (observers := self._observed.keys() & threads.tolist()):
@@ -232,8 +264,11 @@ class Ordering:
         snapshot = self.snapshot(now)
         clocks = self._fresh_clocks() if signal.acquires else None
         scopes = [scope for scope in Scope if signal.scope.includes(scope)]
+        if self.strides[Scope.CLUSTER] == self.block_stride and Scope.CLUSTER in scopes:
+            scopes.remove(Scope.CLUSTER)
         for offset, thread in zip(offsets.tolist(), threads.tolist()):
-            readers = {Scope.DEVICE: None, Scope.BLOCK: (thread + self.first_number) // self.block_stride}
+            readers = {scope: (scope, (thread + self.first_number) // size) for scope, size in self.strides.items()}
+            readers[Scope.DEVICE] = Scope.DEVICE, 0
             channels = [_Channel(id(published), offset, scope) for scope in scopes]
             present = published.get(offset, {})
             for channel in channels:
@@ -355,7 +390,10 @@ class Ordering:
         return ((told > times[:, None]) & ((met > told) | (lanes == threads[:, None]))).any(axis=1)
 
     def follows_each(self, threads: Indices, others: Word, times: Word, are_writes: bool = False) -> NDArray[np.bool_]:
-        """Whether anything at all puts each thread after one access, made by the thread of that number."""
+        """Whether anything at all puts each thread after one access, made by the thread or agent of that number.
+
+        A weak entry of a clock serves for a read, and for an agent, which is listed only once its writes are done.
+        """
         ordered = self.follows(threads, others, others, 1 << (others & (WARP_SIZE - 1)).astype(np.int64), times)
         behind = np.zeros(len(threads), bool)
         if are_writes and self.left_early is not None:
@@ -367,8 +405,30 @@ class Ordering:
         askers, whose = np.unique(threads[open_], return_inverse=True)
         for group in by_group(open_, np.array(list(map(id, self.clocks[askers].tolist())))[whose]):
             if clock := self.clocks.item(threads[group[0]]):
-                of_thread, *of_peers = clock.times(clock_keys(others[group], self.block_stride)) > times[group]
+                keys = clock_keys(others[group], self.block_stride)
+                of_thread, *of_peers = clock.times(keys) > times[group]
                 ordered[group] = of_thread | (np.any(of_peers, axis=0) & ~behind[group])
+                if not ordered[group].all():
+                    serves = (others[group] >= self._first_agent) | (not are_writes)
+                    ordered[group] |= serves & clock.covers(~keys, times[group])
+        return ordered
+
+    def all_follow(
+        self, firsts: Indices, width: int, others: Word, times: Word, are_writes: bool = True
+    ) -> NDArray[np.bool_]:
+        """As `follows_each`, for all the `width` threads of one block from each of `firsts`."""
+        if width == 1 or not len(firsts):
+            return self.follows_each(firsts, others, times, are_writes) if len(firsts) else np.ones(0, bool)
+        starts, which = np.unique(firsts, return_inverse=True)
+        met = self.block_time[starts[:, None] + np.arange(width)].min(axis=1)[which]
+        ordered = (others // self.block_stride == (firsts + self.first_number) // self.block_stride) & (met > times)
+        if are_writes and self.left_early is not None:
+            ordered[:] = False
+        if len(rest := np.flatnonzero(~ordered)):
+            asked, which = np.unique(np.stack([firsts[rest], others[rest], times[rest]]), axis=1, return_inverse=True)
+            members = (asked[0, :, None] + np.arange(width)).ravel()
+            answers = self.follows_each(members, asked[1].repeat(width), asked[2].repeat(width), are_writes)
+            ordered[rest] = answers.reshape(-1, width).all(axis=1)[which.ravel()]
         return ordered
 
     def follow_table(self, threads: Indices, others: Indices, times: Indices) -> NDArray[np.bool_]:

@@ -1,7 +1,8 @@
 """Vector clocks (Fidge; Mattern), for the orderings that the times of a block's or a warp's barriers cannot express.
 
 A clock maps threads, warps and blocks to times: all that such a one did before its time precedes the clock's holder. A
-key that is absent has the time 0.
+key that is absent has the time 0. The complement of a key is its *weak* form: such an entry says that those steps have
+been executed, and so that their reads are over, but not that their writes can be seen.
 
 Invariant: a clock's time for a key is the maximum over its own `entries` and those of all its `sources`, at any depth,
 and never changes. So clocks can share their sources, a join costs nothing until `times` is asked, and `_merge` may
@@ -13,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...architectures import WARP_SIZE
 from ...arrays import Indices
@@ -45,6 +47,15 @@ class VectorClock:
         listed, times = self.entries
         found = np.minimum(np.searchsorted(listed, keys), len(listed) - 1)
         return np.where(listed[found] == keys, times[found], 0)
+
+    def covers(self, keys: Indices, times: Indices, weakly: bool = False) -> NDArray[np.bool_]:
+        """Whether it lists each step, given the three rows of `clock_keys` for its thread."""
+        return (self.times(np.concatenate([keys, ~keys]) if weakly else keys) > times).any(axis=0)
+
+    def weakened(self) -> VectorClock:
+        self._merge(published_first=True)
+        keys, times = self.entries
+        return VectorClock([], np.stack([np.minimum(keys, ~keys), times]))
 
     def _merge(self, published_first: bool) -> None:
         """Replaces the sources by their entries.

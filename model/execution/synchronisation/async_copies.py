@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,12 +24,13 @@ from ...errors import FaultKind
 from ...pages import filled
 from ...ptx.syntax import Location
 from ..chunk import Chunk
-from ..memory.accesses import CHECKED_ONLY, Attribution, Memory, byte_in, describe_byte
+from ..memory.accesses import CHECKED_ONLY, TO_THREAD, Attribution, Memory, byte_in, describe_byte
 from ..memory.addresses import WINDOWS
 from ..memory.regions import Region
+from ..races.agents import Agent, agents_of, completion
 from ..races.history import Access
 from ..races.ordering import Ordering
-from ..races.vector_clocks import VectorClock, clock_keys
+from ..races.vector_clocks import VectorClock
 
 _WORD_BYTES = 4
 """Copies move whole aligned words, so that is the grain of the check."""
@@ -106,15 +108,24 @@ class AsyncCopies:
 
     def completion(self, threads: Indices, time: int) -> VectorClock:
         """A clock that lists the copies that these threads had started by that time, and nothing else."""
-        launch = self.chunk.launch
-        keys = clock_keys(threads + self.ordering.first_number + launch.emulated_threads, launch.block_stride)[0]
-        return VectorClock([], np.stack([keys, np.full(len(keys), time + 1)]))
+        return completion(self.chunk.launch, self._agents[threads], time)
+
+    @cached_property
+    def _agents(self) -> Indices:
+        return agents_of(self.chunk.launch, Agent.COPIES, np.arange(self.chunk.count) + self.ordering.first_number)
+
+    def _as_agent(self, copy: AsyncCopy) -> Attribution:
+        def record(region: Region, access: Access) -> None:
+            assert region.history is not None
+            region.history.record_copy(access._replace(time=copy.time, step=copy.position), self._agents)
+
+        return Attribution(record=record)
 
     def abandon(self) -> None:
         """At the end of a chunk. Copies that nobody waited for may yet read their sources, which later blocks reach."""
         for copy in self.pending:
             if any(region.space == "global" for region, _ in self._footprint(copy)):
-                self._fetch(copy, Attribution(copy_start=(copy.time, copy.position)))
+                self._fetch(copy, self._as_agent(copy))
 
     def check_write(self, region: Region, access: Access) -> None:
         """Of any access. A write may not touch what a copy in flight reads or writes."""
@@ -146,7 +157,8 @@ class AsyncCopies:
         threads = access.threads[blank]
         for copy in self.pending:
             unit, stride = max(access.size, copy.size), chunk.launch.block_stride
-            in_flight = ((copy.threads // stride) << 32) | (copy.destinations // unit)
+            destinations, _ = self.memory.owners("shared", copy.destinations, copy.threads)
+            in_flight = ((copy.threads // stride) << 32) | (destinations // unit)
             if (early := np.isin(((threads // stride) << 32) | (addresses // unit), in_flight)).any():
                 place = self.memory.describe("shared", addresses[early.argmax()])
                 detail = f"reads {place}, before the wait for the cp.async at {copy.place}"
@@ -194,7 +206,7 @@ class AsyncCopies:
 
     def _land(self, copy: AsyncCopy) -> None:
         chunk = self.chunk
-        attribution = Attribution(copy_start=(copy.time, copy.position) if chunk.dataflow.copies_signal else None)
+        attribution = self._as_agent(copy) if chunk.dataflow.copies_signal else TO_THREAD
         self._count_users(copy, -1)
         self.memory.store("shared", copy.destinations, self._fetch(copy, attribution), copy.threads, attribution)
 

@@ -14,8 +14,9 @@ from ...domains.words import PLAIN, is_plain
 from ...errors import InputError, UnsupportedError
 from ...execution.code.program import Flow, Program, RegisterFragment, Step
 from ...execution.code.special_registers import TIMERS
+from ...execution.code.waits import Waits
 from ...execution.machine import Action, Machine, Reader, Writer
-from ...execution.memory.addresses import place_variables
+from ...execution.memory.addresses import packs_shared, place_variables
 from ...ptx.inlining import inline_calls
 from ...ptx.syntax import TYPES, Instruction, Kernel, Operand, Register, Special, Type, Variable
 from ..float_caveats import find_caveats
@@ -29,7 +30,7 @@ PRED, B32, U32, S32 = (TYPES[name] for name in ("pred", "b32", "u32", "s32"))
 INTEGER_TYPES = ("u16", "u32", "u64", "s16", "s32", "s64")
 BIT_TYPES = ("b16", "b32", "b64")
 _FLOAT_TYPES = {"f16", "f16x2", "bf16", "bf16x2", "tf32", "f32", "f32x2", "f64", "e4m3", "e5m2", "e4m3x2", "e5m2x2"}
-_INTRODUCED = {"L2::cache_hint": 80, "L2::256B": 80, "cluster": 90}
+_INTRODUCED = {"L2::cache_hint": 80, "L2::256B": 80, "cluster": 90, "shared::cluster": 90}
 """The first architecture with each modifier that several families share."""
 
 Family = Callable[["Decoder"], Step[Machine]]
@@ -140,20 +141,33 @@ def _in_halves(parsed: Instruction) -> Instruction:
     return parsed
 
 
-def _timer_caveats(instructions: Sequence[Instruction]) -> tuple[str, ...]:
+def _timer_caveats(instructions: Iterable[Instruction]) -> tuple[str, ...]:
     reads = ((i, o.name) for i in instructions for o in i.operands if isinstance(o, Special) and o.name in TIMERS)
     return tuple(dict.fromkeys(f"{i.location}: {name} counts the emulator's steps, not time" for i, name in reads))
 
 
-def decode(kernel: Kernel, architecture: Architecture, has_runtime: bool = False) -> Program[Machine]:
+def _block_at_waits(steps: Sequence[Step[Machine]]) -> list[Step[Machine]]:
+    """Gives the reads of a timer that only paced those waits. Their results are never used now, so they leave none."""
+    if not any(step.may_pass for step in steps):
+        return []
+    waits = Waits(steps)
+    for position in waits.blocking:
+        steps[position].flow = Flow.PHASE
+    for step in (timers := waits.pacing_timers()):
+        (register,) = step.writes
+        step.action = lambda m, threads, r=register: m.write(r, threads, m.domain.unwritten(r.type.bits, 1))
+    return timers
+
+
+def decode_steps(kernel: Kernel, architecture: Architecture, has_runtime: bool) -> Program[Machine]:
     kernel = inline_calls(kernel)
     refuse_unmodelled(kernel.instructions)
     addresses, carry = place_variables(kernel), Register("the carry flag", PRED)
-    steps = []
+    steps, packs = [], packs_shared(kernel)
     for parsed in map(_in_halves, map(_in_usual_order, kernel.instructions)):
         name = _family_name(parsed)
         decoder = Decoder(parsed, name, architecture, addresses, carry)
-        decoder.has_runtime = has_runtime
+        decoder.has_runtime, decoder.packs_shared = has_runtime, packs
         decoder.require(max((_INTRODUCED.get(modifier, 0) for modifier in decoder.modifiers), default=0))
         families, has_floats = _FAMILIES[name], not _FLOAT_TYPES.isdisjoint(decoder.modifiers)
         family = families[has_floats] if has_floats in families else families[not has_floats]
@@ -167,5 +181,6 @@ def decode(kernel: Kernel, architecture: Architecture, has_runtime: bool = False
     for variable in addresses:
         if variable.count is None and variable.space != "shared":
             raise InputError(f"{kernel.location}: {variable.name} is defined in another file; define it in this one")
-    caveats = find_caveats(kernel.instructions) + _timer_caveats(kernel.instructions)
-    return Program(kernel, architecture, tuple(steps), addresses, caveats)
+    pacing = _block_at_waits(steps)
+    caveats = find_caveats(kernel.instructions) + _timer_caveats(s.instruction for s in steps if s not in pacing)
+    return Program(kernel, architecture, tuple(steps), addresses, caveats, packs)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...architectures import WARP_SIZE
 from ...arrays import Word
 from ...domains.words import Words
 from ...layouts.table import Layout
@@ -33,8 +32,8 @@ def pack(w: Words, fragment: Word, layout: Layout) -> Word:
 
 def to_matrices(fragment: Word, layout: Layout) -> Word:
     if len(fragment) == 1:
-        fragment = fragment.repeat(WARP_SIZE, axis=0)
-    return fragment.reshape(-1, WARP_SIZE * layout.slots).take(layout.positions, axis=1)
+        fragment = fragment.repeat(layout.lanes, axis=0)
+    return fragment.reshape(-1, layout.lanes * layout.slots).take(layout.positions, axis=1)
 
 
 def contiguous_slots(layout: Layout) -> int:
@@ -48,18 +47,22 @@ def contiguous_slots(layout: Layout) -> int:
 def rows_of(w: Words, registers: Word, layout: Layout, signed: bool) -> Word:
     """[thread, register] to [warp, row, column], where each register is a piece of a row and so moves whole."""
     if len(registers) == 1:
-        registers = registers.repeat(WARP_SIZE, axis=0)
+        registers = registers.repeat(layout.lanes, axis=0)
     step = layout.slots_per_register
-    in_order = registers.reshape(-1, WARP_SIZE * layout.registers).take(layout.positions[:, ::step] // step, axis=1)
+    in_order = registers.reshape(-1, layout.lanes * layout.registers).take(layout.positions[:, ::step] // step, axis=1)
     return unpack(w, in_order.reshape(-1, layout.registers), layout, signed).reshape(-1, *layout.shape)
 
 
 def to_registers(matrices: Word, layout: Layout, threads: int) -> Word:
     """[warp, row, column] to [register, thread], for elements that fill a register."""
     registers = matrices.reshape(len(matrices), -1).take(layout.elements.T, axis=1).swapaxes(0, 1)
-    return np.broadcast_to(registers, (layout.slots, threads // WARP_SIZE, WARP_SIZE)).reshape(layout.slots, threads)
+    return np.broadcast_to(registers, (layout.slots, threads // layout.lanes, layout.lanes)).reshape(
+        layout.slots, threads
+    )
 
 
 def to_fragments(matrices: Word, layout: Layout, threads: int) -> Word:
     fragments = matrices.reshape(len(matrices), -1).take(layout.elements, axis=1)
-    return np.broadcast_to(fragments, (threads // WARP_SIZE, WARP_SIZE, layout.slots)).reshape(threads, layout.slots)
+    return np.broadcast_to(fragments, (threads // layout.lanes, layout.lanes, layout.slots)).reshape(
+        threads, layout.slots
+    )

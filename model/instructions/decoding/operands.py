@@ -45,6 +45,8 @@ class Operands:
         self.fixed: list[int] = []
         self.has_runtime = False
         """Whether the kernel is part of a whole program."""
+        self.packs_shared = False
+        """As `Program.packs_shared`."""
 
     def require(self, capability: int, subject: str = "") -> None:
         if self.architecture.capability < capability:
@@ -80,7 +82,7 @@ class Operands:
 
     def _constant(self, value: Word | Symbol, bits: int) -> Reader:
         self.immediates.append(operand := Immediate(len(self.immediates), bits, value))
-        return lambda machine, _threads: machine.immediate(operand)
+        return lambda machine, threads: machine.immediate(operand, threads)
 
     def _check_width(self, register: Register, type_: Type, wider: bool) -> None:
         if register.type.bits != type_.bits and not (wider and register.type.bits > type_.bits):

@@ -14,7 +14,7 @@ from .tokens import Tokens
 
 SPACES = (".global", ".const", ".shared", ".local", ".param")
 _NOT_MODELLED = {
-    **dict.fromkeys((".explicitcluster", ".reqnctapercluster", ".blocksareclusters"), "clusters of blocks"),
+    ".blocksareclusters": "grids that count clusters",
     **dict.fromkeys((".callprototype", ".calltargets"), "calls through a pointer"),
     **dict.fromkeys((".texref", ".surfref", ".samplerref"), "textures and surfaces"),
     ".b128": "128-bit variables and parameters",

@@ -33,7 +33,15 @@ from .declarations import SPACES, Declarations, LexicalScope
 from .tokens import END, Tokens
 
 _LINKAGE = (".visible", ".extern", ".weak", ".common")
-_LAUNCH_LIMITS = (".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".maxclusterrank")
+_LAUNCH_LIMITS = (
+    ".maxntid",
+    ".reqntid",
+    ".minnctapersm",
+    ".maxnctapersm",
+    ".maxnreg",
+    ".maxclusterrank",
+    ".reqnctapercluster",
+)
 _VECTOR_MEMBERS = {letter: index for letters in ("xyzw", "rgba") for index, letter in enumerate(letters)}
 _MAX_TABLE = 1 << 16
 LIBRARY_FOLDER = "<library>"
@@ -219,16 +227,14 @@ class _Parser(Declarations):
         """Those between the parameters and the body. Returns the limits on a launch."""
         tokens, limits = self.tokens, {}
         while tokens.peek() not in ("{", ";"):
-            start = tokens.position
             if tokens.peek() in _LAUNCH_LIMITS:
                 directive = tokens.take()[1:]
                 limits[directive] = tuple(tokens.separated(tokens.integer))
             elif tokens.accept(".abi_preserve") or tokens.accept(".abi_preserve_control"):
                 tokens.integer()
-            elif tokens.accept(".reqnctapercluster") and set(tokens.separated(tokens.integer)) == {1}:
-                limits["reqnctapercluster"] = (1,)
+            elif tokens.accept(".explicitcluster"):
+                limits["explicitcluster"] = ()
             else:
-                tokens.position = start
                 self.refuse_unmodelled()
                 if isinstance(defined, DeviceFunction) and tokens.accept(".noreturn"):
                     defined.may_return = False

@@ -43,7 +43,7 @@ class Rule(NamedTuple):
     grid: int = 1
     arch: str | None = None
     is_provable: bool = True
-    """Of the right twin. Signals and waits for an mbarrier never are."""
+    """Of the right twin. Signals through memory never are."""
 
     def case(self, cuda_case, is_right):
         wrong, right = self.fillings
@@ -101,7 +101,6 @@ def message(send, receive):
 SYNC = "__syncthreads();"
 SET_UP = f"if (i == 0) {{ init(bars, 64); init(bars + 1, 64); }} {SYNC} "
 SIGNAL = {"grid": 2, "is_provable": False}
-WAITS = {"is_provable": False}
 SPECIFIED = (Machine, "unspecified", lambda _self, _where, value, *_: value)
 NO_MBARRIER_FAULTS = off(Mbarriers, "_refuse")
 LDMATRIX = 'int y; PTX("ldmatrix.sync.aligned.m8n8.x1%s.b16 {%%0}, [%%1];", "=r"(y) : %s); x += y;'
@@ -144,15 +143,15 @@ RULES = {
         ("8", "0"), "reads more than it copies", off(Machine, "report")),
     "own copy before the mbarrier's wait": Rule(
         RACE, SET_UP + "copy(cells + i, a + i); arrive_after_copies(bars); $ x = cells[i];", ("", "wait(bars, 0);"),
-        "no wait between", off(history.History, "record_copy"), **WAITS),
+        "no wait between", off(history.History, "record_copy")),
     "own copy that only others waited for": Rule(
         RACE, SET_UP + "copy(cells + i, a + i); arrive_after_copies(bars); if (warp) wait(bars, 0); else { $ } "
-        "x = cells[i];", ("", "wait_all();"), "no wait between", off(history.History, "record_copy"), **WAITS),
+        "x = cells[i];", ("", "wait_all();"), "no wait between", off(history.History, "record_copy")),
     "a store beside a tracked copy": Rule(
         RACE, SET_UP + "cells[i] = 0; arrive_after_copies(bars); arrive(bars + 1); wait(bars + $, 0); "
         "x += cells[63 - i];", ("0", "1"), "no barrier",
         (AsyncCopies, "completion", lambda self, threads, time: self.ordering.clock_at(
-            self.ordering.snapshot(time + 1), threads)), **WAITS),
+            self.ordering.snapshot(time + 1), threads))),
     "scope of an atomic": Rule(
         RACE, "$(t, 1);", ("atomicAdd_block", "atomicAdd"), "scope is its block",
         with_mode(scope=Scope.DEVICE), grid=2),
@@ -195,7 +194,7 @@ RULES = {
         NO_MBARRIER_FAULTS),
     "mbarrier used after its end": Rule(
         UNDEFINED, "if (i == 0) { init(bars, 1); $ arrive(bars); }", ("invalidate(bars);", ""), "not initialised",
-        off(Mbarriers, "invalidate"), **WAITS),
+        off(Mbarriers, "invalidate")),
     "mbarrier's bytes reused": Rule(
         UNDEFINED, "if (i == 0) { init(bars, 1); $ *(volatile Token*)bars = 0; }", ("", "invalidate(bars);"),
         "touches a valid mbarrier", off(Mbarriers, "check_access")),
@@ -204,34 +203,33 @@ RULES = {
         ("", "*bars = 0;"), "nothing wrote", off(Machine, "require")),
     "mbarrier ended while in use": Rule(
         RACE, SET_UP + "arrive(bars); wait(bars, 0); $ if (i == 0) invalidate(bars);", ("", SYNC), "no barrier",
-        off(Mbarriers, "invalidate"), **WAITS),
+        off(Mbarriers, "invalidate")),
     "arrival that must not complete": Rule(
         UNDEFINED, "if (i == 0) { init(bars, $); arrive_without_completing(bars); }", ("1", "2"), ".noComplete",
-        NO_MBARRIER_FAULTS, **WAITS),
+        NO_MBARRIER_FAULTS),
     "arrival count": Rule(
         UNDEFINED, "if (i == 0) { init(bars, 2); arrive(bars, t[0] + $); }", ("0", "2"), "count of 0",
-        NO_MBARRIER_FAULTS, **WAITS),
+        NO_MBARRIER_FAULTS),
     "phase that nobody waited for": Rule(
         UNDEFINED, "if (i == 0) { init(bars, 1); arrive(bars); $ arrive(bars); }", ("", "wait(bars, 0);"),
-        "before any wait", NO_MBARRIER_FAULTS, **WAITS),
+        "before any wait", NO_MBARRIER_FAULTS),
     "stale token": Rule(
         UNDEFINED, "if (i == 0) { init(bars, 1); Token old = arrive(bars); wait(bars, 0); Token last = arrive(bars); "
-        "wait_for_token(bars, $); }", ("old", "last"), "not of its present or last phase", NO_MBARRIER_FAULTS, **WAITS),
+        "wait_for_token(bars, $); }", ("old", "last"), "not of its present or last phase", NO_MBARRIER_FAULTS),
     "token of another mbarrier": Rule(
         UNDEFINED, SET_UP + "Token first = arrive(bars); arrive(bars + 1); wait_for_token(bars + $, first);",
-        ("1", "0"), "not of its present or last phase", NO_MBARRIER_FAULTS, **WAITS),
+        ("1", "0"), "not of its present or last phase", NO_MBARRIER_FAULTS),
     "bits of a token": Rule(
-        UNWRITTEN, SET_UP + "x += int(arrive(bars)) & $;", ("1", "0"), "nothing wrote", off(Machine, "require"),
-        **WAITS),
+        UNWRITTEN, SET_UP + "x += int(arrive(bars)) & $;", ("1", "0"), "nothing wrote", off(Machine, "require")),
     "parity": Rule(
-        UNDEFINED, SET_UP + "arrive(bars); wait(bars, t[0] + $);", ("2", "0"), "parity 2", NO_MBARRIER_FAULTS, **WAITS),
+        UNDEFINED, SET_UP + "arrive(bars); wait(bars, t[0] + $);", ("2", "0"), "parity 2", NO_MBARRIER_FAULTS),
     "arrival in either phase": Rule(
         NOT_PROMISED, f"if (i == 0) init(bars, 1); {SYNC} if (i == 0) {{ arrive(bars); wait(bars, 0); }} $ "
         'if (warp) RUN("bar.sync 1, 32;"); if (i == 32) { while (LOAD("volatile", t) == 7) {} arrive(bars); }',
-        ("", SYNC), "the phase that", (Mbarriers, "_follow_a_witness", lambda *_: True), **WAITS),
+        ("", SYNC), "the phase that", (Mbarriers, "_follow_one_of", lambda *_: True)),
     "wait that is not repeated": Rule(
         NOT_PROMISED, SET_UP + "arrive(bars); $ (!is_over(bars, 0)) t[i] = 1;", ("if", "while"),
-        "may depend on the order", off(Machine, "depends_on_schedule"), **WAITS),
+        "may depend on the order", off(Machine, "depends_on_schedule")),
     "lanes at two aligned barriers": Rule(
         UNDEFINED, 'if (lane < 16) RUN("barrier.sync$ 0; // one"); else RUN("barrier.sync$ 0; // another");',
         (".aligned", ""), "same aligned barrier", off(Barriers, "_check_lanes")),

@@ -34,12 +34,12 @@ _NULL_PAGE = 1 << 12
 """No object has a generic address below this."""
 
 
-class _Shift(NamedTuple):
+class Shift(NamedTuple):
     coefficients: frozenset[tuple[Placement, int]]
     precision: int
 
 
-def _trailing_zeros(number: int) -> int:
+def trailing_zeros(number: int) -> int:
     return (number & -number).bit_length() - 1 if number else 64
 
 
@@ -51,25 +51,23 @@ class _Rules:
         self.is_declared = is_declared
 
     def _steady_bits(self, placement: Placement, coefficient: int) -> int:
-        return _trailing_zeros(
-            coefficient * (placement.declared_alignment if self.is_declared else placement.alignment)
-        )
+        return trailing_zeros(coefficient * (placement.declared_alignment if self.is_declared else placement.alignment))
 
-    def known_bits(self, shift: _Shift) -> int:
+    def known_bits(self, shift: Shift) -> int:
         """How many low bits of the real word are those of the value."""
         return min([shift.precision, *(self._steady_bits(*term) for term in shift.coefficients)])
 
-    def shift(self, coefficients: Iterable[tuple[Placement, int]], precision: int) -> _Shift:
+    def shift(self, coefficients: Iterable[tuple[Placement, int]], precision: int) -> Shift:
         precision, sums = min(precision, self.bits), {}
         for placement, coefficient in coefficients:
             sums[placement] = (sums.get(placement, 0) + coefficient) % (1 << precision)
         kept = frozenset(term for term in sums.items() if self._steady_bits(*term) < precision)
-        return _Shift(kept, 64 if not kept and precision == self.bits else precision)
+        return Shift(kept, 64 if not kept and precision == self.bits else precision)
 
-    def scaled(self, a: _Shift, factor: int) -> _Shift:
-        return self.shift(((p, c * factor) for p, c in a.coefficients), a.precision + _trailing_zeros(factor))
+    def scaled(self, a: Shift, factor: int) -> Shift:
+        return self.shift(((p, c * factor) for p, c in a.coefficients), a.precision + trailing_zeros(factor))
 
-    def apply(self, op: str, a: _Shift, b: _Shift, number: int | None) -> _Shift:
+    def apply(self, op: str, a: Shift, b: Shift, number: int | None) -> Shift:
         """`number` is the value of the second operand, if that is exact."""
         known, ones = self.known_bits(a), (1 << self.bits) - 1
         if op in ("add", "sub"):
@@ -89,22 +87,22 @@ class _Rules:
             case "xor" if number == ones:
                 return self.scaled(a, -1)
             case "and" if not (number >> known) & 1:
-                return self.shift((), known + _trailing_zeros(number >> known))
+                return self.shift((), known + trailing_zeros(number >> known))
         assert op in ("and", "or", "xor")
         # Changing known bits adds a known amount. The sum stays right up to the first unknown bit that is changed.
         changed = ones & ~number if op == "and" else number
-        return self.shift(a.coefficients, min(a.precision, known + _trailing_zeros(changed >> known)))
+        return self.shift(a.coefficients, min(a.precision, known + trailing_zeros(changed >> known)))
 
 
 def _is_shifted(a: Word) -> bool:
     return a.dtype.names is not None
 
 
-def _parts(a: Word) -> tuple[Word, Word]:
+def value_and_shift(a: Word) -> tuple[Word, Word]:
     return (a["value"], a["shift"]) if _is_shifted(a) else (a, np.zeros(1, np.int32))  # pyright: ignore
 
 
-def _shifted(value: Word, shifts: Any) -> Word:
+def shifted(value: Word, shifts: Any) -> Word:
     if not np.any(shifts):
         return value
     word = np.empty(np.broadcast(value, shifts).shape, _SHIFTED[PLAIN.width(value)])
@@ -112,7 +110,7 @@ def _shifted(value: Word, shifts: Any) -> Word:
     return word
 
 
-def _each(function: Callable[..., int], *columns: Word) -> NDArray[np.int64]:
+def each(function: Callable[..., int], *columns: Word) -> NDArray[np.int64]:
     """Threads mostly agree, so one call mostly serves them all."""
     if all((column == column.flat[0]).all() for column in columns):
         return np.array([function(*(column.item(0) for column in columns))], np.int64)
@@ -150,19 +148,19 @@ class PlacedWords(SymbolicWords):
     def __init__(self, check_time: Callable[[], None]) -> None:
         super().__init__(check_time)
         self.assumptions: dict[str, None] = {}
-        self._shifts = [_Shift(frozenset(), 64)]
+        self._shifts = [Shift(frozenset(), 64)]
         self._numbers = {self._shifts[EXACT]: EXACT}
-        self._unknown = self._number(_Shift(frozenset(), 0))
+        self._unknown = self._number(Shift(frozenset(), 0))
         self.result_shift = cache(self._result_shift)
         self.resized_shift = cache(self._resized_shift)
 
-    def _number(self, shift: _Shift) -> int:
+    def _number(self, shift: Shift) -> int:
         if shift not in self._numbers:
             self._numbers[shift] = len(self._shifts)
             self._shifts.append(shift)
         return self._numbers[shift]
 
-    def _by_rule(self, bits: int, rule: Callable[[_Rules], _Shift], *operands: int) -> int:
+    def _by_rule(self, bits: int, rule: Callable[[_Rules], Shift], *operands: int) -> int:
         if (shift := rule(_Rules(bits, False))) != rule(_Rules(bits, True)):
             placements = (placement for number in operands for placement, _ in self._shifts[number].coefficients)
             self.assumptions |= {p.packing_assumption: None for p in placements if p.alignment > p.declared_alignment}
@@ -197,7 +195,7 @@ class PlacedWords(SymbolicWords):
 
     def _where(self, a: Word, holds: Callable[[Pointee, Word], Any]) -> NDArray[np.bool_]:
         """Which words move with one object, and meet a condition on it and on their distances from its start."""
-        value, shifts = np.broadcast_arrays(*_parts(a))
+        value, shifts = np.broadcast_arrays(*value_and_shift(a))
         bits, found = PLAIN.width(value), np.zeros(value.shape, bool)
         for number in np.unique(shifts).tolist():
             if (pointee := self.pointee(number)) is not None:
@@ -218,7 +216,7 @@ class PlacedWords(SymbolicWords):
 
     def placed(self, address: Word, placement: Placement) -> Word:
         bits = PLAIN.width(address)
-        return _shifted(address, self._number(_Rules(bits, True).shift([(placement, 1)], bits)))
+        return shifted(address, self._number(_Rules(bits, True).shift([(placement, 1)], bits)))
 
     def as_address(self, a: Word, space: str, offset: int, launch: int) -> Word:
         if (a := self.settle(a)).dtype == object:
@@ -230,8 +228,8 @@ class PlacedWords(SymbolicWords):
             is_near = (-size <= distances + offset) & (distances + offset <= 2 * size)
             return pointee.is_reached(space, launch) & is_near
 
-        value = np.ascontiguousarray(_parts(a)[0])
-        return value if self._where(a, holds).all() else _shifted(value, self._unknown)
+        value = np.ascontiguousarray(value_and_shift(a)[0])
+        return value if self._where(a, holds).all() else shifted(value, self._unknown)
 
     def as_pointer(self, a: Word) -> Word:
         """Where the windows lie is not known either, so nothing can be said of any other number."""
@@ -239,21 +237,27 @@ class PlacedWords(SymbolicWords):
         is_known = self._is_null(addresses) | self._is_within(addresses, past_end=1)
         if is_known.all():
             return self.revealed(a)
-        return self.select(is_known, self.revealed(a), self.add(a, _shifted(constant(0, 64), self._unknown)))
+        return self.select(is_known, self.revealed(a), self.add(a, shifted(constant(0, 64), self._unknown)))
+
+    def opaque(self, a: Word) -> Word:
+        """Each is unwritten to a proof, whatever its detail."""
+        return np.array([self.term("unwritten", self.width(a), (), value) for value in a.tolist()], object)
 
     def revealed(self, a: Word) -> Word:
-        return np.ascontiguousarray(_parts(self._without_other_terms(a, EXACT))[0])
+        if a.dtype == object and all(term.op == "unwritten" and term.detail is not None for term in a.flat):
+            return np.array([term.detail for term in a.flat], UNSIGNED[self.width(a)]).reshape(a.shape)
+        return np.ascontiguousarray(value_and_shift(self._without_other_terms(a, EXACT))[0])
 
     def _without_other_terms(self, a: Word, shift: int) -> Word:
         """Each term that is neither a constant nor an address becomes zero, with this shift."""
         if a.dtype != object:
             return a
-        stand_in = self.lift(_shifted(constant(0, self.width(a)), shift))[0]
+        stand_in = self.lift(shifted(constant(0, self.width(a)), shift))[0]
         kept = [term if term.op in ("const", "address") else stand_in for term in a.flat]
         return self.settle(np.array(kept, object).reshape(a.shape))
 
     def _is_null(self, a: Word) -> NDArray[np.bool_]:
-        return (_parts(a)[0] == 0) & (_parts(a)[1] == EXACT)
+        return (value_and_shift(a)[0] == 0) & (value_and_shift(a)[1] == EXACT)
 
     def _is_within(self, a: Word, past_end: int) -> NDArray[np.bool_]:
         """Which words are generic addresses of an object's bytes, or of so many after them."""
@@ -265,7 +269,7 @@ class PlacedWords(SymbolicWords):
         return self._where(a, holds)
 
     def width(self, a: Word) -> int:
-        return super().width(_parts(a)[0])
+        return super().width(value_and_shift(a)[0])
 
     def lift(self, a: Word) -> Word:
         if not _is_shifted(a):
@@ -275,20 +279,20 @@ class PlacedWords(SymbolicWords):
         def term(value: int, shift: int) -> Term:
             return self.term("address", bits, (), (value, shift)) if shift else self.term("const", bits, (), value)
 
-        return np.asarray(np.frompyfunc(term, 2, 1)(*_parts(a)), object)
+        return np.asarray(np.frompyfunc(term, 2, 1)(*value_and_shift(a)), object)
 
     def settle(self, a: Word) -> Word:
         if _is_shifted(a):
-            return a if _parts(a)[1].any() else np.ascontiguousarray(_parts(a)[0])
+            return a if value_and_shift(a)[1].any() else np.ascontiguousarray(value_and_shift(a)[0])
         if is_plain(a) or any(term.op != "const" and term.op != "address" for term in a.flat):
             return a
         values, shifts = zip(*(term.detail if term.op == "address" else (term.detail, EXACT) for term in a.flat))
-        return _shifted(np.array(values, UNSIGNED[self.width(a)]).reshape(a.shape), np.reshape(shifts, a.shape))
+        return shifted(np.array(values, UNSIGNED[self.width(a)]).reshape(a.shape), np.reshape(shifts, a.shape))
 
     def select(self, condition: Word, a: Word, b: Word | int) -> Word:
         b = self.like(a, b)
         if is_plain(condition) and a.dtype != object and b.dtype != object:
-            return _shifted(*(np.where(condition, x, y) for x, y in zip(_parts(a), _parts(b))))
+            return shifted(*(np.where(condition, x, y) for x, y in zip(value_and_shift(a), value_and_shift(b))))
         return super().select(condition, a, b)
 
     def _lanewise(self, op: str, bits: int, plain: Callable[..., Word], *operands: Word, detail: Any = None) -> Word:
@@ -335,7 +339,7 @@ class PlacedWords(SymbolicWords):
         """None if only a term can stand for the result."""
         if op in ("apply", "mul_high") or any(operand.dtype == object for operand in operands):
             return None
-        values, shifts = zip(*map(_parts, operands))
+        values, shifts = zip(*map(value_and_shift, operands))
         value = plain(*map(np.ascontiguousarray, values))
         if op == "less":
             is_known = self._unwrapped(operands[0], detail) & self._unwrapped(operands[1], detail)
@@ -343,19 +347,19 @@ class PlacedWords(SymbolicWords):
         if op == "equal":
             return value if self._decides_equality(*operands) else None
         if op in ("extract", "zext", "sext"):
-            resized = _each(lambda shift: self.resized_shift(bits, self.width(values[0]), shift), shifts[0])
+            resized = each(lambda shift: self.resized_shift(bits, self.width(values[0]), shift), shifts[0])
             if op != "extract" and (is_exact := self._unwrapped(operands[0])).any():
-                widened = _each(lambda shift: self._number(self._shifts[shift]._replace(precision=bits)), shifts[0])
+                widened = each(lambda shift: self._number(self._shifts[shift]._replace(precision=bits)), shifts[0])
                 resized = np.where(is_exact, widened, resized)
-            return None if bits == 1 and resized.any() else _shifted(value, resized)
+            return None if bits == 1 and resized.any() else shifted(value, resized)
         # Only the value of an exact operand matters to the shift, and in a sum not even that.
         numbers = [] if op in ("add", "sub") else [np.where(s == EXACT, v, 0) for v, s in zip(values, shifts)]
-        return _shifted(value, _each(lambda *key: self.result_shift(op, bits, *key), *shifts, *numbers))
+        return shifted(value, each(lambda *key: self.result_shift(op, bits, *key), *shifts, *numbers))
 
     def _decides_equality(self, a: Word, b: Word) -> bool:
         """Whether the real words are equal exactly where the values are."""
-        (value, shifts), bits = _parts(self.sub(a, b)), self.width(a)
-        known = _each(lambda shift: min(63, _Rules(bits, True).known_bits(self._shifts[shift])), shifts)
+        (value, shifts), bits = value_and_shift(self.sub(a, b)), self.width(a)
+        known = each(lambda shift: min(63, _Rules(bits, True).known_bits(self._shifts[shift])), shifts)
         low_bits_differ = value.astype(np.uint64) & ((1 << known.astype(np.uint64)) - np.uint64(1)) != 0
         # One byte past the end of an object may be the start of the next, but is not null.
         are_within = self._is_within(a, past_end=0) & self._is_within(b, past_end=0)

@@ -31,7 +31,7 @@ class Term:
     vector: whether signed, or None if its product keeps too few bits to tell. dot: (row, column) in its product.
     apply: the `Function`. float_dot, whose arguments are a row, a column and an element of C: (row, column,
     `FloatProduct`). blank, which is what an output held before: (buffer, flat index, a number for that copy of the
-    buffer). address: see `placement.py`. Otherwise None.
+    buffer). address: see `placement.py`. unwritten: the bits of an opaque word, if it is one. Otherwise None.
     """
 
     op: str

@@ -12,7 +12,7 @@ from ......model.domains.words import Storage
 from ......model.errors import Fault, FaultKind
 from ......model.execution.chunk import Chunk
 from ......model.numerics.fusion import FusableProduct
-from ..placement import PlacedWords
+from ..descriptors import DescribedWords
 from ..terms import Term
 from .conflicts import Conflicts
 from .guards import ALWAYS, NEVER, Guard, Guards
@@ -44,7 +44,7 @@ def _may_fuse(term: Term) -> bool:
     return term.op == "apply" and isinstance(term.detail.compute, FusableProduct)
 
 
-class GuardedWords(PlacedWords):
+class GuardedWords(DescribedWords):
     follows_all_paths = True
 
     def __init__(self, check_time: Callable[[], None], guide: Guide) -> None:

@@ -231,10 +231,11 @@ class GuardedMemory(Memory):
         for target in targets:
             by_region[target.region].append(target)
         for region, own in by_region.items():
-            if chunk.dataflow.has_mbarriers or (is_write and region.history and region.history.published):
+            is_hopper = chunk.dataflow.has_agents or self.has_ranks
+            if is_hopper or chunk.dataflow.has_mbarriers or (is_write and region.history and region.history.published):
                 raise DataDependenceError(
                     f"{chunk.instruction.location}: this access depends on data, and a proof does not follow that "
-                    "beside an mbarrier or a released flag"
+                    "beside an mbarrier, a released flag, a cluster, wgmma or a bulk copy"
                 )
             distances = np.concatenate([np.array(target.places) for target in own])
             threads = np.repeat([target.thread for target in own], [len(target.places) for target in own])

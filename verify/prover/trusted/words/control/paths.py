@@ -40,7 +40,7 @@ from .order import Order
 MAX_ROUNDS = 1 << 13
 """Of one loop, that depend on data."""
 _ALL_LANES = 0xFFFFFFFF
-_UNGUARDED = ("async_copies", "mbarriers", "uniformity", "ordering")
+_UNGUARDED = ("async_copies", "mbarriers", "uniformity", "ordering", "clusters", "in_flight")
 """The parts of a machine that know nothing of guards."""
 
 

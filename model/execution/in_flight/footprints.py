@@ -1,0 +1,134 @@
+"""The accesses of bulk copies and warpgroup products: checked at their start, and recorded under their agents.
+
+The data moves at once. That is sound because any access that could tell is a race: it conflicts with the agent's, and
+does not follow the event that completes it.
+
+Invariant: an agent's access is recorded only after every thread that starts it was found to follow each earlier access
+that it conflicts with, and a proxy fence to follow each such write through another proxy. Whatever follows a write
+then follows all those, so the write replaces them in the history.
+
+Two things are accepted without a proxy fence, since NVIDIA's own kernels have none: a write by `cp.async`, and an
+ordinary read that a bulk copy then overwrites.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...arrays import Indices
+from ...errors import FaultKind
+from ..chunk import Chunk
+from ..memory.accesses import Attribution, describe_byte
+from ..memory.regions import Region
+from ..races.agents import describe_agent
+from ..races.history import Access, AccessMode, Conflicts, Proxy
+from ..races.ordering import Ordering
+from ..synchronisation.clusters import Clusters
+from .proxies import Proxies, Writes
+
+_COPIES_NEED_NO_FENCE = (
+    "what cp.async wrote reaches wgmma and bulk copies with no proxy fence, as CUTLASS and Triton assume"
+)
+_READS_NEED_NO_FENCE = "a bulk copy may overwrite what threads have read with no proxy fence, as CUTLASS assumes"
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What the accesses of one instruction have in common. Each bears the first of the threads that start it."""
+
+    agents: Indices
+    """For each thread of the chunk, the agent of the accesses that bear it."""
+    proxy: Proxy = Proxy.ASYNC
+    width: int = 1
+    """How many threads start each access together."""
+    slot: Callable[[Indices], Indices] | None = None
+    """For reads of shared memory: a number for each thread, such that no two agents of a block have the same."""
+    reduction: str = ""
+    """The operation of writes that combine with what is there."""
+    commutes: bool = False
+    fence: Hashable = None
+    """The kind of fence that it needs, if that is not the async proxy's for its state space."""
+
+
+def _runs(conflicts: Conflicts, threads: Indices) -> tuple[Conflicts, Indices]:
+    """Without those that differ from the one before only in their place."""
+    threads = threads[conflicts.which]
+    is_new = np.ones(len(threads), bool)
+    is_new[1:] = (threads[1:] != threads[:-1]) | (np.diff(conflicts.others) != 0) | (np.diff(conflicts.times) != 0)
+    return conflicts.only(starts := np.flatnonzero(is_new)), threads[starts]
+
+
+class Footprints:
+    def __init__(self, chunk: Chunk, ordering: Ordering, proxies: Proxies, clusters: Clusters) -> None:
+        self.chunk = chunk
+        self.ordering = ordering
+        self.proxies = proxies
+        self.clusters = clusters
+
+    def attribution(self, footprint: Footprint, writes: bool) -> Attribution:
+        mode = AccessMode(writes, proxy=footprint.proxy, by_agent=True, reduction=footprint.reduction if writes else "")
+        return Attribution(record=partial(self._record, footprint), mode=mode, agents=footprint.agents)
+
+    def _record(self, footprint: Footprint, region: Region, access: Access) -> None:
+        history = region.history
+        assert history is not None
+        granules, threads, span = history.granules(access)
+        mode, agents = access.mode, footprint.agents[threads]
+        for found in history.conflicts(granules, mode):
+            if mode.reduction and found.mode == mode:
+                if not footprint.commutes:
+                    self._check_turns(*_runs(found, threads))
+            else:
+                self._check(footprint, region, access, span, *_runs(found, threads))
+        if mode.writes and not mode.reduction:
+            if (twice := history.replace(granules, agents, access)) is not None:
+                place = describe_byte(region, access.offsets[twice // span])
+                self.chunk.report(FaultKind.RACE, f"writes {place}, as another copy does at once", threads[twice])
+        elif footprint.slot is None:
+            history.add(granules, agents, access)
+        else:
+            slots = footprint.slot(threads)
+            for slot in range(slots.min(), slots.max() + 1):
+                if len(own := np.flatnonzero(slots == slot)):
+                    history.add(granules[own], agents[own], access._replace(mode=mode._replace(slot=slot)))
+
+    def _check_turns(self, found: Conflicts, threads: Indices) -> None:
+        if not self.ordering.follows_each(threads, found.others, found.times, are_writes=True).all():
+            self.chunk.depends_on_schedule(f"the value that {self.chunk.instruction.mnemonic} leaves in memory")
+
+    def _check(
+        self, footprint: Footprint, region: Region, access: Access, span: int, found: Conflicts, firsts: Indices
+    ) -> None:
+        chunk, other, writes = self.chunk, found.mode, Writes(firsts, footprint.width, found.others, found.times)
+
+        def report(index: int, cause: str) -> None:
+            who, step = describe_agent(chunk.launch, int(found.others[index])), chunk.program.steps[found.steps[index]]
+            place = describe_byte(region, access.offsets[found.which[index] // span])
+            detail = (
+                f"{'writes' if access.mode.writes else 'reads'} {place}, which {who} "
+                f"{'wrote' if other.writes else 'read'} at {step.instruction.location}, {cause}"
+            )
+            chunk.report(FaultKind.RACE, detail, firsts[index])
+
+        if other.is_noncoherent:
+            return report(0, "but a non-coherent load needs bytes that the launch never writes")
+        if not (ordered := self.ordering.all_follow(*writes, are_writes=other.writes)).all():
+            is_agent = found.others[ordered.argmin()] >= chunk.launch.emulated_threads
+            return report(int(ordered.argmin()), f"with no {'wait' if is_agent else 'barrier'} between them")
+        if other.proxy is footprint.proxy or footprint.proxy is Proxy.GENERIC:
+            return
+        if not other.writes:
+            chunk.remarks.assumptions[_READS_NEED_NO_FENCE] = None
+            return
+        unfenced = self.proxies.unfenced(footprint.fence or region.space, writes)
+        if footprint.proxy is Proxy.ASYNC:
+            is_copied = np.isin(found.steps[unfenced], chunk.dataflow.copy_positions)
+            if is_copied.any():
+                chunk.remarks.assumptions[_COPIES_NEED_NO_FENCE] = None
+            unfenced = unfenced[~is_copied]
+        if len(unfenced):
+            report(int(unfenced[0]), f"with no {footprint.proxy.value} between them")
