@@ -45,3 +45,21 @@ def test_no_thread_is_left_behind(monkeypatch, ending):
         with pytest.raises(KeyboardInterrupt if ending == "Ctrl-C" else GaveUp):
             solver.first_unproved([ENDLESS, *TRUE], Deadline(10**6 if ending == "Ctrl-C" else 0.3), progress)
     assert set(threading.enumerate()) == before
+
+
+def test_an_obligation_that_no_worker_gets_is_not_taken_for_proved():
+    of_no_batch = Obligation("arithmetic", below(1).text)
+    with pytest.raises(GaveUp, match="not put to Z3"):
+        solver.first_unproved([*TRUE[:3], of_no_batch], Deadline(300), lambda *_: None)
+
+
+def test_a_worker_that_dies_proves_nothing(monkeypatch):
+    def check(_, text, deadline):
+        if text == TRUE[-1].text:
+            raise MemoryError
+        return "unsat"
+
+    monkeypatch.setattr(solver.Session, "check", check)
+    monkeypatch.setattr(solver.Session, "evaluate", lambda *_: "")
+    with pytest.raises(MemoryError):
+        solver.first_unproved(TRUE, Deadline(300), lambda *_: None)

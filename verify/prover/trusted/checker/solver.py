@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import product
 from threading import Event, get_ident
 
-from ....deadline import Deadline
+from ....deadline import Deadline, GaveUp
 from .obligations import LOGICS, Obligation, ObligationKind
 
 _BATCH = 64
@@ -123,6 +123,8 @@ def first_unproved(
                 return result
             done += result
             progress(done, len(pending))
+        if done != len(pending):
+            raise GaveUp("an obligation was not put to Z3, which is a bug in warpproof")
         return None
     finally:
         # After a failure or Ctrl-C. Z3 hears an interrupt only during a check, so it is sent until all have ended.

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from operator import index
 
 from ..certificate.claims import Equation, FloorClaim, Range, SignClaim
 from ..certificate.definitions import Products, Sum
@@ -30,7 +31,7 @@ class Integers:
         self._equalities: dict[LinearForm, LinearForm] = {}
         """Bits that are set only where a form is zero."""
         self._restate = self.adviser.restate if isinstance(self.adviser, Restater) else None
-        self._zeros: set[LinearForm] = set()
+        self._zeros: dict[LinearForm, LinearForm] = {}
         self.is_wide = isinstance(self.adviser, WideAdviser)
         if isinstance(self.adviser, WideAdviser):
             self.adviser.begin(theory.define)
@@ -45,11 +46,12 @@ class Integers:
             return form
         factor, zero, modulus, premises = restatement
         if zero not in self._zeros:
-            self._zeros.add(zero)
+            self._zeros[zero] = zero
             # This says that 0 <= zero + modulus - 1 < 2 modulus - 1, where the only multiple of the modulus is zero.
             self.theory.claims.append(FloorClaim(zero + (modulus - 1), 2 * modulus - 1, LinearForm(), premises))
             self.theory.lemmas.append(Equation(zero, modulus))
-        return form - zero * factor
+        # Only what is recorded is validated. An equal form of numpy's integers could wrap, and so could the factor.
+        return form - self._zeros[zero] * index(factor)
 
     def floor(self, form: LinearForm, divisor: int) -> LinearForm:
         if divisor == 1:
@@ -110,8 +112,9 @@ class Integers:
         if not (self.is_wide and isinstance(self.adviser, WideAdviser) and form.terms):
             return form
         same, premises = self.adviser.word(form)
-        if same != form:
-            self.theory.claims.append(FloorClaim(form, 1, same, premises))
+        if same == form:
+            return form
+        self.theory.claims.append(FloorClaim(form, 1, same, premises))
         return same
 
     def dot(self, pairs: Iterable[tuple[Multiple, Multiple]]) -> LinearForm:
