@@ -161,6 +161,17 @@ def test_the_verdict_is_shown_when_a_file_cannot_be_written(file, option):
     assert (result.exit_code, answer[key]) == (2, value) and "Not a directory" in answer["error"]
 
 
+def test_what_the_scripts_leave_out_is_said(tmp_path, monkeypatch):
+    command = "prove", EXAMPLES / "amx-outer-product", "--smt", tmp_path
+    assert (
+        "every step but" not in warpproof(*command).stdout and "check-sat" in (tmp_path / "identity.smt2").read_text()
+    )
+    monkeypatch.setattr("warpproof.verify.prover.trusted.checker.check._SHOWN_IDENTITY_WORK", -1)
+    assert (
+        "every step but" in warpproof(*command).stdout and "check-sat" not in (tmp_path / "identity.smt2").read_text()
+    )
+
+
 def test_scripts_are_saved_for_each_case(tmp_path):
     assert warpproof("prove", *[EXAMPLES / "amx-outer-product"] * 2, "--smt", tmp_path).exit_code == 0
     for number in "12":
