@@ -5,10 +5,34 @@ rule of PTX or of the case format, mostly so that the emulator's own picks still
 right twin, which must be proved.
 """
 
-from .seeded import control, corners, guarded, memory_rules, modular, rare_faults, targets, unstated, warp_rules, wide
+from .seeded import (
+    control,
+    corners,
+    guarded,
+    memory_rules,
+    modular,
+    rare_faults,
+    targets,
+    transforms,
+    unstated,
+    warp_rules,
+    wide,
+)
 
 FAMILIES = {
     family.name: family
-    for module in (guarded, corners, modular, rare_faults, memory_rules, warp_rules, targets, unstated, control, wide)
+    for module in (
+        guarded,
+        corners,
+        modular,
+        transforms,
+        rare_faults,
+        memory_rules,
+        warp_rules,
+        targets,
+        unstated,
+        control,
+        wide,
+    )
     for family in module.FAMILIES
 }

@@ -133,7 +133,7 @@ def _answer(result, solver_answers):
 
 def examine(trial):
     start, flaw = process_time(), ""
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, FAMILIES[trial.family].setting():
         try:
             case = trial.case.saved(Path(folder))
             flaw = _flaw(trial, case)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -40,6 +41,8 @@ class Family:
     """Whether refusing the case is a right answer. Elsewhere a refusal means that the mutant is badly written."""
     provable: bool = True
     """If no kernel of this kind is ever proved, a run must fault on the mutant and not on its twin."""
+    setting: Callable = nullcontext
+    """Gives the context in which its mutants and twins are examined."""
 
     def mutants(self, seed, count):
         """Yields (variant, mutant). A smaller count gives the first mutants of a larger one."""
