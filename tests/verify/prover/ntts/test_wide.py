@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.mutants.seeded import transforms
 from tests.paths import EXAMPLES
 from warpproof.backends import Case, Input, Output, Table
 from warpproof.verify import Verdict, prove
+from warpproof.verify.prover.trusted.checker import solver
 from warpproof.verify.prover.trusted.checker.polynomials import Expander
 
 Q = 2**60 - 2**18 + 1
@@ -43,6 +45,13 @@ def test_an_ntt_is_proved_with_no_output_multiplied_out_alone(monkeypatch, kerne
     assert result.verdict is Verdict.PROVED, result.message
 
 
+@pytest.mark.parametrize(("kernel", "product"), STYLES)
+def test_a_short_ntt_goes_to_the_normaliser_first(kernel, product):
+    stages = set()
+    result = prove(wide_case(kernel, product, 4), progress=lambda stage, *_: stages.add(stage))
+    assert result.verdict is Verdict.PROVED and "following carries" not in stages
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(("kernel", "product"), STYLES[:2])
 def test_one_wrong_twiddle_is_refuted(kernel, product):
@@ -53,6 +62,16 @@ def test_one_wrong_twiddle_is_refuted(kernel, product):
 @pytest.mark.parametrize(("kernel", "product"), STYLES[:2])
 def test_the_checker_alone_stops_one_wrong_twiddle(credulous, kernel, product):
     assert "Z3 did not confirm" in prove(wide_case(kernel, product, 64, slip=5)).message
+
+
+@pytest.mark.parametrize("family", transforms.FAMILIES, ids=lambda family: family.name)
+def test_the_checker_alone_stops_a_rare_mutant(credulous, monkeypatch, tmp_path, family):
+    ((_, mutant),) = family.mutants(0, 1)
+    case = mutant.wrong.saved(tmp_path)
+    with family.setting():
+        assert "Z3 did not confirm" in prove(case).message
+        monkeypatch.setattr(solver, "first_unproved", lambda *_: None)
+        assert prove(case).verdict is Verdict.PROVED, "the fault fools nobody"
 
 
 @pytest.mark.slow

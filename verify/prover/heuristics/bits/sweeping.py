@@ -15,13 +15,18 @@ from ...trusted.words.terms import Term
 from . import drafts
 from .cuts import Cuts
 from .fitting import weighted_sum
-from .shapes import LOGIC, Shapes, has_gaps, ones
+from .shapes import LOGIC, Shape, Shapes, has_gaps, ones
 from .simulation import CONSTANT_SIGNATURE, bit_signatures
 
 _CANDIDATES = 3
 """Of the words with the same samples, which differ only on rare inputs."""
 _WHOLE_WORD = 16
 _NONE: frozenset[Term] = frozenset()
+
+
+def _joins_sums(term: Term, shape: Shape) -> bool:
+    """As with two residues in a word. That is a wiring only by their ranges, which bit vectors take long to see."""
+    return term.op == "or" and not shape.depth and {arg.op for arg in term.args} in ({"shl", "add"}, {"shl", "sub"})
 
 
 class Sweep:
@@ -63,6 +68,7 @@ class Sweep:
         shape, samples = self.shapes[term], self.simulation[term]
         alike = self._words[term.bits, hash(samples.tobytes())]
         has_own_bits = not shape.is_wiring and (original in self._read_as_bits or term.op in LOGIC or shape.heat > 0)
+        has_own_bits = has_own_bits and not _joins_sums(term, shape)
         repeating = _NONE.union(*(self._repeating.get(arg, _NONE) for arg in term.args)) if shape.is_wiring else _NONE
         signatures = bit_signatures(samples, term.bits) if has_own_bits or repeating else None
         is_whole = original in self._roots or (shape.possible.bit_count() >= _WHOLE_WORD and not shape.is_mask)

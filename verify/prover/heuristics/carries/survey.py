@@ -12,6 +12,8 @@ from ...trusted.words.terms import Term
 _MOST_TERMS = 60_000
 _MOST_OPERAND_WORDS = 64
 """An output that depends on more is that of a transform or a matrix product, which the normaliser does faster."""
+_MOST_SCALED_WORDS = 3
+"""The same, if all products are by constants, as in a short transform."""
 _XORS_PER_OUTPUT = 2
 
 
@@ -57,7 +59,14 @@ def _prospect(terms: Sequence[Term], roots: Sequence[Term], has_limbs: bool) -> 
     xors = sum(t.op == "xor" and t.bits > 1 and all(arg.op != "const" for arg in t.args) for t in terms)
     if xors > _XORS_PER_OUTPUT * len(roots):
         return Prospect.NEVER
-    return Prospect.FIRST if has_limbs or _operand_words(roots[0]) <= _MOST_OPERAND_WORDS else Prospect.LAST
+    most_words = _MOST_SCALED_WORDS if _only_scales(terms) else _MOST_OPERAND_WORDS
+    return Prospect.FIRST if has_limbs or _operand_words(roots[0]) <= most_words else Prospect.LAST
+
+
+def _only_scales(terms: Sequence[Term]) -> bool:
+    """Whether it multiplies, but only by constants."""
+    products = [term for term in terms if term.op in ("mul", "mul_high")]
+    return bool(products) and all(any(arg.op == "const" for arg in term.args) for term in products)
 
 
 def _is_wide(term: Term) -> bool:

@@ -32,6 +32,7 @@ _LONGEST_FORM = 16
 _LONGEST_WEIGHTED_SUM = 3
 _SHORT_SUM = 8
 _CANCELLATIONS = 3
+_HALVES = (2**16, 2**32)
 _NARROWEST_NAMED = 64
 """Below this width a form is likely a quotient with its correction, which must stay related to its dividend."""
 
@@ -104,7 +105,17 @@ class Normaliser:
 
     def deserves_a_name(self, form: LinearForm) -> bool:
         """A reduction has just happened, whose bounds would be costly to find again; or the form is getting long."""
-        return len(form.terms) > self._longest(form) or self._is_reduced(form)
+        return (len(form.terms) > self._longest(form) or self._is_reduced(form)) and not self._is_pair(form)
+
+    def _is_pair(self, form: LinearForm) -> bool:
+        """Whether it is two numbers in the halves of a word, which a name would no longer let be taken apart."""
+        definitions = self.table.definitions
+        for unit in _HALVES if len(form.terms) <= 2 * _LONGEST_FORM else ():
+            if any(abs(c) == unit and isinstance(definitions[s], Element | Sum) for s, c in form.terms.items()):
+                low, high = self.bounds.interval(_split(form, unit, centred=False)[1])
+                if 0 < high - low < unit:
+                    return True
+        return False
 
     def _longest(self, form: LinearForm) -> int:
         """A name hides no quotient if the form has none, and no multiple of a divisor in a butterfly's plain sum."""
@@ -242,6 +253,8 @@ class Normaliser:
         low, high, premises = self.bound(form)
         if low >= 0 or high < 0:
             return Proposal(LinearForm(int(low >= 0)), premises)
+        if (known := self._as_earlier_test(form)) is not None:
+            return known
         quotients = (abs(c) for symbol, c in form.terms.items() if isinstance(self.table.definitions[symbol], Floor))
         divisor = max(quotients, default=0)
         if divisor.bit_count() != 1 or low < -divisor or high >= divisor:
@@ -253,6 +266,16 @@ class Normaliser:
         answer = self._new_test(form, define)
         self._quotients[canonical.key] = canonical.solved(answer)
         return answer
+
+    def _as_earlier_test(self, form: LinearForm) -> Proposal | None:
+        """As where a difference is found to have wrapped around, by comparing it with the modulus."""
+        weight = form.terms[latest := max(form.terms)]
+        if not isinstance(self.table.definitions[latest], NonNegative) or abs(weight).bit_count() != 1:
+            return None
+        bit = LinearForm.of(latest) if weight > 0 else -LinearForm.of(latest) + 1
+        span = 1 + max(map(abs, self.bounds.interval(form)))
+        low, high, premises = self.bound(form - (bit - 1) * span)
+        return Proposal(bit, premises) if low >= 0 and high < span else None
 
     def _new_test(self, form: LinearForm, define: Define) -> Proposal:
         negated = form.terms[max(form.terms)] < 0
