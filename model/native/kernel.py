@@ -30,7 +30,7 @@ class _Namer:
     def read(self, register: Register, _threads: object) -> Register:
         return register
 
-    def immediate(self, operand: Immediate) -> int | None:
+    def immediate(self, operand: Immediate, _threads: object) -> int | None:
         return None if isinstance(operand.value, Symbol) else int(operand.value[0])
 
     def special(self, _name: str, threads: Any) -> Any:
