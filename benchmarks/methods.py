@@ -61,8 +61,10 @@ COMPARISONS = (
     MethodComparison("espada-toeplitz", "espada-schoolbook", operations=13 * 12),
     MethodComparison("teslac-16-rows", "lac512-schoolbook", 4.33e6, "V100", operations=16),
     MethodComparison("lac512-toeplitz", "lac512-schoolbook"),
+    MethodComparison("lac512-wgmma", "lac512-schoolbook"),
     MethodComparison("lac1024-teslac", "lac1024-schoolbook", operations=2),
     MethodComparison("lac1024-toeplitz", "lac1024-schoolbook"),
+    MethodComparison("lac1024-wgmma", "lac1024-schoolbook"),
 )
 
 
@@ -93,8 +95,10 @@ def instances_per_second(name: str, gpu: Gpu, runs: int) -> float:
 
 
 def time_methods(gpu: Gpu, runs: int, progress: StageProgress = lambda *_: None) -> Iterator[Rate]:
-    count, rates = len({name for row in COMPARISONS for name in (row.case, row.baseline)}), {}
-    for case, baseline, paper, card, operations in COMPARISONS:
+    """Leaves out the kernels whose instructions this GPU lacks."""
+    rows = [row for row in COMPARISONS if BUILTIN_CASES[row.case].builds_for(gpu.architecture)]
+    count, rates = len({name for row in rows for name in (row.case, row.baseline)}), {}
+    for case, baseline, paper, card, operations in rows:
         for name in (case, baseline):
             if name not in rates:
                 progress(name, len(rates), count)

@@ -11,6 +11,7 @@ from ..backends.cases.declarations import Input, Output, Scratch
 from ..backends.devices.backend import Backend
 from ..backends.devices.gpgpusim import GpgpuSim
 from ..model.architectures import WARP_SIZE
+from ..model.layouts.hopper import WARPGROUP_SIZE
 from .recipes import Coefficients, Recipe, RecipeStep, run_batch
 
 _TESLAC_ROWS, _ESPADA_ROWS, _ESPADA_COLUMNS = 16, 13, 12
@@ -75,6 +76,11 @@ def _toeplitz(ring: QuotientRing) -> Recipe:
     return ring.recipe("toeplitz/toeplitz.cu", RecipeStep("toeplitz", "a s c count"))
 
 
+def _wgmma(ring: QuotientRing) -> Recipe:
+    step = RecipeStep("toeplitz_wgmma", "a s c count", WARPGROUP_SIZE, WARPGROUP_SIZE, turns=8)
+    return replace(ring.recipe("toeplitz/wgmma.cu", step), arch="sm_90a")
+
+
 def _schoolbook(ring: QuotientRing) -> Recipe:
     return ring.recipe("baselines/schoolbook.cu", _by_blocks("schoolbook", "a s c", min(ring.n, 512)))
 
@@ -118,6 +124,7 @@ METHODS = {
 }
 """By ring, and then by method. The first is the default."""
 RECIPES = {f"{ring}-{name}": recipe for ring, methods in METHODS.items() for name, recipe in methods.items()}
+RECIPES |= {f"{name}-wgmma": _wgmma(ring) for name, ring in _LAC.items()}
 RECIPES["teslac-16-rows"] = _teslac(_LAC["lac512"], _TESLAC_ROWS)
 RECIPES["teslac-split"] = _teslac(QuotientRing(512, 12289), _LAC_ROWS, is_split=True)
 _NARROW_SUMS = {

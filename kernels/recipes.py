@@ -15,7 +15,7 @@ from ..backends.cases.declarations import Input, Output, Scalar, Scratch
 from ..backends.cases.launches import Launch
 from ..backends.compilers.compiled import CompiledKernel, compile_case
 from ..backends.devices.backend import Backend
-from ..model.architectures import WARP_SIZE
+from ..model.architectures import WARP_SIZE, Architecture, find_architecture
 from ..model.errors import InputError, UnsupportedError
 
 CUDA_FOLDER = Path(__file__).with_name("cuda")
@@ -34,6 +34,8 @@ class RecipeStep(NamedTuple):
     args: str
     threads: int = WARP_SIZE
     block: int = 4 * WARP_SIZE
+    turns: int = 1
+    """For a kernel that strides over the grid: each block does the work of so many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,8 @@ class Recipe:
     defines: Mapping[str, int | str] = field(default_factory=dict)
     group: int = 1
     """The kernel takes instances this many at a time."""
+    arch: str | None = None
+    """The target that it needs, if it does not build for every GPU."""
 
     @property
     def buffers(self) -> list[Input | Output | Scratch]:
@@ -65,13 +69,16 @@ class Recipe:
         if any("count" in step.args.split() for step in self.steps):
             arguments.append(Scalar("count", "uint32", groups * self.group))
         launches = []
-        for kernel, args, threads, block in self.steps:
-            grid = -(-groups * threads // block)
+        for kernel, args, threads, block, turns in self.steps:
+            grid = -(-groups * threads // (block * turns))
             launches.append(Launch(kernel, grid, min(block, groups * threads), args=args.split()))
-        case = Case(CUDA_FOLDER / self.source, arguments, defines=self.defines, include=[CUDA_FOLDER])
+        case = Case(CUDA_FOLDER / self.source, arguments, defines=self.defines, include=[CUDA_FOLDER], arch=self.arch)
         if len(launches) > 1:
             return replace(case, launches=launches)
         return replace(case, **{key: value for key, value in vars(launches[0]).items() if value is not None})
+
+    def builds_for(self, architecture: Architecture) -> bool:
+        return self.arch is None or find_architecture(self.arch).target.runs_on(architecture.capability)
 
     def covers(self, *operands: NDArray[Any]) -> bool:
         """Whether the values are among those that the claim is about."""
@@ -83,8 +90,11 @@ _compiled: dict[tuple[Recipe, str], CompiledKernel] = {}
 
 def compiled(recipe: Recipe, backend: Backend) -> CompiledKernel:
     """The code does not depend on the number of instances."""
-    if (key := (recipe, backend.architecture.name)) not in _compiled:
-        _compiled[key] = compile_case(recipe.case(), backend.architecture)
+    if not recipe.builds_for(backend.architecture):
+        raise UnsupportedError(f"{recipe.steps[-1].kernel} needs {recipe.arch}, not {backend.architecture.name}")
+    architecture = find_architecture(recipe.arch) if recipe.arch else backend.architecture
+    if (key := (recipe, architecture.name)) not in _compiled:
+        _compiled[key] = compile_case(recipe.case(), architecture)
     return _compiled[key]
 
 

@@ -20,6 +20,7 @@ from warpproof.backends.devices.gpu import Gpu
 from warpproof.benchmarks import calls, methods, whole_schemes, workloads
 from warpproof.benchmarks.emulator import WrongOutputError, measure, ntt_workload, product_workload
 from warpproof.benchmarks.lac_workloads import lac_workloads
+from warpproof.model.architectures import find_architecture
 from warpproof.schemes import open_scheme, reencryption
 from warpproof.schemes.mlkem import algorithms as kyber
 from warpproof.schemes.mlkem import kpke
@@ -75,6 +76,13 @@ def test_each_method_stands_beside_its_baseline_and_its_paper(monkeypatch):
     assert (sable.per_second, sable.baseline_per_second, espada.per_second) == (2, 31, 156)
     monkeypatch.setattr(benchmarks, "open_backend", lambda _: EmulatedGpu())
     assert "6.47 on RTX 3060 Ti" in invoke(monkeypatch, [], "--backend", "gpu", "--only", "methods").stdout
+
+
+def test_a_method_is_left_out_on_a_gpu_that_lacks_its_instructions(monkeypatch):
+    monkeypatch.setattr(methods, "COMPARISONS", [row for row in methods.COMPARISONS if row.case == "lac512-wgmma"])
+    monkeypatch.setattr(methods, "instances_per_second", lambda *_: 1.0)
+    assert [rate.case for rate in methods.time_methods(EmulatedGpu(), 1)] == ["lac512-wgmma"]
+    assert not list(methods.time_methods(EmulatedGpu(find_architecture("sm_80")), 1))
 
 
 def test_a_wrong_output_of_a_gpu_is_not_timed(monkeypatch):

@@ -14,7 +14,8 @@ from cuda.pathfinder import find_nvidia_binary_utility
 from warpproof.backends import Case, Input, Output, compile_case, random_inputs, run
 from warpproof.backends.devices.backend import Emulator
 from warpproof.kernels import BUILTIN_CASES, CUDA_FOLDER, find_case, recipes, run_batch
-from warpproof.model import InputError
+from warpproof.model import Fault, InputError
+from warpproof.model.architectures import find_architecture
 from warpproof.verify import Verdict, prove
 from warpproof.verify.conformance import Status
 from warpproof.verify.conformance.recordings.replay import check_builtin_claim
@@ -42,7 +43,7 @@ QUICK_PROOFS = {
     *("chain", "chain-right", "mlkem-ntt", "mlkem-intt", "mlkem-basemul", "mlkem-polymul", "mlkem-matvec-1x2"),
     *("mldsa-ntt", "mldsa-pointwise", "mlkem-butterfly-ntt", "mlkem-butterfly-intt", "convkyber-2phase-karatsuba-intt"),
     *("convkyber-3phase-intt", "convkyber-3phase-karatsuba-ntt", "convkyber-3phase-ntt-int8"),
-    *("sable-scabbard", "sable-toeplitz", "espada-schoolbook", "lac512-teslac"),
+    *("sable-scabbard", "sable-toeplitz", "espada-schoolbook", "lac512-teslac", "lac512-wgmma"),
     *("mlkem-folded-row", "mldsa-folded-ntt"),
 }
 
@@ -67,6 +68,18 @@ def styled_ntt(reduction, limb_bits, packing, product):
 def test_each_built_in_case_meets_its_claim_on_a_batch(name):
     check = check_builtin_claim(name, Emulator())
     assert check.status is Status.PASSED, check.detail
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
+def test_a_case_for_hopper_is_skipped_elsewhere(arch):
+    check = check_builtin_claim("lac512-wgmma", Emulator(find_architecture(arch)))
+    assert check.status is Status.SKIPPED and f"needs sm_90a, not {arch}" in check.detail
+
+
+def test_the_wgmma_kernel_needs_its_proxy_fence(tmp_path):
+    case = edited("lac512-wgmma", tmp_path, "wgmma.cu", "publish_stores();", "")
+    with pytest.raises(Fault, match=r"fence\.proxy"):
+        run(case, random_inputs(case))
 
 
 def proof_marks(name):
