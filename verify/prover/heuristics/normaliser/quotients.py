@@ -255,8 +255,12 @@ class Normaliser:
             return Proposal(LinearForm(int(low >= 0)), premises)
         if (known := self._as_earlier_test(form)) is not None:
             return known
-        quotients = (abs(c) for symbol, c in form.terms.items() if isinstance(self.table.definitions[symbol], Floor))
-        divisor = max(quotients, default=0)
+        if high == 0 and premises:
+            # Whether a low half is zero. That half may have a name, which hides its quotient.
+            divisor = 1 << (-low).bit_length()
+        else:
+            definitions = self.table.definitions
+            divisor = max((abs(c) for s, c in form.terms.items() if isinstance(definitions[s], Floor)), default=0)
         if divisor.bit_count() != 1 or low < -divisor or high >= divisor:
             return self._new_test(form, define)
         # A comparison of low halves, as for a carry, is a difference of high halves. Those may be known, or come later.
