@@ -35,6 +35,7 @@ COMMANDS = {
         ("tiled-384", "f32 product in shared tiles, 384^3", "run", "tiled-384"),
         ("ntt-64", "64-bit NTTs, 4,096 blocks of 512", "run", "ntt-64"),
         ("wmma-1280", "f16 WMMA product, 1280^3", "run", "wmma-1280"),
+        ("wgmma-1280", "the same by wgmma and tensor copies", "run", "wgmma-1280"),
         ("wmma-4096", "f16 WMMA product, 4096^3", "run", "wmma-4096"),
     ]
 }

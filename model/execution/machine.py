@@ -15,6 +15,7 @@ from .code.dataflow import Dataflow
 from .code.program import Immediate, Program
 from .code.special_registers import SPECIAL_REGISTERS
 from .in_flight.operations import InFlight
+from .in_flight.sums import Multiply, Sums
 from .in_flight.tensor_maps import check_map_access
 from .launch import BoundLaunch
 from .lockstep import Lockstep
@@ -53,6 +54,8 @@ class Watcher:
 
 class Machine(Chunk):
     memory_type = Memory
+    add_products: Callable[[Multiply, Word, Word, Sums], Word | None]
+    """Its run's `Accelerator.add_products`."""
 
     def __init__(
         self,

@@ -19,6 +19,7 @@ from ..errors import Fault, LimitError
 from .chunk import RunContext, Stray
 from .code.dataflow import dataflow_of
 from .code.program import Program
+from .in_flight.sums import Multiply, Sums
 from .launch import BoundLaunch, buffers_of, variables_of
 from .machine import Machine, Observer, Watcher
 from .memory.regions import Region, buffer_regions, parameter_regions, variable_regions
@@ -86,6 +87,10 @@ class Accelerator:
     def forecaster(self, stage: Stage, chunks_left: float) -> Callable[[], None]:
         """What to call now and then while a chunk is interpreted."""
         return lambda: None
+
+    def add_products(self, multiply: Multiply, a: Word, b: Word, sums: Sums) -> Word | None:
+        """The words of plain sums after a warpgroup product, or None to leave that to the interpreter."""
+        return None
 
     def was_interpreted(self, index: int, stage: Stage) -> None:
         """To its end."""
@@ -214,7 +219,9 @@ class Attempt:
     def machine(self, stage: Stage, regions: list[Region], blocks: range, watcher: Watcher | None) -> Machine:
         program, launch, observer = stage
         make = self.plan.interpreter.machine
-        return make(program, dataflow_of(program), launch, self.context, regions, blocks, observer, watcher)
+        machine = make(program, dataflow_of(program), launch, self.context, regions, blocks, observer, watcher)
+        machine.add_products = self.plan.accelerator.add_products
+        return machine
 
     def _interpret(self, stage: Stage, regions: list[Region]) -> None:
         plan, done, total = self.plan, 0, stage.launch.emulated_blocks

@@ -38,7 +38,7 @@ def _noted(member: Operand, bits: int) -> Register | Word:
     return constant(member if isinstance(member, int) else 0, bits)
 
 
-def _members(d: Decoder, operand: Operand, layout: Layout, is_written: bool) -> Iterator[tuple[Operand, Type]]:
+def fragment_members(d: Decoder, operand: Operand, layout: Layout, is_written: bool) -> Iterator[tuple[Operand, Type]]:
     """The registers of a fragment with their type. It is also noted for traces and profiles."""
     members, bits = d.vector(operand, layout.registers), layout.register_bits
     d.fragments.append(RegisterFragment(layout, tuple(_noted(member, bits) for member in members), is_written))
@@ -47,12 +47,12 @@ def _members(d: Decoder, operand: Operand, layout: Layout, is_written: bool) -> 
 
 def fragment_reader(d: Decoder, operand: Operand, layout: Layout) -> Reader:
     """Reads [thread, register]."""
-    readers = [d.reader(*member) for member in _members(d, operand, layout, False)]
+    readers = [d.reader(*member) for member in fragment_members(d, operand, layout, False)]
     return lambda machine, threads: machine.domain.stack([read(machine, threads) for read in readers])
 
 
 def fragment_writer(d: Decoder, operand: Operand, layout: Layout) -> Writer:
-    writers = [d.writer(*member) for member in _members(d, operand, layout, True)]
+    writers = [d.writer(*member) for member in fragment_members(d, operand, layout, True)]
 
     def write_all(machine: Machine, threads: Indices, registers: Word) -> None:
         for write, column in zip(writers, contiguous(registers.T)):
@@ -85,9 +85,9 @@ def integer_product(d: Decoder) -> Step:
     saturate = a_type != "b1" and d.flag("satfinite")
     a_signed, b_signed, accumulator = a_type[0] == "s", b_type[0] == "s", row.accumulator()
     destination, *sources = d.operands(4)
-    writers = [d.writer(*member) for member in _members(d, destination, accumulator, True)]
+    writers = [d.writer(*member) for member in fragment_members(d, destination, accumulator, True)]
     read_a, read_b = fragment_reader(d, sources[0], row.a), fragment_reader(d, sources[1], row.b)
-    c_readers = [d.reader(*member) for member in _members(d, sources[2], accumulator, False)]
+    c_readers = [d.reader(*member) for member in fragment_members(d, sources[2], accumulator, False)]
     b_transposed = row.b.transposed()
     assert all(contiguous_slots(layout) == layout.slots_per_register for layout in (row.a, b_transposed))
 

@@ -13,14 +13,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..arrays import Word
 from ..errors import LimitError
+from ..execution.in_flight.sums import Multiply, Sums
 from ..execution.machine import Machine, Watcher
 from ..execution.memory.accesses import UnrecordedWrite
 from ..execution.memory.regions import Region, chunk_regions
 from ..execution.races.history import Access
 from ..execution.scheduler import Scheduler, still_running
 from ..execution.sequence import Accelerator, Attempt, Restart, Stage
-from .choice import Choice
+from .choice import Choice, native_products
 
 if TYPE_CHECKING:
     from .kernel import NativeKernel
@@ -57,6 +59,9 @@ class NativeCode(Accelerator):
     def forecaster(self, stage: Stage, chunks_left: float) -> Callable[[], None]:
         self.choice.start_clock()
         return partial(self.choice.forecast, stage.program, chunks_left)
+
+    def add_products(self, multiply: Multiply, a: Word, b: Word, sums: Sums) -> Word | None:
+        return native_products(multiply, a, b, sums)
 
     def was_interpreted(self, index: int, stage: Stage) -> None:
         if index in self._doubts:

@@ -9,14 +9,18 @@ from __future__ import annotations
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from ..arrays import Word
 from ..errors import InputError
 from ..execution.code.dataflow import dataflow_of
 from ..execution.code.program import Program
+from ..execution.in_flight.sums import Multiply, Sums
 from ..execution.sequence import Restart
 
 if TYPE_CHECKING:
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 VARIABLE = "WARPPROOF_NATIVE"
 _SETTINGS = ("auto", "always", "never")
 _STARTING, _TRACING, _TRACING_A_STEP, _COMPILING, _COMPILING_A_FORM = 5e-4, 0.04, 4e-5, 0.5, 0.01
+_A_SCALAR_PRODUCT = 5e-9
 """In seconds."""
 
 
@@ -125,3 +130,24 @@ class Choice:
 
         absent = library.missing(self._units())
         return _COMPILING + _COMPILING_A_FORM * len(absent) if absent else 0
+
+
+_MULTIPLIED: dict[Multiply, int] = defaultdict(int)
+"""How many scalar products of each kind this process has been asked for."""
+
+
+def native_products(multiply: Multiply, a: Word, b: Word, sums: Sums) -> Word | None:
+    """As `Accelerator.add_products`, by the same choice as for a kernel."""
+    setting = _setting()
+    _MULTIPLIED[multiply] += a.size * b.shape[2]
+    spent = inf if setting == "always" else _MULTIPLIED[multiply] * _A_SCALAR_PRODUCT
+    if setting == "never" or spent < _TRACING:
+        return None
+    from ..tracing import library
+    from .products import add_products, product_unit
+
+    unit = product_unit(multiply, a.dtype, sums.words.dtype, a.shape[2])
+    if spent < _COMPILING and library.missing([unit]):
+        return None
+    library.load([unit])
+    return add_products(unit, a, b, sums)

@@ -65,18 +65,18 @@ def address(array: NDArray[Any] | None) -> int:
     return 0 if array is None else array.ctypes.data
 
 
-def _text(*names: str) -> str:
+def text_of(*names: str) -> str:
     return "\n".join(Path(__file__).with_name(name).read_text() for name in names)
 
 
 @cache
 def form_prelude() -> str:
-    return HEADER.read_text() + _text("form.h")
+    return HEADER.read_text() + text_of("form.h")
 
 
 @cache
 def runtime_unit() -> library.Unit:
-    return library.Unit.of(form_prelude() + _text("state.h", "races.h", "memory.h"), _text("scheduler.c"))
+    return library.Unit.of(form_prelude() + text_of("state.h", "races.h", "memory.h"), text_of("scheduler.c"))
 
 
 class Runtime:

@@ -54,14 +54,6 @@ class Footprint:
     """The kind of fence that it needs, if that is not the async proxy's for its state space."""
 
 
-def _runs(conflicts: Conflicts, threads: Indices) -> tuple[Conflicts, Indices]:
-    """Without those that differ from the one before only in their place."""
-    threads = threads[conflicts.which]
-    is_new = np.ones(len(threads), bool)
-    is_new[1:] = (threads[1:] != threads[:-1]) | (np.diff(conflicts.others) != 0) | (np.diff(conflicts.times) != 0)
-    return conflicts.only(starts := np.flatnonzero(is_new)), threads[starts]
-
-
 class Footprints:
     def __init__(self, chunk: Chunk, ordering: Ordering, proxies: Proxies, clusters: Clusters) -> None:
         self.chunk = chunk
@@ -78,12 +70,12 @@ class Footprints:
         assert history is not None
         granules, threads, span = history.granules(access)
         mode, agents = access.mode, footprint.agents[threads]
-        for found in history.conflicts(granules, mode):
+        for found in history.conflicts(granules, threads, mode):
             if mode.reduction and found.mode == mode:
                 if not footprint.commutes:
-                    self._check_turns(*_runs(found, threads))
+                    self._check_turns(found, threads[found.which])
             else:
-                self._check(footprint, region, access, span, *_runs(found, threads))
+                self._check(footprint, region, access, span, found, threads[found.which])
         if mode.writes and not mode.reduction:
             if (twice := history.replace(granules, agents, access)) is not None:
                 place = describe_byte(region, access.offsets[twice // span])

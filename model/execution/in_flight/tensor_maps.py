@@ -140,7 +140,7 @@ class TensorMaps:
                     continue
                 pieces = Access(np.tile(offset + _PIECES, len(own)), PIECE_BYTES, own.repeat(len(_PIECES)), _READ, 0, 0)
                 granules, askers, _ = region.history.granules(pieces)
-                for found in region.history.conflicts(granules, _READ):
+                for found in region.history.conflicts(granules, askers, _READ):
                     writes = Writes(askers[found.which], 1, found.others, found.times)
                     lacking.append(writes.firsts[proxies.unfenced(RELEASED, writes)])
             proxies.fence((RELEASED, address), np.setdiff1d(own, np.concatenate(lacking)))

@@ -7,6 +7,7 @@ NVIDIA's kernels rely on both.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -21,19 +22,19 @@ from ..chunk import Chunk
 from ..memory.accesses import Memory
 from ..races.agents import Agent
 from ..races.ordering import Ordering, OrderingSnapshot
-from ..races.vector_clocks import VectorClock
+from ..races.vector_clocks import VectorClock, clock_keys
 from .footprints import Footprint, Footprints
 from .groups import Groups
 from .registers import ProductRegisters
 
-_WARPS = WARPGROUP_SIZE // WARP_SIZE
 _BLOCK_REGISTERS = 1 << 16
 
 
 class _ProductGroups(Groups):
     def _completed(self, first: int, snapshot: OrderingSnapshot) -> tuple[Indices, VectorClock]:
         members, clock = super()._completed(first, snapshot)
-        return members, VectorClock([clock, self.ordering.clock_at(snapshot, members).weakened()])
+        warps = clock_keys(members[::WARP_SIZE] + self.ordering.first_number, self.ordering.block_stride)[1]
+        return members, VectorClock([clock], np.array([~warps, [snapshot.time] * len(warps)]))
 
 
 @lru_cache(1024)
@@ -57,6 +58,17 @@ class Warpgroups:
         """For each thread, that of its warpgroup in its block."""
         self._agents = self._groups.agents[np.arange(chunk.count) - within % WARPGROUP_SIZE]
         self._register_counts = np.zeros(chunk.count, np.int64)
+        self._kept: tuple[list[Word], Indices, Word] | None = None
+
+    def keep_sums(self, contents: list[Word], threads: Indices, sums: Word) -> None:
+        """The last product left these [register, thread] in registers that so came to have these contents."""
+        self._kept = contents, threads, sums
+
+    def kept_sums(self, contents: Iterable[Word | None], threads: Indices) -> Word | None:
+        """Spares the next product a copy. An array in a register never changes, so its identity says all."""
+        if self._kept is None or list(map(id, contents)) != list(map(id, self._kept[0])):
+            return None
+        return self._kept[2] if np.array_equal(threads, self._kept[1]) else None
 
     def uniform(self, word: Word, threads: Indices, role: str) -> Word:
         """The value that all the threads of each warpgroup must agree on."""

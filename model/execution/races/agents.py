@@ -57,7 +57,7 @@ def agents_of(launch: BoundLaunch, kind: int, numbers: Indices) -> Indices:
 def completion(launch: BoundLaunch, agents: Indices, time: int) -> VectorClock:
     """A clock that lists what these agents had started by that time, and nothing else."""
     keys = clock_keys(agents, launch.block_stride)[0]
-    return VectorClock([], np.stack([keys, np.full(len(keys), time + 1)]))
+    return VectorClock([], np.array([keys, np.full(len(keys), time + 1)]))
 
 
 def describe_agent(launch: BoundLaunch, agent: int) -> str:

@@ -120,9 +120,6 @@ class Conflicts(NamedTuple):
     steps: Indices
     mode: AccessMode
 
-    def only(self, chosen: Indices) -> Conflicts:
-        return Conflicts(self.which[chosen], self.others[chosen], self.times[chosen], self.steps[chosen], self.mode)
-
 
 class _Log:
     """Every access that a summary stands for, as columns (granule, thread, serial, time, step)."""
@@ -226,16 +223,28 @@ class _Summary:
             np.maximum.at(latest, used[which], np.where(follows, times, 0))
         return latest
 
-    def conflicts(self, granules: Indices) -> Iterator[Conflicts]:
-        if not len(used := np.flatnonzero(self.last.take(granules) != NOBODY)):
+    def conflicts(self, granules: Indices, threads: Indices) -> Iterator[Conflicts]:
+        """Of neighbours that differ only in their place, the first stands for all."""
+        if (last := self.last.take(granules)).max() == NOBODY:
             return
-        granules = granules[used]
-        if self.log is None and (self.first[granules] != self.last[granules]).any():
+        if self.mode.has_one_agent or (self.first.take(granules) == last)[last != NOBODY].all():
+            times = self.time.take(granules)
+            is_new = np.append(
+                True, (threads[1:] != threads[:-1]) | (last[1:] != last[:-1]) | (times[1:] != times[:-1])
+            )
+            which = np.flatnonzero(is_new & (last != NOBODY))
+            columns = last[which], times[which], self.step[granules[which]]
+            yield Conflicts(which, *(column.astype(np.int64) for column in columns), self.mode)
+            return
+        if self.log is None:
             raise UnloggedAccesses
-        for which, (_, others, _, times, steps) in self._candidates(granules):
+        used = np.flatnonzero(last != NOBODY)
+        for which, (_, others, _, times, steps) in self.log.pairs(granules[used]):
             yield Conflicts(used[which], others, times, steps, self.mode)
 
     def clear(self, granules: Indices) -> None:
+        if not len(granules := granules[self.last.take(granules) != NOBODY]):
+            return
         self.last[granules] = NOBODY
         if self.log is not None:
             self.log.since[granules] = self.log.serial + 1
@@ -389,17 +398,21 @@ class History:
         forget = granules if access.mode.writes else granules[:0]
         self._own(access.mode).add(granules, numbers, forget, access.time, access.step)
 
-    def conflicts(self, granules: Indices, mode: AccessMode) -> Iterator[Conflicts]:
+    def conflicts(self, granules: Indices, threads: Indices, mode: AccessMode) -> Iterator[Conflicts]:
         """All that an access of this mode would have to follow."""
         for other in list(self.summaries.values()):
             if mode.writes or other.mode.writes:
-                yield from other.conflicts(granules)
+                yield from other.conflicts(granules, threads)
 
     def add(self, granules: Indices, numbers: Indices, access: Access) -> None:
         """Accesses that were checked, by the threads or agents with these numbers."""
         own = self._own(access.mode)
-        forget = granules if access.mode.has_one_agent else granules[own.last.take(granules) == NOBODY]
-        own.add(granules, numbers.astype(np.int32), forget, access.time, access.step)
+        if access.mode.has_one_agent:
+            own.first[granules] = own.last[granules] = numbers.astype(np.int32)
+            own.time[granules], own.step[granules] = access.time, access.step
+        else:
+            unused = granules[own.last.take(granules) == NOBODY]
+            own.add(granules, numbers.astype(np.int32), unused, access.time, access.step)
 
     def replace(self, granules: Indices, agents: Indices, access: Access) -> int | None:
         """Writes that follow all earlier accesses. Gives the index of one that meets another of them, if any does."""
@@ -429,7 +442,7 @@ class History:
         span, granules = access.size // self.granule, self._packed(access.offsets) >> (self.granule.bit_length() - 1)
         if span == 1:
             return granules, access.threads, span
-        return (granules[:, None] + np.arange(span)).ravel(), np.repeat(access.threads, span), span
+        return np.stack([granules + each for each in range(span)], axis=1).ravel(), access.threads.repeat(span), span
 
     def _packed(self, offsets: Indices) -> Indices:
         if self.slots is None:

@@ -23,6 +23,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ from ...architectures import WARP_SIZE
 from ...arrays import Indices, Word
 from ..code.program import Scope
 from ..launch import BoundLaunch
-from .vector_clocks import VectorClock, clock_keys, joined
+from .vector_clocks import ClockTable, VectorClock, clock_keys, joined
 
 NOBODY = -1
 _LANES = np.arange(WARP_SIZE)
@@ -94,7 +95,8 @@ def _are_members(masks: Word) -> NDArray[np.bool_]:
 def by_group(threads: Indices, groups: Indices) -> Iterator[Indices]:
     """The threads of each group, in their given order."""
     order = np.argsort(groups, kind="stable")
-    yield from np.split(threads[order], np.flatnonzero(np.diff(groups[order])) + 1)
+    threads, breaks = threads[order], (np.flatnonzero(np.diff(groups[order])) + 1).tolist()
+    return (threads[start:stop] for start, stop in pairwise([0, *breaks, len(threads)]))
 
 
 class Ordering:
@@ -112,6 +114,8 @@ class Ordering:
         self._repeated: tuple[Word, Word] | None = None
         """For each thread a mask of lanes and a time, which `lane_time` lacks until `_catch_up` enters them."""
         self.clocks: Objects | None = None
+        self._table: ClockTable | None = None
+        """Of `clocks`, which is filled before anything is asked of it."""
         self._releases: dict[Scope, _Releases] = {}
         self._released_through: dict[tuple[int, _Channel], VectorClock] = {}
         """What a thread's `.release` write has released. Only its strong writes to that same location publish it."""
@@ -217,7 +221,7 @@ class Ordering:
         for threads, other in incoming:
             before = clocks[threads].tolist()
             after = {clock: joined([clock, other]) for clock in set(before)}
-            clocks[threads] = [after[clock] for clock in before]
+            clocks[threads] = after[before[0]] if len(after) == 1 else [after[clock] for clock in before]
 
     def release(self, threads: Indices, scope: Scope, now: int) -> None:
         """The first half of a fence: later strong writes publish all that precedes this step of theirs."""
@@ -402,16 +406,19 @@ class Ordering:
         if self.clocks is None or ordered.all():
             return ordered
         open_ = np.flatnonzero(~ordered)
-        askers, whose = np.unique(threads[open_], return_inverse=True)
-        for group in by_group(open_, np.array(list(map(id, self.clocks[askers].tolist())))[whose]):
-            if clock := self.clocks.item(threads[group[0]]):
-                keys = clock_keys(others[group], self.block_stride)
-                of_thread, *of_peers = clock.times(keys) > times[group]
-                ordered[group] = of_thread | (np.any(of_peers, axis=0) & ~behind[group])
-                if not ordered[group].all():
-                    serves = (others[group] >= self._first_agent) | (not are_writes)
-                    ordered[group] |= serves & clock.covers(~keys, times[group])
+        keys, askers, since = clock_keys(others[open_], self.block_stride), threads[open_], times[open_]
+        of_thread, *of_peers = self._clock_table().times(askers, keys) > since
+        ordered[open_] = is_strong = of_thread | (np.any(of_peers, axis=0) & ~behind[open_])
+        if not is_strong.all():
+            serves = (others[open_] >= self._first_agent) | (not are_writes)
+            ordered[open_] |= serves & (self._clock_table().times(askers, ~keys) > since).any(axis=0)
         return ordered
+
+    def _clock_table(self) -> ClockTable:
+        assert self.clocks is not None
+        if self._table is None or self._table.clocks is not self.clocks:
+            self._table = ClockTable(self.clocks)
+        return self._table
 
     def all_follow(
         self, firsts: Indices, width: int, others: Word, times: Word, are_writes: bool = True
@@ -424,11 +431,18 @@ class Ordering:
         ordered = (others // self.block_stride == (firsts + self.first_number) // self.block_stride) & (met > times)
         if are_writes and self.left_early is not None:
             ordered[:] = False
+        if self.clocks is not None and (is_agent := others >= self._first_agent).any():
+            # Only a clock orders an agent, so one thread can answer for all that share its clock.
+            is_shared = self._clock_table().are_shared(starts[:, None] + np.arange(width))[which]
+            if len(asked := np.flatnonzero(is_agent & is_shared)):
+                ordered[asked] = self.follows_each(firsts[asked], others[asked], times[asked], are_writes)
         if len(rest := np.flatnonzero(~ordered)):
-            asked, which = np.unique(np.stack([firsts[rest], others[rest], times[rest]]), axis=1, return_inverse=True)
-            members = (asked[0, :, None] + np.arange(width)).ravel()
-            answers = self.follows_each(members, asked[1].repeat(width), asked[2].repeat(width), are_writes)
-            ordered[rest] = answers.reshape(-1, width).all(axis=1)[which.ravel()]
+            pairs = np.unique((firsts[rest] << 31) | others[rest], return_inverse=True)[1]
+            _, distinct, which = np.unique((pairs << 31) | times[rest], return_index=True, return_inverse=True)
+            asked = rest[distinct]
+            members = (firsts[asked, None] + np.arange(width)).ravel()
+            answers = self.follows_each(members, others[asked].repeat(width), times[asked].repeat(width), are_writes)
+            ordered[rest] = answers.reshape(-1, width).all(axis=1)[which]
         return ordered
 
     def follow_table(self, threads: Indices, others: Indices, times: Indices) -> NDArray[np.bool_]:

@@ -12,6 +12,7 @@ flatten any clock in place. Times are below 2^31, so that a key and a time pack 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +20,15 @@ from numpy.typing import NDArray
 from ...architectures import WARP_SIZE
 from ...arrays import Indices
 
+_KEY_RANGE = 1 << 34
+"""More than any two keys differ by."""
 _NO_ENTRIES = np.zeros((2, 0), np.int64)
 
 
 def clock_keys(numbers: Indices, block_stride: int) -> Indices:
     """The keys under which a clock lists these threads, their warps and their blocks, as three rows."""
     numbers = numbers.astype(np.int64)
-    return np.stack([3 * numbers, 3 * (numbers // WARP_SIZE) + 1, 3 * (numbers // block_stride) + 2])
+    return np.array([3 * numbers, 3 * (numbers // WARP_SIZE) + 1, 3 * (numbers // block_stride) + 2])
 
 
 class VectorClock:
@@ -74,9 +77,48 @@ class VectorClock:
         keys, times = np.concatenate([node.entries for node in seen], axis=1)
         packed = np.sort((keys << 31) | times)
         packed = packed[np.append((packed[1:] >> 31) != (packed[:-1] >> 31), True)]
-        self.entries, self.sources, self.is_merged = np.stack([packed >> 31, packed & ((1 << 31) - 1)]), (), True
+        self.entries, self.sources, self.is_merged = np.array([packed >> 31, packed & ((1 << 31) - 1)]), (), True
 
 
 def joined(clocks: Iterable[VectorClock | None]) -> VectorClock | None:
     distinct = set(filter(None, clocks))
     return VectorClock(distinct) if len(distinct) > 1 else next(iter(distinct), None)
+
+
+class ClockTable:
+    """Answers for the clocks of many threads at once. Each is entered when it is first asked about."""
+
+    def __init__(self, clocks: NDArray[Any]) -> None:
+        self.clocks = clocks
+        """For each thread, one or None."""
+        self._starts = np.full(len(clocks), -1, np.int64)
+        """For each thread, what is added to a key to find it among those of its clock."""
+        self._known: dict[VectorClock | None, int] = {None: 0}
+        self._keys = self._times = np.zeros(1, np.int64)
+
+    def times(self, threads: Indices, keys: Indices) -> Indices:
+        """As `VectorClock.times`, with a thread for each column of keys."""
+        wanted = keys + self._starts_of(threads)
+        found = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
+        return np.where(self._keys[found] == wanted, self._times[found], 0)
+
+    def are_shared(self, threads: Indices) -> NDArray[np.bool_]:
+        """Whether the threads of each row have one clock."""
+        starts = self._starts_of(threads)
+        return (starts == starts[:, :1]).all(axis=1)
+
+    def _starts_of(self, threads: Indices) -> Indices:
+        if (is_new := self._starts.take(threads) < 0).any():
+            self._enter(threads[is_new])
+        return self._starts.take(threads)
+
+    def _enter(self, threads: Indices) -> None:
+        threads = np.flatnonzero(np.bincount(threads))
+        clocks, keys, times = self.clocks[threads].tolist(), [self._keys], [self._times]
+        for clock in dict.fromkeys(clocks).keys() - self._known.keys():
+            clock._merge(published_first=True)
+            self._known[clock] = start = len(self._known) * _KEY_RANGE
+            keys.append(clock.entries[0] + start)
+            times.append(clock.entries[1])
+        self._starts[threads] = list(map(self._known.__getitem__, clocks))
+        self._keys, self._times = np.concatenate(keys), np.concatenate(times)

@@ -167,9 +167,9 @@ class Mbarriers:
             return
         if "mbarrier" in self.chunk.instruction.mnemonic and not access.mode.by_agent:
             return
-        cells = access.offsets[:, None] // _OBJECT_BYTES + np.arange(max(1, access.size // _OBJECT_BYTES))
-        if (touches := occupied[cells]).any():
-            which = touches.any(axis=1).argmax()
+        span = max(1, access.size // _OBJECT_BYTES)
+        if (touches := occupied.view(f"u{span}").take(access.offsets // (span * _OBJECT_BYTES)) != 0).any():
+            which = touches.argmax()
             place = describe_byte(region, access.offsets[which])
             detail = f"this access to {place} touches a valid mbarrier: mbarrier.inval must come first"
             self.chunk.report(FaultKind.UNDEFINED, detail, access.threads[which])

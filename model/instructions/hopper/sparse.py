@@ -7,6 +7,7 @@ infinity among them makes no NaN. Each row is therefore a product of its own.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,28 +15,39 @@ from ...arrays import Indices, Word
 from ...domains.words import PLAIN, Words
 from ...errors import FaultKind
 from ...execution.code.program import Flow, Step
+from ...execution.in_flight.sums import Multiply
 from ...execution.machine import Machine
 from ...layouts.hopper import find_sparse_instruction, unit_bits
 from ...layouts.table import ELEMENT_BITS, FLOAT_INPUT_BITS, INTEGER_INPUT_BITS, Layout
 from ...numerics.formats import FORMATS, Rounding
-from ...numerics.products import find_product
+from ...numerics.products import FloatProduct, find_product
 from ...ptx.syntax import Operand
 from ..decoding.decoder import B32, Decoder, instruction
 from ..decoding.fragments import pack, to_fragments, to_matrices, unpack
 from ..integer import saturated_sum
 from ..matrix import fragment_reader, fragment_writer, take_shape
 
-Multiply = Callable[[Words, Word, Word, Word], Word]
-"""A B + C, for stacks of matrices."""
 _TF32_CHOICES = (0b0100, 0b1110)
 
 
-def integer_multiply(a_signed: bool, b_signed: bool, saturates: bool) -> Multiply:
-    def multiply(w: Words, a: Word, b: Word, c: Word) -> Word:
-        product = w.matmul(a, b, a_signed, b_signed)
-        return saturated_sum(w, product, c) if saturates else w.add(product, c)
+@dataclass(frozen=True)
+class IntegerMultiply:
+    a_signed: bool
+    b_signed: bool
+    saturates: bool
 
-    return multiply
+    def __call__(self, w: Words, a: Word, b: Word, c: Word) -> Word:
+        product = w.matmul(a, b, self.a_signed, self.b_signed)
+        return saturated_sum(w, product, c) if self.saturates else w.add(product, c)
+
+
+@dataclass(frozen=True)
+class FloatMultiply:
+    product: FloatProduct
+    negates: bool = False
+
+    def __call__(self, w: Words, a: Word, b: Word, c: Word) -> Word:
+        return w.float_matmul(self.product, w.xor(a, 1 << (w.width(a) - 1)) if self.negates else a, b, c)
 
 
 def kept_columns(
@@ -86,11 +98,11 @@ def sparse_product(d: Decoder) -> Step:
         d.refuse(f"its types do not go together in the shape {shape}")
     d.require(row.min_capability)
     if d_type == "s32":
-        multiply = integer_multiply(a_type[0] == "s", b_type[0] == "s", d.flag("satfinite"))
+        multiply = IntegerMultiply(a_type[0] == "s", b_type[0] == "s", d.flag("satfinite"))
     else:
         formats = FORMATS[a_type], FORMATS[b_type], FORMATS[d_type], FORMATS[d_type]
         product = find_product(d.architecture.capability, row.family, shape, formats, Rounding.NEAREST_EVEN)
-        multiply: Multiply = lambda w, a, b, c: w.float_matmul(product, a, b, c)  # noqa: E731
+        multiply = FloatMultiply(product)
     destination, *sources, metadata, selector = d.operands(6)
     layouts, signs = (row.a, row.b, result := row.accumulator(d_type)), (a_type[0] == "s", b_type[0] == "s", False)
     write, readers = fragment_writer(d, destination, result), [fragment_reader(d, *s) for s in zip(sources, layouts)]

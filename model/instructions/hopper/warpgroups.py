@@ -8,19 +8,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Indices, Word
-from ...domains.words import Words, constant
+from ...domains.words import PLAIN, Words, is_plain
 from ...execution.code.program import Flow, Step
 from ...execution.in_flight.registers import Move
+from ...execution.in_flight.sums import Sums
 from ...execution.machine import Action, Machine, Reader
 from ...layouts.hopper import WARPGROUP_ROWS, WarpgroupInstruction, find_warpgroup_instruction
-from ...layouts.table import ELEMENT_BITS, FLOAT_INPUT_BITS
+from ...layouts.table import ELEMENT_BITS, FLOAT_INPUT_BITS, Layout
 from ...numerics.formats import FORMATS
 from ...numerics.products import warpgroup_product
 from ...ptx.syntax import TYPES, Group, Operand, Register, leaves
 from ..decoding.decoder import PRED, Decoder, instruction
-from ..decoding.fragments import pack, to_fragments, to_matrices, unpack
-from ..matrix import fragment_reader, fragment_writer, take_shape
-from .sparse import Multiply, integer_multiply, kept_columns, sparse_multiply
+from ..decoding.fragments import to_matrices, unpack
+from ..matrix import fragment_members, fragment_reader, take_shape
+from .sparse import FloatMultiply, IntegerMultiply, kept_columns, sparse_multiply
 
 _INPUTS = ("s8", "u8", "b1", *(name for name in FLOAT_INPUT_BITS if name != "f64"))
 _REGISTER_COUNTS = range(24, 257, 8)
@@ -71,14 +72,18 @@ def _a_reader(d: Decoder, operand: Operand, row: WarpgroupInstruction, is_transp
     return matrices
 
 
-def _float_multiply(types: Sequence[str], signs: Sequence[int]) -> Multiply:
-    d_format, a_format, b_format = (FORMATS[name] for name in types)
-    product = warpgroup_product(a_format, b_format, d_format)
+def _sums(w: Words, registers: Word, layout: Layout) -> Sums:
+    """From [register, thread]."""
+    share, count = layout.slots_per_register, registers.shape[1]
+    lanes, slots = np.divmod(np.concatenate([layout.positions[:, 0], layout.positions[0]]), layout.slots)
+    rows, columns = np.split((slots // share * count + lanes) * share + slots % share, [WARPGROUP_ROWS])
+    words = registers if share == 1 else w.split(registers, layout.element_bits)
+    return Sums(words, rows + share * np.arange(0, count, layout.lanes)[:, None], columns)
 
-    def multiply(w: Words, a: Word, b: Word, c: Word) -> Word:
-        return w.float_matmul(product, a if signs[0] == signs[1] else w.xor(a, 1 << (w.width(a) - 1)), b, c)
 
-    return multiply
+def _stacked(machine: Machine, registers: Sequence[Word], count: int) -> Word:
+    words = registers if all(map(is_plain, registers)) else map(machine.domain.lift, registers)
+    return np.stack([np.broadcast_to(word, count) for word in words])
 
 
 def _flags(d: Decoder, operands: Sequence[Operand], allowed: tuple[int, int], meaning: str) -> list[int]:
@@ -92,7 +97,7 @@ def _flags(d: Decoder, operands: Sequence[Operand], allowed: tuple[int, int], me
 def product(d: Decoder) -> Step:
     _require_hopper(d)
     is_sparse, shape = d.flag("sp"), take_shape(d)
-    types = d_type, a_type, b_type = d.choice(("s32", "f16", "f32")), d.choice(_INPUTS), d.choice(_INPUTS)
+    d_type, a_type, b_type = d.choice(("s32", "f16", "f32")), d.choice(_INPUTS), d.choice(_INPUTS)
     row = find_warpgroup_instruction(a_type, is_sparse) or d.refuse(f".{a_type} has no sparse product")
     width = int(re.findall(r"\d+", shape)[1])
     if width not in row.widths or shape != row.shape(width):
@@ -105,38 +110,50 @@ def product(d: Decoder) -> Step:
     sparsity, (adds,), signs, turns = ([rest.pop(0) for _ in range(count)] for count in counts)
     *_, a_turned, b_turned = 0, 0, *_flags(d, turns, (0, 1), "a transpose")
     if d_type != "s32":
-        multiply = _float_multiply(types, _flags(d, signs, (1, -1), "a sign"))
+        a_sign, b_sign = _flags(d, signs, (1, -1), "a sign")
+        multiply = FloatMultiply(warpgroup_product(FORMATS[a_type], FORMATS[b_type], FORMATS[d_type]), a_sign != b_sign)
     elif a_type == "b1":
         d.choice(["and"])
         d.choice(["popc"])
-        multiply = integer_multiply(False, False, False)
+        multiply = IntegerMultiply(False, False, False)
     else:
-        multiply = integer_multiply(a_type[0] == "s", b_type[0] == "s", d.flag("satfinite"))
+        multiply = IntegerMultiply(a_type[0] == "s", b_type[0] == "s", d.flag("satfinite"))
     result = row.accumulator(width, d_type)
-    write, read_a = fragment_writer(d, accumulator, result), _a_reader(d, a, row, bool(a_turned))
+    writers = [d.writer(*member) for member in fragment_members(d, accumulator, result, True)]
+    readers = [d.reader(*member) for member in fragment_members(d, accumulator, result, False)]
+    read_a, read_adds = _a_reader(d, a, row, bool(a_turned)), d.reader(adds, PRED)
     read_b = _shared_reader(d, "B", b, (width, row.depth), ELEMENT_BITS[b_type], bool(b_turned))
-    read_c, read_adds = fragment_reader(d, accumulator, result), d.reader(adds, PRED)
     columns = kept_columns(d, sparsity[0], sparsity[1], row.metadata, a_type, False) if is_sparse else None
     summed, fed = _registers(accumulator), _registers(a) if in_registers else []
-    zeros = np.broadcast_to(constant(0, result.element_bits), (1, WARPGROUP_ROWS, width))
+    if len(set(summed)) != result.registers:
+        d.malformed(f"needs {result.registers} different registers as its accumulator")
+
+    def starting_sums(machine: Machine, threads: Indices) -> Word:
+        """[register, thread]."""
+        warpgroups = machine.in_flight.warpgroups
+        are_adding = warpgroups.uniform(read_adds(machine, threads), threads, "scale-d")
+        if not are_adding.any():
+            return np.zeros((len(readers), len(threads)), np.uint32)
+        if (registers := warpgroups.kept_sums(map(machine.registers.get, summed), threads)) is None:
+            registers = _stacked(machine, [read(machine, threads) for read in readers], len(threads))
+        if are_adding.all():
+            return registers
+        return machine.words_for(registers).select(are_adding.repeat(result.lanes)[None], registers, 0)
 
     def action(machine: Machine, threads: Indices) -> None:
-        warpgroups = machine.in_flight.warpgroups
-        warpgroups.registers.start(summed, fed, threads)
-        warpgroups.start(threads)
-        a, b, c = read_a(machine, threads), read_b(machine, threads).swapaxes(1, 2), zeros
-        if (are_adding := warpgroups.uniform(read_adds(machine, threads), threads, "scale-d")).any():
-            registers = read_c(machine, threads)
-            w = machine.words_for(registers)
-            c = to_matrices(unpack(w, registers, result), result)
-            c = c if are_adding.all() else w.select(are_adding[:, None, None], c, zeros)
+        machine.in_flight.warpgroups.registers.start(summed, fed, threads)
+        machine.in_flight.warpgroups.start(threads)
+        a, b, c = read_a(machine, threads), read_b(machine, threads).swapaxes(1, 2), starting_sums(machine, threads)
         w = machine.words_for(a, b, c)
-        total = (
-            multiply(w, a, b, c)
-            if columns is None
-            else sparse_multiply(w, multiply, a, b, c, columns(machine, threads))
-        )
-        write(machine, threads, machine.domain.settle(pack(w, to_fragments(total, result, len(threads)), result)))
+        a, sums = np.broadcast_to(a, (len(b), *a.shape[1:])), _sums(w, c, result)
+        if columns is not None:
+            words = sums.changed(lambda c: sparse_multiply(w, multiply, a, b, c, columns(machine, threads)))
+        elif w is not PLAIN or (words := machine.add_products(multiply, a, b, sums)) is None:
+            words = sums.changed(lambda c: multiply(w, a, b, c))
+        registers = machine.domain.settle(words if words.ndim == 2 else w.join(words))
+        for write, register in zip(writers, registers):
+            write(machine, threads, register)
+        machine.in_flight.warpgroups.keep_sums([machine.registers[each] for each in summed], threads, registers)
 
     return Step(d.instruction, Flow.WARPGROUP, action, shape=shape)
 

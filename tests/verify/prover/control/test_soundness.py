@@ -113,6 +113,7 @@ def test_every_part_of_a_machine_and_every_flow_is_followed_or_refused(tmp_path,
     prove(ptx_case(f"{SEVEN} @p bra DONE; add.s32 v, v, 0; DONE:", block=1).saved(tmp_path))
     followed = "registers memory lockstep live live_count position time early_read remarks"
     fixed = "program dataflow launch domain picks explain_stray logs_accesses first_thread count observer watcher"
+    fixed += " add_products"
     assert parts == {*paths._UNGUARDED, *followed.split(), *fixed.split(), "_special", "_address"}
     flows = "NEXT BRANCH EXIT WHOLE_WARP MEMBER_LANES WARP_BARRIER BLOCK_BARRIER"
     assert [flow.name for flow in Flow] == flows.split()
