@@ -31,8 +31,8 @@ def _plan_campaign(backend: str | None, **every_option: Any) -> Campaign | None:
         return None
     campaign, is_amx = Campaign(**options), backend in (AppleAmx.name, IntelAmx.name)
     if is_amx:
-        idle, reason = ("results", "programs"), "a campaign on an AMX is sized by --instructions"
-    elif campaign.results or campaign.programs:
+        idle, reason = ("results", "programs", "copies"), "a campaign on an AMX is sized by --instructions"
+    elif campaign.results or campaign.programs or campaign.copies:
         idle, reason = ("instructions",), "it is for --backend apple-amx or intel-amx"
     else:
         idle, reason = ("instructions", "seed", "record"), "with no results or programs, only layouts are measured"
@@ -124,6 +124,7 @@ def _write_with_folder(file: Path, report: Report) -> None:
 @click.option("--seed", type=int, metavar="N", help="A campaign's seed. [default: 0]")
 @click.option("--results", type=int, metavar="N", help="A campaign's Tensor Core results. [default: 1000000]")
 @click.option("--programs", type=int, metavar="N", help="A campaign's random programs. [default: 100]")
+@click.option("--copies", type=int, metavar="N", help="A campaign's random copies, on Hopper. [default: --programs]")
 @click.option("--instructions", type=int, metavar="N", help="An AMX campaign's random instructions. [default: 100000]")
 @click.option("--record", type=PATH, metavar="DIR", help="Save a campaign's cases in this folder, or .tar.xz file.")
 @click.option(
@@ -148,6 +149,7 @@ def conform(
     seed: int | None,
     results: int | None,
     programs: int | None,
+    copies: int | None,
     instructions: int | None,
     record: Path | None,
     report_files: Sequence[Path],
@@ -157,11 +159,17 @@ def conform(
 ) -> Exit:
     """With no PATH it runs the built-in suite, with every scheme by every method on every back end, and writes that
     matrix to warpproof-report/. With --backend, only that one runs; on a GPU or an AMX a campaign of generated cases
-    follows. Any of --seed, --results, --programs, --instructions and --record runs the campaign without the suite.
-    With --scheme or --kernel, only that part of the suite runs.
+    follows. Any of --seed, --results, --programs, --copies, --instructions and --record runs the campaign without
+    the suite. With --scheme or --kernel, only that part of the suite runs.
     """
     campaign = _plan_campaign(
-        backend_name, seed=seed, results=results, programs=programs, instructions=instructions, record=record
+        backend_name,
+        seed=seed,
+        results=results,
+        programs=programs,
+        copies=copies,
+        instructions=instructions,
+        record=record,
     )
     for file in report_files:
         check_format(file)

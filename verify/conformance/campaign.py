@@ -17,9 +17,13 @@ import numpy as np
 from ...backends.devices.backend import Backend, Emulator
 from ...backends.devices.native import NativeAmx
 from ...backends.files import Arrays
+from ...model.architectures import SM_90
 from ...model.errors import Fault, InputError, MissingBackendError, UnsupportedError
 from .amx_campaign import AmxCampaignRun
 from .generated.differences import describe_difference
+from .generated.hopper.copies import copy_form_trials, random_copy_trials
+from .generated.hopper.sparse import sparse_trials
+from .generated.hopper.warpgroups import warpgroup_trials
 from .generated.lanes import lane_trials
 from .generated.matrices import matrix_trials
 from .generated.measurement import measure_layout, wmma_loads
@@ -31,12 +35,18 @@ MAX_RESULTS, MAX_PROGRAMS = 10**9, 10**6
 _RESULTS_PER_LANE_WARP = 12_500
 """So a million Tensor Core results come with 2,560 sets of operands for each lane instruction."""
 _MAX_LANE_WARPS = 1024
+_SPARSE_SHARE = 0.25
+"""Of as many results again, what `mma.sp` gets. On Hopper, `wgmma` gets the rest."""
 _SOURCES = {
     TrialKind.INTEGER_PRODUCT: "generated integer products",
     TrialKind.FLOAT_PRODUCT: "generated floating-point products",
+    TrialKind.SPARSE_PRODUCT: "generated sparse products",
+    TrialKind.WARPGROUP_PRODUCT: "generated warpgroup products",
     TrialKind.MOVE: "generated fragment loads and stores",
     TrialKind.LANE: "generated lane instructions",
     TrialKind.PROGRAM: "generated programs",
+    TrialKind.COPY: "generated copies",
+    TrialKind.CLUSTER: "generated clusters",
 }
 _LAYOUTS = "measured WMMA layouts"
 
@@ -51,11 +61,13 @@ class Campaign:
     """A new folder or a .tar.xz file, for the cases and the device's outputs."""
     instructions: int = 100_000
     """On a processor's own AMX, a campaign is this many single instructions instead."""
+    copies: int | None = None
+    """Random bulk and tensor copies, on Hopper. By default as many as `programs`."""
 
     def __post_init__(self) -> None:
         limits = {"seed": 2**64 - 1, "results": MAX_RESULTS, "programs": MAX_PROGRAMS, "instructions": MAX_RESULTS}
-        for name, most in limits.items():
-            if not 0 <= getattr(self, name) <= most:
+        for name, most in (limits | {"copies": MAX_PROGRAMS}).items():
+            if not 0 <= (getattr(self, name) or 0) <= most:
                 raise InputError(f"{name} must be from 0 to {most:,}, not {getattr(self, name)}")
 
 
@@ -76,10 +88,19 @@ class CampaignRun:
     def jobs(self) -> Iterator[SuiteJob]:
         campaign, architecture = self.campaign, self.device.architecture
         stages: dict[str, list[Callable[[], Trial]]] = {}
+        is_hopper = architecture.capability == SM_90.capability
         if campaign.results:
             warps = min(_MAX_LANE_WARPS, ceil(campaign.results / _RESULTS_PER_LANE_WARP))
             stages["Tensor Core instructions"] = matrix_trials(architecture, campaign.seed, campaign.results)
             stages["lane instructions"] = lane_trials(architecture, campaign.seed, max(2, warps))
+            sparse = ceil(_SPARSE_SHARE * campaign.results)
+            stages["sparse products"] = sparse_trials(architecture, campaign.seed, sparse)
+            if is_hopper:
+                stages["warpgroup products"] = warpgroup_trials(campaign.seed, max(1, campaign.results - sparse))
+                stages["copies"] = copy_form_trials(campaign.seed)
+        if is_hopper:
+            copies = campaign.programs if campaign.copies is None else campaign.copies
+            stages["random copies"] = random_copy_trials(campaign.seed, copies)
         numbers = range(campaign.programs)
         stages["random programs"] = [partial(program_trial, architecture, campaign.seed, n) for n in numbers]
         for load in wmma_loads(architecture):

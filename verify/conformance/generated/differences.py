@@ -12,6 +12,7 @@ import numpy as np
 
 from ....backends.files import Arrays
 from ....model.architectures import WARP_SIZE
+from ....model.layouts.hopper import find_warpgroup_instruction
 from ....model.layouts.lookup import Fragment, Place, find_layouts
 from .forms.notation import main_mnemonic
 from .trial import HEADER
@@ -42,6 +43,16 @@ def _in_registers(mnemonic: str, at: Index, bit: int) -> str:
     (warp, lane, register), fragment = at, find_layouts(mnemonic).fragments[-1]
     index = register * fragment.layout.slots_per_register + bit // fragment.layout.element_bits
     return f"warp {warp}, {_element(fragment, fragment.place(lane, index))}"
+
+
+def _in_sums(mnemonic: str, at: Index, bit: int) -> str:
+    """Of `wgmma` or `mma.sp`, whose D lies as that of a warpgroup's first warp does."""
+    (block, lane, register), (width, element_type) = at, re.findall(r"n(\d+)k\d+\D*?\.(s32|f16|f32)", mnemonic)[0]
+    row = find_warpgroup_instruction("f16", is_sparse=False)
+    assert row is not None
+    fragment = Fragment("d", element_type, layout := row.accumulator(int(width), element_type))
+    index = register * layout.slots_per_register + bit // layout.element_bits
+    return f"block {block}, {_element(fragment, fragment.place(lane, index))}"
 
 
 def _in_memory(mnemonic: str, at: Index, bit: int) -> str:
@@ -82,6 +93,10 @@ def describe_difference(
             place = _in_registers(legend["registers"], at, bit)
         elif "memory" in legend:
             place = _in_memory(legend["memory"], at, bit)
+        elif "sums" in legend:
+            place = _in_sums(legend["sums"], at, bit)
+        elif "what" in legend:
+            place = f"{name}{list(at)} after {legend['what']}"
         elif "words" in legend:
             place = _in_program(legend["words"].split(), name, at)
         else:

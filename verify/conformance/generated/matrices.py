@@ -26,7 +26,7 @@ _THRESHOLD_FORMS = [
     f"mma.sync.aligned.m16n8k8.row.col.{types}"
     for types in ("f16.f16.f16.f16", "f32.bf16.bf16.f32", "f32.tf32.tf32.f32")
 ]
-_INDICES = (*THREAD_INDICES, ".reg .b32 %word", ".reg .b64 %address")
+INDICES = (*THREAD_INDICES, ".reg .b32 %word", ".reg .b64 %address")
 
 
 def _name(mnemonic: str) -> str:
@@ -74,14 +74,14 @@ def wmma_transfer_mnemonics(architecture: Architecture) -> list[str]:
     return list(dict.fromkeys(mnemonics))
 
 
-def _declare(name: str, layout: Layout, element_type: str = "") -> str:
+def declare(name: str, layout: Layout, element_type: str = "") -> str:
     return f".reg .{element_type if element_type in ('f32', 'f64') else 'b32'} %{name}_<{layout.registers}>"
 
 
-def _each_register(verb: str, name: str, layout: Layout) -> Iterator[str]:
-    """Moves the registers %name_0 and on from or to the buffer [warp, lane, register]."""
+def each_register(verb: str, name: str, layout: Layout, buffer: str = "") -> Iterator[str]:
+    """Moves the registers %name_0 and on from or to [warp, lane, register] of `buffer`, or of that name."""
     size = layout.register_bits // 8
-    yield f"mad.wide.u32 %address, %thread, {layout.registers * size}, %{name}_pointer"
+    yield f"mad.wide.u32 %address, %thread, {layout.registers * size}, %{buffer or name}_pointer"
     for i in range(layout.registers):
         operands = (f"%{name}_{i}", f"[%address+{i * size}]")
         yield f"{verb}.global.b{layout.register_bits} {', '.join(operands if verb == 'ld' else operands[::-1])}"
@@ -103,10 +103,10 @@ def product_trial(mnemonic: str, seed: int, results: int, at_threshold: bool = F
         draw = values.threshold_operands if at_threshold else values.float_operands
         kind, operands = TrialKind.FLOAT_PRODUCT, draw(rng, types, layouts, warps)
     inputs = {f.operand: values.packed(x, f.layout.element_bits) for f, x in zip(fragments, operands)}
-    body = [*_INDICES, *(_declare(f.operand, f.layout, f.element_type) for f in fragments)]
-    body += [line for f in (a, b, c) for line in _each_register("ld", f.operand, f.layout)]
+    body = [*INDICES, *(declare(f.operand, f.layout, f.element_type) for f in fragments)]
+    body += [line for f in (a, b, c) for line in each_register("ld", f.operand, f.layout)]
     body += [f"{mnemonic} {', '.join(vector(f'{f.operand}_', f.layout.registers) for f in (d, a, b, c))}"]
-    body += _each_register("st", "d", d.layout)
+    body += each_register("st", "d", d.layout)
     name = f"{_name(mnemonic)}-threshold" if at_threshold else _name(mnemonic)
     outputs = (_register_output(d.layout, warps),)
     return Trial(name, kind, warps * per_warp, {"registers": mnemonic}, body, inputs, outputs, (warps,))
@@ -121,10 +121,10 @@ def _through_memory(mnemonic: str, stride: str, content: Word, lines: tuple[int,
     layout, warps, words = fragment.layout, len(content), prod(lines)
     is_store, is_shared = ".store." in mnemonic or mnemonic.startswith("st"), ".shared" in mnemonic
     memory, registers = ("d", "x") if is_store else ("x", "d")
-    body = [*_INDICES, _declare(registers, layout, fragment.element_type), ".reg .b64 %matrix, %slot"]
+    body = [*INDICES, declare(registers, layout, fragment.element_type), ".reg .b64 %matrix, %slot"]
     body += [f"mad.wide.u32 %matrix, %warp, {4 * words}, %{memory}_pointer"]
     if is_store:
-        body += _each_register("ld", "x", layout)
+        body += each_register("ld", "x", layout)
 
     def copy(inwards: bool) -> Iterator[str]:
         addresses = {"global": "%address", "shared": "%slot"}
@@ -145,7 +145,7 @@ def _through_memory(mnemonic: str, stride: str, content: Word, lines: tuple[int,
     pair = ("[%address]", vector(f"{registers}_", layout.registers))
     body += [f"{mnemonic} {', '.join(pair if is_store else pair[::-1])}{stride}"]
     if not is_store:
-        body += _each_register("st", "d", layout)
+        body += each_register("st", "d", layout)
     elif is_shared:
         body += copy(inwards=False)
     output = Output("d", "uint32", (warps, *lines)) if is_store else _register_output(layout, warps)
@@ -193,8 +193,8 @@ def tile_trial(name: str, seed: int, warps: int) -> Trial:
     if family != "movmatrix":
         return _through_memory(f"{family}.sync.aligned.m8n8.{options}.shared.b16", "", content, lines, 4 * lines[1])
     mnemonic = "movmatrix.sync.aligned.m8n8.trans.b16"
-    body = [*_INDICES, _declare("x", layout), _declare("d", layout), *_each_register("ld", "x", layout)]
-    body += [f"{mnemonic} %d_0, %x_0", *_each_register("st", "d", layout)]
+    body = [*INDICES, declare("x", layout), declare("d", layout), *each_register("ld", "x", layout)]
+    body += [f"{mnemonic} %d_0, %x_0", *each_register("st", "d", layout)]
     outputs, moved = (_register_output(layout, warps),), warps * WARP_SIZE * layout.slots
     return Trial(
         _name(mnemonic), TrialKind.MOVE, moved, {"registers": mnemonic}, body, {"x": content}, outputs, (warps,)
