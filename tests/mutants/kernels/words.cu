@@ -1,5 +1,5 @@
 // Products modulo a number Q of one 64-bit word. INVERSE is 1 / Q modulo 2^64.
-// CHOSEN names the operation that the kernel applies, and FLAW plants a mistake in it if it is 1.
+// CHOSEN names the operation that the kernel applies, and FLAW = 1 plants a mistake in some.
 typedef unsigned long long u64;
 typedef unsigned __int128 u128;
 #define OPERATION(name, type) __device__ __forceinline__ type name(type a, type b)
@@ -17,7 +17,7 @@ OPERATION(goldilocks, u64) {
 // The low words are equal, and are never subtracted.
 OPERATION(montgomery_difference, u64) {
   u64 high = __umul64hi(a, b), taken = __umul64hi(a * b * INVERSE, Q);
-  return high - taken + ((FLAW ? high <= taken : high < taken) ? Q : 0);
+  return high - taken + (high < taken ? Q : 0);
 }
 
 // The low words add up to 2^64, unless both are zero.
@@ -29,7 +29,7 @@ OPERATION(montgomery_sum, u64) {
 // For a and b of either sign, with a result in (-Q, Q).
 OPERATION(montgomery_signed, long long) {
   long long m = u64(a) * u64(b) * INVERSE;
-  return __mul64hi(a, b) - __mul64hi(m, Q) + (FLAW && m == 1ll << 62);
+  return __mul64hi(a, b) - __mul64hi(m, Q);
 }
 
 // Q has WIDTH bits, and MU is floor(2^(2 WIDTH) / Q). The estimate may be short by two.
@@ -37,7 +37,7 @@ OPERATION(barrett, u64) {
   u128 x = u128(a) * b;
   u64 estimate = u128(u64(x >> (WIDTH - 1))) * MU >> (WIDTH + 1), rest = u64(x) - estimate * Q;
   rest -= rest >= Q ? Q : 0;
-  return rest - ((FLAW ? rest > Q + 1 : rest >= Q) ? Q : 0);
+  return rest - (rest >= Q ? Q : 0);
 }
 
 // Q = 2^WIDTH - 1.

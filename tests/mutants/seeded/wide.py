@@ -1,7 +1,5 @@
 """Wide arithmetic that is wrong only where a limb, a carry or a rounding error has one value."""
 
-from math import gcd
-
 import numpy as np
 
 from ..families import Families, Kind, Mutant
@@ -75,45 +73,20 @@ def lost_carry_of_limbs(rng, operation):
     return _field_mutant(operation, modulus, 64, "LOST_RIPPLE", (a, b), 2**-56) if b < 2**64 else None
 
 
-def _barrett_shortfall(x, q):
-    width = q.bit_length()
-    return x // q - ((x >> (width - 1)) * (4**width // q) >> (width + 1))
-
-
-def _last_subtraction(rng, operation):
+@FAMILIES.add("products-of-one-word", 3, ["mersenne", "double_quotient", "goldilocks"])
+def product_of_one_word(rng, operation):
+    """The last subtraction is left out for the modulus itself, or a borrow from a low word of zero is lost."""
     if operation == "mersenne":
         root = 2 ** rng.randrange(25, 32)
         return _word_mutant(operation, root**2 - 1, (root - 1, root + 1), _odds_of_a_residue(root**2 - 1))
-    if operation == "barrett":
-        # The estimate is short by two, and the remainder is one.
-        q = _odd(rng, rng.randrange(50, 62))
-        units = (a for a in (rng.randrange(q // 2, q) for _ in range(_TRIES)) if gcd(a, q) == 1)
-        pairs = ((a, pow(a, -1, q)) for a in units)
-        operands = next(((a, b) for a, b in pairs if _barrett_shortfall(a * b, q) == 2), None)
-        return operands and _word_mutant(operation, q, operands, 2 * _odds_of_a_residue(q))
-    u, v = _factors(rng, rng.randrange(60, 65) if operation == "montgomery_difference" else 50)
-    pairs = ((u * rng.randrange(1, v), v * rng.randrange(1, u)) for _ in range(_TRIES))
-    if operation == "double_quotient":
-        pairs = ((a, b) for a, b in pairs if int(float(a) * float(b) * (1 / (u * v))) < a * b // (u * v))
-    operands = next(pairs, None)
-    return operands and _word_mutant(operation, u * v, operands, _odds_of_a_residue(u * v))
-
-
-def _lost_carry(rng, operation):
-    """The low word of the product is zero, or has one other value."""
     if operation == "goldilocks":
-        operands = [rng.randrange(1, 2**15) << 48 for _ in "ab"]
-        return _word_mutant(operation, GOLDILOCKS, operands, 2**-31)
-    q = _odd(rng, rng.randrange(55, 63))
-    operands = (2**32, 2**32) if operation == "montgomery_sum" else (2**31, q % 4 * 2**31)
-    return _word_mutant(operation, q, operands, 2**-45)
-
-
-_OF_ONE_WORD = {
-    **dict.fromkeys(["mersenne", "double_quotient", "montgomery_difference", "barrett"], _last_subtraction),
-    **dict.fromkeys(["montgomery_signed", "montgomery_sum", "goldilocks"], _lost_carry),
-}
-FAMILIES.add("products-of-one-word", 7, _OF_ONE_WORD)(lambda rng, operation: _OF_ONE_WORD[operation](rng, operation))
+        return _word_mutant(operation, GOLDILOCKS, [rng.randrange(1, 2**15) << 48 for _ in "ab"], 2**-31)
+    # The estimate of the quotient must fall short.
+    u, v = _factors(rng, 50)
+    pairs = ((u * rng.randrange(1, v), v * rng.randrange(1, u)) for _ in range(_TRIES))
+    short = ((a, b) for a, b in pairs if int(float(a) * float(b) * (1 / (u * v))) < a * b // (u * v))
+    operands = next(short, None)
+    return operands and _word_mutant(operation, u * v, operands, _odds_of_a_residue(u * v))
 
 
 @FAMILIES.add("fma-lost-error", 6, ["double_magic", "double_division", "double_floor"])

@@ -128,6 +128,14 @@ def test_a_flaw_that_random_inputs_miss_is_refuted(tmp_path, operation, flaw):
         assert max(a, b) < P96 and y != (a + b if operation == "add" else a - b) % P96
 
 
+@pytest.mark.slow
+def test_a_carry_that_is_absent_only_from_a_low_word_of_zero_is_found(tmp_path, request):
+    case = word_case("montgomery_sum", Q60, flaw=1, least=1).saved(tmp_path)
+    assert prove(case).verdict is Verdict.REFUTED
+    request.getfixturevalue("unaided")
+    assert prove(case).verdict is Verdict.UNDECIDED
+
+
 def is_right_on_all_inputs(tmp_path, operation, modulus, bits, flaw):
     a, b = np.array(list(itertools.product(range(modulus), repeat=2))).T
     case = field_case(operation, modulus, bits, flaw, blocks=len(a)).saved(tmp_path / "all")
