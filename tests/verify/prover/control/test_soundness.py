@@ -1,6 +1,8 @@
 """What stands between a kernel whose control depends on data and a false `proved`. The mutants have more."""
 
 from dataclasses import replace
+from functools import cached_property
+from inspect import getmembers
 
 import pytest
 
@@ -108,7 +110,7 @@ def test_a_copy_is_not_followed_under_a_branch(tmp_path):
 
 def test_every_part_of_a_machine_and_every_flow_is_followed_or_refused(tmp_path, monkeypatch):
     """A new one is unsound under a branch on data until `paths.py` knows of it."""
-    parts = set()
+    parts = {name for name, _ in getmembers(paths.GuardedMachine, lambda member: isinstance(member, cached_property))}
     monkeypatch.setattr(paths._Paths, "run", lambda self, *_: parts.update(vars(self.machine)))
     prove(ptx_case(f"{SEVEN} @p bra DONE; add.s32 v, v, 0; DONE:", block=1).saved(tmp_path))
     followed = "registers memory lockstep live live_count position time early_read remarks"
