@@ -12,7 +12,6 @@ from tests.mutants.cases import buffer, entry, ptx_case
 from tests.mutants.seeded import control
 from tests.verify.prover.soundness.test_soundness import cvc5_answers
 from warpproof.backends import run
-from warpproof.model.execution.code.program import Flow
 from warpproof.model.execution.synchronisation.uniformity import Uniformity
 from warpproof.verify import Verdict, prove
 from warpproof.verify.prover.heuristics.control import PathGuide
@@ -103,12 +102,21 @@ def test_a_later_launch_finds_only_what_a_scatter_stored(tmp_path, blind, read, 
     assert prove(case.saved(tmp_path)).verdict is verdict
 
 
-def test_a_copy_is_not_followed_under_a_branch(tmp_path):
-    body = f"{SEVEN} @p cp.async.ca.shared.global [my_s], [my_x], 4; cp.async.wait_all;"
-    assert "cannot be followed under a branch" in prove(ptx_case(body, block=1).saved(tmp_path)).message
+@pytest.mark.parametrize(
+    "step",
+    [
+        "cp.async.ca.shared.global [my_s], [my_x], 4; cp.async.wait_all;",
+        "wgmma.fence.sync.aligned;",
+        "barrier.cluster.arrive; barrier.cluster.wait;",
+    ],
+)
+def test_copies_warpgroups_and_clusters_are_not_followed_under_a_branch(tmp_path, blind, step):
+    body = f"{SEVEN} @!p bra DONE; {step} DONE:"
+    case = ptx_case(body, block=128 if "wgmma" in step else 1, target="sm_90a")
+    assert "cannot be followed under a branch" in prove(case.saved(tmp_path)).message
 
 
-def test_every_part_of_a_machine_and_every_flow_is_followed_or_refused(tmp_path, monkeypatch):
+def test_every_part_of_a_machine_is_followed_or_refused(tmp_path, monkeypatch):
     """A new one is unsound under a branch on data until `paths.py` knows of it."""
     parts = {name for name, _ in getmembers(paths.GuardedMachine, lambda member: isinstance(member, cached_property))}
     monkeypatch.setattr(paths._Paths, "run", lambda self, *_: parts.update(vars(self.machine)))
@@ -117,8 +125,6 @@ def test_every_part_of_a_machine_and_every_flow_is_followed_or_refused(tmp_path,
     fixed = "program dataflow launch domain picks explain_stray logs_accesses first_thread count observer watcher"
     fixed += " add_products"
     assert parts == {*paths._UNGUARDED, *followed.split(), *fixed.split(), "_special", "_address"}
-    flows = "NEXT BRANCH EXIT WHOLE_WARP MEMBER_LANES WARP_BARRIER BLOCK_BARRIER"
-    assert [flow.name for flow in Flow] == flows.split()
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,8 @@ MAX_ROUNDS = 1 << 13
 _ALL_LANES = 0xFFFFFFFF
 _UNGUARDED = ("async_copies", "mbarriers", "uniformity", "ordering", "clusters", "in_flight")
 """The parts of a machine that know nothing of guards."""
+_MEETINGS = (Flow.WHOLE_WARP, Flow.MEMBER_LANES, Flow.WARP_BARRIER, Flow.BLOCK_BARRIER)
+"""The ways of waiting whose partners `_Paths._groups` knows."""
 
 
 class _Refusal:
@@ -300,6 +302,8 @@ class _Paths:
         If the step exchanges values, they depend on who is there. So then a partner must be there always or never.
         """
         machine, guards = self.machine, self.guards
+        if step.flow not in _MEETINGS:
+            _refuse(machine, "cannot be followed under a branch that depends on data")
         if machine.lockstep is not None:
             _refuse(machine, "stands under a branch that depends on data, where a proof does not follow lockstep")
         exchanges = step.action is not None and step.flow is not Flow.WARP_BARRIER
