@@ -1,13 +1,14 @@
 """The first PTX version and the first target that have each form of instruction that is modelled.
 
 The figures are those at which ptxas 13.0 starts to accept a form; `test_targets.py` compares the two. Later
-targets keep each form but `wgmma`, which its decoder refuses on them.
+targets keep each form, unless it is of one GPU alone.
 """
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
+from string import digits
 from typing import NamedTuple
 
 from ..architectures import Target
@@ -17,12 +18,15 @@ from .syntax import Instruction, Negated, Register, Sink, Special, Version
 class Needs(NamedTuple):
     version: Version
     capability: int
-    variant: bool = False
-    """Whether only the `a` and `f` variants of a target have it."""
+    variant: str = ""
+    """It is "f" if only variants of targets have the form, and "a" if only that variant of this one GPU does."""
 
     def are_met(self, version: Version, target: Target) -> bool:
         has_variant = bool(target.variant) or not self.variant
-        return self.version <= version and self.capability <= target.capability and has_variant
+        return self.version <= version and self.is_in(target.capability) and has_variant
+
+    def is_in(self, capability: int) -> bool:
+        return self.capability == capability if self.variant == "a" else self.capability <= capability
 
 
 OLDEST_VERSION = (2, 3)
@@ -58,7 +62,7 @@ _VARIANT_VERSIONS = {"": OLDEST_VERSION, "a": (8, 0), "f": (8, 8)}
 
 # Version, capability, and what has them: opcodes, then the qualifiers that must all be there. "|" stands between
 # choices, and "*" is any opcode. A form needs the most of all the rules that it fits. Words in angle brackets stand for
-# operands: see `_operand_words`. An "f" after the capability asks for a variant of the target.
+# operands: see `_operand_words`. An "a" or "f" after the capability is the `variant`.
 _RULES = """
     3.0 20  mad|madc cc
     3.0 20  madc
@@ -138,8 +142,8 @@ _RULES = """
     7.8 90  mbarrier try_wait|<count>
     8.0 80  mbarrier acquire|release|cta|cluster
     8.0 90  elect
-    8.0 90  mbarrier relaxed
     8.0 90  mbarrier expect_tx|complete_tx
+    8.6 90  mbarrier arrive|arrive_drop|test_wait|try_wait relaxed
 
     7.8 90  * shared::cluster
     7.8 90  mapa|getctarank
@@ -152,9 +156,10 @@ _RULES = """
     8.1 90  st|red async
     8.3 90  * tensormap::generic
     8.3 90f tensormap replace
-    8.0 90f wgmma|setmaxnreg
-    8.2 90f wgmma sp
-    8.4 90f wgmma s8 u8
+    8.0 90f setmaxnreg
+    8.0 90a wgmma
+    8.2 90a wgmma sp
+    8.4 90a wgmma s8 u8
     7.1 80  mma sp
     8.5 80  mma sp::ordered_metadata
 
@@ -189,7 +194,7 @@ _FP8_CONVERSIONS_ON_ADA = (8, 1)
 def _read_rule(line: str) -> tuple[Needs, list[frozenset[str]]]:
     version, capability, *words = line.split()
     major, minor = map(int, version.split("."))
-    needs = Needs((major, minor), int(capability.removesuffix("f")), capability.endswith("f"))
+    needs = Needs((major, minor), int(capability.rstrip("af")), capability.lstrip(digits))
     return needs, [frozenset(word.split("|")) for word in words]
 
 
@@ -238,7 +243,7 @@ def _needs(mnemonic: str, operand_words: tuple[str, ...], capability: int) -> Ne
     if opcode == "cvt" and capability == 89 and words & {"e4m3x2", "e5m2x2"}:
         fitting.append(Needs(_FP8_CONVERSIONS_ON_ADA, 89))
     versions, capabilities, variants = zip(Needs(OLDEST_VERSION, 20), *fitting)
-    return Needs(max(versions), max(capabilities), any(variants))
+    return Needs(max(versions), max(capabilities), min(filter(None, variants), default=""))
 
 
 def needs_of(instruction: Instruction, target: Target) -> Needs:

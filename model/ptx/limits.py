@@ -79,6 +79,11 @@ def _check_header(module: Module, architecture: Architecture) -> None:
 
 
 def _require(needs: Needs, subject: str, module: Module, architecture: Architecture) -> None:
+    if needs.variant == "a" and not needs.is_in(architecture.capability):
+        raise UnsupportedError(
+            f"{subject} needs sm_{needs.capability}a, but the architecture is {architecture.name}: "
+            f'set arch = "sm_{needs.capability}a", or do without it'
+        )
     if needs.capability > architecture.capability:
         able = next(name for name, each in ARCHITECTURES.items() if each.capability >= needs.capability)
         raise UnsupportedError(

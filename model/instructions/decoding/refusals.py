@@ -17,6 +17,7 @@ _FAMILIES = [
         r"cp\..*(gather4|scatter4|cta_group|cp_mask)|st\.bulk",
         "Blackwell's bulk copies are not modelled." + _OLDER_TARGET,
     ),
+    (r"tensormap\..*swizzle_atomicity", "Blackwell's swizzles of larger pieces are not modelled."),
     (r"(st|red)\.async\..*release", "Blackwell's asynchronous stores to global memory are not modelled."),
     (r"clusterlaunchcontrol", "Blackwell's cancelling of clusters is not modelled."),
     (r"fence\..*sync_restrict", "fences with .sync_restrict are not modelled. Use the whole fence."),

@@ -236,21 +236,20 @@ def test_a_cpp_name_may_be_qualified(cuda_case):
 
 
 @pytest.mark.parametrize(
-    ("module", "directive", "body", "message"),
+    ("module", "body", "message"),
     [
-        ("", "", "{ .local .b128 wide; } mov.u32 %r, 1;", "kernel.ptx:9: 128-bit variables"),
-        ("", "", "p: .callprototype _ ();", "kernel.ptx:9: calls through a pointer"),
-        ("", ".reqnctapercluster 2, 1, 1", "", "kernel.ptx:5: clusters"),
-        (".func h() {} .global .u64 t = h;", "", "ld.global.u32 %r, [t];", "kernel.ptx:4: h in an initialiser"),
+        ("", "{ .local .b128 wide; } mov.u32 %r, 1;", "kernel.ptx:9: 128-bit variables"),
+        ("", "p: .callprototype _ ();", "kernel.ptx:9: calls through a pointer"),
+        (".func h() {} .global .u64 t = h;", "ld.global.u32 %r, [t];", "kernel.ptx:4: h in an initialiser"),
     ],
 )
-def test_what_is_not_modelled_stops_only_the_kernel_that_uses_it(cuda_case, module, directive, body, message):
+def test_what_is_not_modelled_stops_only_the_kernel_that_uses_it(cuda_case, module, body, message):
     other = """.global .attribute(.managed) .u32 m = 2;
     .entry g(.param .u64 d) {
       .reg .b64 %rd; .reg .b32 %r;
       ld.param.u64 %rd, [d]; ld.global.u32 %r, [m]; add.u32 %r, %r, (100 >> 1) / 3 % 9; st.global.u32 [%rd], %r;
     }"""
-    case = cuda_case(PTX.format(module, directive, body) + other, D, block=1)
+    case = cuda_case(PTX.format(module, "", body) + other, D, block=1)
     assert run(replace(case, kernel="g"))["d"].tolist() == [9]
     with pytest.raises(UnsupportedError, match=message):
         run(replace(case, kernel="f"))

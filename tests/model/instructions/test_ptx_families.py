@@ -14,6 +14,7 @@ from warpproof.model.architectures import ARCHITECTURES
 from warpproof.model.instructions.decoding.decoder import _FAMILIES
 
 D = Output("d", "int64", (1,))
+TENSOR_LOAD = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
 
 
 def module(body, before="", target="sm_90", directive=""):
@@ -137,18 +138,18 @@ def test_a_thousand_variables_still_lie_apart(cuda_case):
 @pytest.mark.parametrize(
     ("statement", "name"),
     [
-        ("fence.proxy.async; wgmma.fence.sync.aligned;", "(wgmma)"),
-        (
-            "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%r], [%d, {%r}], [%s];",
-            "(TMA)",
-        ),
-        ("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%r}, {%r};", "sparse"),
-        ("mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%r}, {%r};", "sparse"),
-        ("tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r}, [%s];", "Blackwell's tcgen05"),
-        ("mbarrier.expect_tx.shared.b64 [%r], 32;", "transaction counts"),
-        ("mbarrier.arrive.expect_tx.shared.b64 %d, [%r], 32;", "transaction counts"),
-        ("barrier.cluster.arrive;", "clusters"),
-        ("ld.shared::cluster.u32 %r, [%s];", "clusters"),
+        ("fence.proxy.async; tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r}, [%s];", "Blackwell's tcgen05"),
+        (f"{TENSOR_LOAD}.im2col [%r], [%d, {{%r, %r, %r}}], [%s], {{%h}};", "im2col mode"),
+        (f"{TENSOR_LOAD}.tile::gather4 [%r], [%d, {{%r, %r, %r, %r, %r}}], [%s];", "Blackwell's bulk copies"),
+        (f"{TENSOR_LOAD}.cta_group::2 [%r], [%d, {{%r, %r, %r}}], [%s];", "Blackwell's bulk copies"),
+        ("cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%d], [%r], 16, %h;", "Blackwell's bulk copies"),
+        ("st.bulk.weak.shared::cta [%r], 64, 0;", "Blackwell's bulk copies"),
+        ("st.async.release.gpu.global.u32 [%d], %r;", "Blackwell's asynchronous stores"),
+        ("tensormap.replace.tile.interleave_layout.global.b1024.b32 [%d], 1;", "interleaved tensors"),
+        ("tensormap.replace.tile.swizzle_atomicity.global.b1024.b32 [%d], 1;", "Blackwell's swizzles"),
+        ("mma.sp::ordered_metadata.sync.aligned.kind::f8f6f4.m16n8k64.row.col.f32.e2m1.e2m1.f32 {%r};", "4-bit"),
+        ("clusterlaunchcontrol.try_cancel.async.b128 [%r], [%s];", "cancelling of clusters"),
+        ("multimem.st.b32 [%d], %r;", "other devices"),
         ("tex.1d.v4.s32.s32 {%r, %r, %r, %r}, [%x, {%s}];", "textures"),
         ("alloca.u64 %x, 8;", "(alloca)"),
         ("shfl.up.b32 %r, %r, 1, 0;", "without .sync"),
@@ -161,13 +162,19 @@ def test_a_thousand_variables_still_lie_apart(cuda_case):
 )
 def test_refusal_by_name(cuda_case, statement, name):
     with pytest.raises(UnsupportedError, match=rf"kernel.ptx:7: .*{re.escape(name)}"):
-        run(cuda_case(module(statement), D))
+        run(cuda_case(module(statement, target="sm_90a"), D))
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_100a", "sm_120a"])
+def test_wgmma_is_of_hopper_alone(cuda_case, target):
+    with pytest.raises(UnsupportedError, match=f"wgmma.fence.* needs sm_90a, but the architecture is {target}"):
+        run(cuda_case(module("wgmma.fence.sync.aligned;", target=target), D, arch=target))
 
 
 def test_the_manual_lists_exactly_the_instructions_that_are_modelled():
     text = (DOCS / "instructions.md").read_text(encoding="utf-8")
     rows = re.findall(r"(?m)^\|.*?\|(.*?)\|", text.split("##")[1])
-    listed = set(re.findall(r"`(\w[\w.]*)`", " ".join(rows)))
+    listed = set(re.findall(r"`(\w[\w.:]*)`", " ".join(rows)))
     assert listed == {re.sub(r"(call|mov)\..*", r"\1", name) for name in _FAMILIES}
 
 

@@ -1,10 +1,14 @@
 """One statement for each form of instruction that is modelled, to hold our target tables against NVIDIA's assembler."""
 
+import re
+
 from warpproof.model import SM_90
 from warpproof.model.execution.code.special_registers import SPECIAL_REGISTERS, TIMERS
 from warpproof.model.layouts.lookup import find_layouts
 from warpproof.verify.conformance.generated.forms import integers, notation
 from warpproof.verify.conformance.generated.forms.floats import FLOAT_FORMS
+from warpproof.verify.conformance.generated.hopper.sparse import sparse_trials
+from warpproof.verify.conformance.generated.hopper.warpgroups import warpgroup_trials
 from warpproof.verify.conformance.generated.matrices import product_mnemonics, wmma_transfer_mnemonics
 
 REGISTERS = ".reg .pred %p; .reg .b16 %h; .reg .b32 %r; .reg .b64 %x; .reg .f32 %f; .reg .f64 %g;"
@@ -102,10 +106,56 @@ _PATTERNS = f"""
     wmma.load.a.sync.aligned.row.m16n16k16.[global shared shared::cta].s8 {{%r, %r}}, (%x), %r
     trap
 """
+_SIGNALS = "mbarrier::complete~tx::bytes"
+_HINTED = "L2::cache~hint"
+_HOPPER_PATTERNS = f"""
+    ld.shared::cluster.u32 %r, (%x)
+    st.shared::cluster.u32 (%x), %r
+    atom.shared::cluster.add.u32 %r, (%x), %r
+    red.shared::cluster.add.u32 (%x), %r
+    cvta[_ .to].shared::cluster.u64 %x, %x
+    isspacep.shared::cluster %p, %x
+    mapa[_ .shared::cluster].u64 %x, %x, %r
+    getctarank[_ .shared::cluster].u64 %r, %x
+    barrier.cluster.arrive[_ .release .relaxed][_ .aligned]
+    barrier.cluster.wait[_ .acquire][_ .aligned]
+    mbarrier.[arrive arrive~drop][_ .expect~tx].release.cluster.shared::cluster.b64 ~, (%x), %r
+    mbarrier.[arrive arrive~drop].expect~tx[_ .relaxed.cta]{_SHARED}.b64 %x, (%x), %r
+    mbarrier.[expect complete]~tx[_ .relaxed.cta .relaxed.cluster][_ .shared .shared::cluster].b64 (%x), %r
+    fence.mbarrier~init.release.cluster
+    fence.proxy.async.shared::cluster
+    fence.proxy.tensormap::generic.release{_SCOPES}
+    fence.proxy.tensormap::generic.acquire{_SCOPES} (%x), 128
+    prefetch[_ .const .param].tensormap (%x)
+    tensormap.replace.tile.global~address[_ .global .shared::cta].b1024.b64 (%x), %x
+    tensormap.replace.tile.global~stride.b1024.b64 (%x), 0, %x
+    tensormap.replace.tile.[box~dim global~dim element~stride].b1024.b32 (%x), 0, %r
+    tensormap.replace.tile.[rank elemtype interleave~layout swizzle~mode fill~mode].b1024.b32 (%x), 0
+    tensormap.cp~fenceproxy.global.shared::cta.tensormap::generic.release{_SCOPES}.sync.aligned (%x), (%x), 128
+    cp.async.bulk.shared::[cta cluster].global.{_SIGNALS} (%x), (%x), %r, (%x)
+    cp.async.bulk.shared::cluster.global.{_SIGNALS}.multicast::cluster.{_HINTED} (%x), (%x), %r, (%x), %h, %x
+    cp.async.bulk.shared::cluster.shared::cta.{_SIGNALS} (%x), (%x), %r, (%x)
+    cp.async.bulk.global.shared::cta.bulk~group (%x), (%x), %r
+    cp.reduce.async.bulk.global.shared::cta.bulk~group.[add.f64 add.noftz.bf16 min.f16 xor.b64] (%x), (%x), %r
+    cp.reduce.async.bulk.shared::cluster.shared::cta.{_SIGNALS}.[add.u64 inc.u32] (%x), (%x), %r, (%x)
+    cp.async.bulk.prefetch.L2.global (%x), %r
+    cp.async.bulk.tensor.1d.shared::[cta cluster].global[_ .tile].{_SIGNALS} (%x), (%x, {{%r}}), (%x)
+    cp.async.bulk.tensor.1d.shared::cluster.global.{_SIGNALS}.multicast::cluster (%x), (%x, {{%r}}), (%x), %h
+    cp.async.bulk.tensor.2d.global.shared::cta.bulk~group.{_HINTED} (%x, {{%r, %r}}), (%x), %x
+    cp.reduce.async.bulk.tensor.1d.global.shared::cta.[add max xor].bulk~group (%x, {{%r}}), (%x)
+    cp.async.bulk.prefetch.tensor.1d.L2.global (%x, {{%r}})
+    cp.async.bulk.commit~group
+    cp.async.bulk.wait~group[_ .read] 0
+    st.async[_ .weak][_ .shared::cluster].{_SIGNALS}.[b32 f32] (%x), %r, (%x)
+    red.async.relaxed.cluster[_ .shared::cluster].{_SIGNALS}.[add.u32 xor.b32] (%x), %r, (%x)
+    wgmma.[fence commit~group].sync.aligned
+    wgmma.wait~group.sync.aligned 0
+    setmaxnreg.[inc dec].sync.aligned.u32 64
+"""
 
 
 def _written_out():
-    for pattern in _PATTERNS.strip().split("\n"):
+    for pattern in (_PATTERNS.strip() + _HOPPER_PATTERNS.rstrip()).split("\n"):
         for form in notation.expand(pattern.strip()):
             yield form.text.replace("~", "_").replace("(", "[").replace(")", "]")
 
@@ -132,12 +182,23 @@ def _matrix_statements():
         yield f"{mnemonic} {registers}, [%x]" if ".load." in mnemonic else f"{mnemonic} [%x], {registers}"
 
 
+def _sparse_and_warpgroup_statements():
+    for make in sparse_trials(SM_90, 0, 1) + warpgroup_trials(0, 1):
+        trial = make()
+        (statement,) = (line for line in trial.body if line.startswith(trial.legend["sums"]))
+        if ".f32." in statement:
+            statement = re.sub(r"%[cd]_\d+", "%f", statement)
+        yield re.sub(r"%[a-e]_\d+", "%r", re.sub("%[ab]_descriptor", "%x", statement)).replace("%adds", "%p")
+
+
 def _special_registers():
     for name in (*SPECIAL_REGISTERS, *TIMERS):
-        yield f"mov.u64 %x, {name}" if name in ("%clock64", "%globaltimer") else f"mov.u32 %r, {name}"
+        forms = {"%clock64": "u64 %x", "%globaltimer": "u64 %x", "%is_explicit_cluster": "pred %p"}
+        yield f"mov.{forms.get(name, 'u32 %r')}, {name}"
 
 
-STATEMENTS = [*dict.fromkeys([*_written_out(), *_lane_statements(), *_matrix_statements(), *_special_registers()])]
+_SOURCES = _written_out, _lane_statements, _matrix_statements, _sparse_and_warpgroup_statements, _special_registers
+STATEMENTS = [*dict.fromkeys(statement for source in _SOURCES for statement in source())]
 FIRST_LINE = 5
 
 
