@@ -14,6 +14,7 @@ from warpproof.model.instructions.integer import UNSIGNED_DIVISION
 from warpproof.verify import Verdict, prove
 from warpproof.verify.deadline import Deadline
 from warpproof.verify.prover.heuristics.bits import BitRewriter, cuts, simulation
+from warpproof.verify.prover.heuristics.normaliser import Normaliser
 from warpproof.verify.prover.trusted.certificate.patterns import Wire, pattern
 from warpproof.verify.prover.trusted.certificate.rules import FREE, OPERATIONS, WIRING, Gate, Rule
 from warpproof.verify.prover.trusted.checker import normal_forms, solver
@@ -76,7 +77,7 @@ def test_z3_the_normal_forms_and_the_simulation_compute_what_the_emulator_does(b
             given = [Gate("const", width, (), value) for width, value in zip(widths, values)]
             gates = *given, Gate(op, result, tuple(range(len(given))), detail), Gate("const", result, (), right)
             rules.append(Rule(gates, len(given), len(given) + 1))
-            assert normal_forms.holds(rules[-1]) is (None if op == "div" else True), gates
+            assert normal_forms.holds(rules[-1]), gates
             function = {"popc": POPULATION, "div": UNSIGNED_DIVISION[bits]}.get(op)
             operands = tuple(Term("input", width, (), None) for width in widths)
             term = Term("apply", result, operands, function) if function else Term(op, result, operands, detail)
@@ -221,3 +222,33 @@ def test_a_solver_that_agrees_with_every_guess_proves_nothing_false(cuda_case, m
 
     monkeypatch.setattr(solver, "first_unproved", lambda *_: None)
     assert prove(bait).verdict is Verdict.PROVED, "the fault fools nobody"
+
+
+def test_a_heuristic_cannot_keep_a_hidden_address_from_the_lowering(cuda_case, monkeypatch, blind):
+    """Nothing reads the address any more, so it is judged only because it stays a root."""
+    right = Normaliser.demanded_bits
+
+    def only_outputs(self, terms, wanted):
+        return right(self, terms, [term for term in wanted if term.op != "address"])
+
+    word = TANGLE.format("int((long long)xs >> 9)")
+    bait = scalar_case(cuda_case, word, word, limits=(0, 2**31 - 1))
+    monkeypatch.setattr(Normaliser, "demanded_bits", only_outputs)
+    result = prove(bait)
+    assert result.verdict is Verdict.UNDECIDED and "where buffers and variables lie" in result.message
+
+
+def test_a_false_rule_would_pass_if_the_normal_forms_accepted_it(cuda_case, monkeypatch, blind):
+    """A rule that they settle never reaches Z3, so they alone stop a false one."""
+    advising(monkeypatch, xor_as_or(by_normal_forms=True))
+    monkeypatch.setattr(normal_forms, "holds", lambda _: True)
+    assert prove(scalar_case(cuda_case, "x ^ y", "x | y")).verdict is Verdict.PROVED
+
+
+UNWRITTEN = "[](int x) { __shared__ volatile int s[2]; s[0] = x; return s[1]; }(x)"
+
+
+@pytest.mark.parametrize("body", [f"{UNWRITTEN} ^ {UNWRITTEN}", TANGLE.format(UNWRITTEN)], ids=["cancelled", "hidden"])
+def test_unwritten_bits_are_not_rewritten_away(cuda_case, blind, body):
+    result = prove(scalar_case(cuda_case, body, body, limits=(0, 2**31 - 1)))
+    assert result.verdict is Verdict.UNDECIDED and "bits that nothing wrote" in result.message, result.message

@@ -59,7 +59,9 @@ class Lowering:
 
     def lower(self, terms: tuple[Term, ...], wanted: Iterable[Term]) -> None:
         """Works through what `wanted` depends on. `terms` has each term after its arguments."""
-        demand = self.integers.adviser.demanded_bits(terms, tuple(wanted))
+        wanted = tuple(wanted)
+        # A root that no goal reads, as an address under a hidden word, is judged whatever the adviser says.
+        demand = {**dict.fromkeys(wanted, 0), **self.integers.adviser.demanded_bits(terms, wanted)}
         for term in terms:
             if term in demand and term.op != "vector":
                 self.integers.check_time()
