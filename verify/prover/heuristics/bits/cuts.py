@@ -23,7 +23,7 @@ from ...trusted.translation.rewriting import Instance, operation
 from ...trusted.words.terms import Term
 from ..search import Assignment
 from .drafts import Draft
-from .shapes import ones
+from .shapes import PRODUCTS, ones
 from .simulation import Samples, Simulation, evaluate
 
 _FIRST_CUT = 8
@@ -35,12 +35,20 @@ _LARGEST_SEARCH = 6000
 """In operations. Z3 counts no work while it builds a circuit, so only their number limits that."""
 _FIRST_WORK, _SECOND_WORK = 300_000, 12_000_000
 """Of Z3, before and after the checker's normal forms are tried."""
+_SPARSE_FACTOR, _DENSE_FACTOR = 5, 12
+"""In runs of ones. Beyond the first, a constant factor defeats normal forms, and beyond the second Z3 too."""
 _PATIENCE = 400
 """An equality that Z3 refutes costs one, or more if it is large."""
 _COST_OF_NO_ANSWER = 100
 _LEFT, _RIGHT, _BOTH = 1, 2, 3
 
 Circuit = tuple[tuple[Gate, ...], int, int]
+
+
+def _densest_factor(gates: Sequence[Gate]) -> int:
+    """The most runs of ones in a constant that multiplies or divides."""
+    operands = (gates[arg] for gate in gates if gate.op in PRODUCTS for arg in gate.args)
+    return max(((c.detail & ~(c.detail << 1)).bit_count() for c in operands if c.op == "const"), default=0)
 
 
 class Solver:
@@ -58,10 +66,12 @@ class Solver:
     def decide(self, circuit: Circuit) -> Rule | list[int] | None:
         """The rule if it holds, or values of its free words that break it, or None if neither was found."""
         if circuit not in self._answers and self.patience > 0:
-            answer = self._asked(Rule(*circuit), _FIRST_WORK)
-            if answer is None:
+            answer, density = self._asked(Rule(*circuit), _FIRST_WORK), _densest_factor(circuit[0])
+            if answer is None and density <= _SPARSE_FACTOR:
                 rule = Rule(*circuit, tries_normal_forms=True)
-                answer = rule if normal_forms.holds(rule) else self._asked(Rule(*circuit), _SECOND_WORK)
+                answer = rule if normal_forms.holds(rule) else None
+            if answer is None and density <= _DENSE_FACTOR:
+                answer = self._asked(Rule(*circuit), _SECOND_WORK)
             if not isinstance(answer, Rule):
                 self.patience -= _COST_OF_NO_ANSWER if answer is None else 1 + len(circuit[0]) // 50
             self._answers[circuit] = answer

@@ -48,7 +48,7 @@ class BitRewriter:
         """After each pass that it gives, `terms` and `roots` are those that the pass left."""
         shapes, is_thorough = Shapes(self.limits), self.merging is Merging.ALL
         shapes.find(self.terms)
-        if self.merging is not Merging.NONE and (wide := wide_conditions(self.terms, self.roots, shapes)):
+        if wide := wide_conditions(self.terms, self.roots, shapes):
             conditions = Conditions(wide, shapes, self._cuts())
             yield from (conditions.flatten, conditions.merge, conditions.count)
             shapes.find(self.terms)
@@ -61,7 +61,8 @@ class BitRewriter:
                 yield Sweep(self.terms, self.roots, shapes, self._cuts(), is_thorough, is_fine=True)
         shapes.find(self.terms)
         deep = {term for term in self.terms if _is_deep(term, shapes)}
-        if len(deep) > (0 if self.merging is Merging.MIXED else _FEW_DEEP_WORDS):
+        is_worth_a_try = len(deep) <= _FEW_DEEP_WORDS and all(shapes[term].depth <= _DEEP for term in deep)
+        if deep and (self.merging is Merging.MIXED or not is_worth_a_try):
             yield lambda original, _: Hide() if original in deep else None
         if any(term.op == WIRING for term in self.terms):
             yield partial(_spelt_out, self._cuts())

@@ -26,6 +26,8 @@ from .words.questions import is_operation
 
 _MOST_GUESSED_TERMS = 500_000
 """Each takes a kilobyte of examples."""
+_MOST_DOTS = 1024
+"""With more, the results are those of whole transforms, of which bit vectors can tell nothing."""
 _MOST_EXPLORED, _EXPLORED_OF_A_KIND = 16, 2
 _EXPLORING_WORK = 3_000_000
 """A right kernel gains nothing by it, and its comparison may be of a hash."""
@@ -82,6 +84,8 @@ class ControlRewriter:
 
     def _planned(self, terms: Terms, roots: Terms) -> list[Callable[[Terms, Terms], Pass | None]]:
         self._pairs = Pairs(self._claim, self._guide.outputs, roots)
+        if sum(term.op == "dot" for term in terms) > _MOST_DOTS:
+            return [self._faults, self._hide]
         guessing = [self._sums, self._count, self._bound, self._merge] if len(terms) <= _MOST_GUESSED_TERMS else []
         return [self._explore, *guessing, self._faults, self._outputs, self._hide]
 
