@@ -6,6 +6,7 @@ right twin, which must be proved.
 """
 
 from .seeded import (
+    bits,
     control,
     corners,
     guarded,
@@ -33,6 +34,7 @@ FAMILIES = {
         unstated,
         control,
         wide,
+        bits,
     )
     for family in module.FAMILIES
 }

@@ -14,6 +14,7 @@ from warpproof.backends import random_inputs
 from warpproof.model import InputError
 from warpproof.verify.prover import proof
 from warpproof.verify.prover.heuristics import queries
+from warpproof.verify.prover.heuristics.bits import cuts
 from warpproof.verify.prover.heuristics.carries.search import PatternSearch
 from warpproof.verify.prover.heuristics.control import ControlRewriter, guide
 from warpproof.verify.prover.heuristics.search.rare import CounterexampleSearch
@@ -59,9 +60,14 @@ def _solver_answers(work):
         yield answers
 
 
+@contextmanager
 def _less_work_on_words():
     """Z3 would spend all its work on inverting a trigger that is a hash."""
-    return patch.multiple(guide, _WORK=(MUTANT_WORK,) * 2, _THOROUGH_WORK=(MUTANT_WORK,) * 2)
+    with (
+        patch.multiple(guide, _WORK=(MUTANT_WORK,) * 2, _THOROUGH_WORK=(MUTANT_WORK,) * 2),
+        patch.object(cuts, "_SECOND_WORK", min(cuts._SECOND_WORK, MUTANT_WORK)),
+    ):
+        yield
 
 
 @dataclass(frozen=True)
