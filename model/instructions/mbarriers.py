@@ -108,6 +108,6 @@ def poll(d: Decoder) -> Step:
 
     bound = _binder(d, address, read_phase if wait.by_parity else read_token)
     step = _step(d, bound(test))
-    step.may_pass = bound(lambda m, *given: m.mbarriers.may_pass(*given))
+    step.may_pass = bound(lambda m, *given: m.mbarriers.may_pass(*given, wait.by_parity))
     step.describe_wait = bound(lambda m, space, at, _, threads: m.mbarriers.describe_wait(space, at, threads))
     return step

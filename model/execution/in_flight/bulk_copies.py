@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...architectures import WARP_SIZE
 from ...arrays import UNSIGNED, Indices, Word
 from ...domains.words import Words
 from ...errors import FaultKind
@@ -25,6 +26,10 @@ from ..races.ordering import Ordering, by_group
 from ..synchronisation.mbarriers import Mbarriers
 from .footprints import Footprint, Footprints
 from .groups import Groups
+
+_REPEATS_END_TOGETHER = (
+    "a bulk store that several lanes of a warp start at once ends for all together, as CUTLASS assumes"
+)
 
 
 class Reduction(NamedTuple):
@@ -154,6 +159,8 @@ class BulkCopies:
         self.writes.start(threads)
         if not len(pieces.threads):
             return
+        if reduction is None and (np.diff(threads // WARP_SIZE) == 0).any():
+            pieces = self._without_repeats(pieces)
         reading = self.footprints.attribution(Footprint(self.reads.agents), False)
         count, footprint = 8 * PIECE_BYTES // pieces.bits, self._footprint(self.writes.agents, reduction)
         words = self.memory.load("shared", pieces.sources, pieces.bits, count, pieces.threads, reading)
@@ -164,6 +171,15 @@ class BulkCopies:
         if len(rows):
             targets = pieces.targets[rows] + columns * pieces.bits // 8
             self._put("global", pieces.threads[rows], targets, words[rows, columns, None], footprint, reduction)
+
+    def _without_repeats(self, pieces: Pieces) -> Pieces:
+        """The lowest lane's piece stands for those of its warp that have the same ends."""
+        columns = np.stack([pieces.sizes, pieces.targets, pieces.sources, pieces.threads // WARP_SIZE])
+        order = np.lexsort(columns)
+        if (is_first := np.append(True, np.diff(columns[:, order]).any(axis=0))).all():
+            return pieces
+        self.chunk.remarks.assumptions[_REPEATS_END_TOGETHER] = None
+        return pieces.only(np.sort(order[is_first]))
 
     @staticmethod
     def _footprint(agents: Indices, reduction: Reduction | None) -> Footprint:

@@ -19,7 +19,9 @@ from ...layouts.hopper import WARPGROUP_SIZE
 from ...layouts.shared_tiles import DESCRIBED_BITS, PIECE_BYTES, Descriptor
 from ...ptx.names import readable_name
 from ..chunk import Chunk
+from ..code.program import Flow
 from ..memory.accesses import Memory
+from ..memory.addresses import in_block
 from ..races.agents import Agent
 from ..races.ordering import Ordering, OrderingSnapshot
 from ..races.vector_clocks import VectorClock, clock_keys
@@ -28,6 +30,7 @@ from .groups import Groups
 from .registers import ProductRegisters
 
 _BLOCK_REGISTERS = 1 << 16
+_REGISTERS_COME = "a warpgroup that waits in setmaxnreg gets its registers from one that gives some up further on"
 
 
 class _ProductGroups(Groups):
@@ -57,7 +60,7 @@ class Warpgroups:
         self._numbers = within // WARPGROUP_SIZE
         """For each thread, that of its warpgroup in its block."""
         self._agents = self._groups.agents[np.arange(chunk.count) - within % WARPGROUP_SIZE]
-        self._register_counts = np.zeros(chunk.count, np.int64)
+        self._register_counts, self._register_floors = np.zeros((2, chunk.count), np.int64)
         self._kept: tuple[list[Word], Indices, Word] | None = None
 
     def keep_sums(self, contents: list[Word], threads: Indices, sums: Word) -> None:
@@ -91,6 +94,8 @@ class Warpgroups:
             WARP_SIZE if name == "A" else WARPGROUP_SIZE,
         )
         starters = threads[::width].repeat(len(addresses) * width // len(threads))
+        if self.memory.has_ranks:
+            addresses = in_block(addresses, starters % chunk.launch.cluster_stride // chunk.launch.block_stride)
         footprint = Footprint(self._agents, width=width, slot=self._numbers.__getitem__)
         count = 8 * PIECE_BYTES // bits
         found = self.memory.load(
@@ -140,8 +145,30 @@ class Warpgroups:
         if (is_wrong := (before > 0) & (before > count if rises else before < count)).any():
             detail = f"{chunk.instruction.mnemonic} cannot go from {before[is_wrong.argmax()]} registers to {count}"
             chunk.report(FaultKind.UNDEFINED, detail, threads[is_wrong.argmax()])
-        self._register_counts[threads] = count
-        by_block = self._register_counts.reshape(-1, chunk.launch.block_stride)
-        least = np.where(by_block > 0, by_block, 0).sum(axis=1)[threads // chunk.launch.block_stride]
-        if rises and (least > _BLOCK_REGISTERS).any():
-            chunk.not_promised(f"the block's warpgroups ask for {least.max():,} registers, and wait if they lack them")
+        self._register_counts[threads], self._register_floors[threads] = count, _fewest_registers(chunk, count)
+        blocks, stride = threads // chunk.launch.block_stride, chunk.launch.block_stride
+        now, least = (
+            each.reshape(-1, stride).sum(axis=1)[blocks].max()
+            for each in (self._register_counts, self._register_floors)
+        )
+        if rises and least > _BLOCK_REGISTERS:
+            chunk.not_promised(f"the block's warpgroups ask for {least:,} registers, and wait if they lack them")
+        elif rises and now > _BLOCK_REGISTERS:
+            chunk.remarks.assumptions[_REGISTERS_COME] = None
+
+
+def _fewest_registers(chunk: Chunk, count: int) -> int:
+    """That a thread may come down to, by any path from the present step."""
+    steps, seen, pending = chunk.program.steps, set[int](), [chunk.position]
+    while pending:
+        if (position := pending.pop()) in seen or position == len(steps):
+            continue
+        seen.add(position)
+        if (step := steps[position]).instruction.mnemonic.startswith("setmaxnreg.dec"):
+            (lowered,) = step.instruction.operands
+            count = min(count, lowered) if isinstance(lowered, int) else count
+        if step.flow is Flow.BRANCH:
+            pending.append(step.target)
+        if step.guard is not None or step.flow not in (Flow.BRANCH, Flow.EXIT):
+            pending.append(position + 1)
+    return count

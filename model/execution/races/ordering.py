@@ -238,7 +238,7 @@ class Ordering:
         return joined(
             self._released(each, [thread])
             for each, releases in wide
-            for thread in (releases.fences.keys() | releases.clocks.keys()) & threads.tolist()
+            for thread in (releases.fences.keys() | releases.clocks.keys()).intersection(threads.tolist())
         )
 
     def observe(self, threads: Indices, clock: VectorClock, scope: Scope) -> None:

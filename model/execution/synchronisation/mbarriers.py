@@ -51,6 +51,7 @@ _OBJECT_BYTES = 8
 _PHASE_BITS = 32
 _LANES_LEAVE_TOGETHER = "lanes of a warp that wait for a phase of an mbarrier together all see it end, if one does"
 _REMOTE_ARRIVALS = "an arrival at another block's mbarrier follows its thread's reads at any scope, as CUTLASS assumes"
+_LOW_BIT_IS_PARITY = "a wait on an mbarrier reads only the lowest bit of its parity, as Triton assumes"
 _Key = tuple[int, int]
 """A block and a shared address."""
 _Times = dict[int, int]
@@ -104,9 +105,9 @@ class _Mbarrier:
     def token(self) -> int:
         return (self.serial << _PHASE_BITS) | self.number
 
-    def is_past(self, phases: Indices) -> NDArray[np.bool_]:
+    def is_past(self, phases: Indices, by_parity: bool) -> NDArray[np.bool_]:
         """Of parities or of tokens: whether each names anything but the present phase."""
-        return (phases != self.token) & (phases != self.number % 2)
+        return phases % 2 != self.number % 2 if by_parity else phases != self.token
 
 
 class Mbarriers:
@@ -306,12 +307,14 @@ class Mbarriers:
         keys = clock_keys(threads + self.ordering.first_number, self.ordering.block_stride)
         return threads[~clock.covers(keys, times, weakly=True)].tolist()
 
-    def may_pass(self, space: str, addresses: Indices, phases: Indices, threads: Indices) -> NDArray[np.bool_]:
+    def may_pass(
+        self, space: str, addresses: Indices, phases: Indices, threads: Indices, by_parity: bool
+    ) -> NDArray[np.bool_]:
         """Whether a wait would succeed now, or is wrong. It has no effect."""
         passes = np.ones(len(threads), bool)
         for key, items in self._groups(space, addresses, threads, is_local=True):
             if state := self.states.get(key):
-                passes[items] = state.is_past(phases[items])
+                passes[items] = state.is_past(phases[items], by_parity)
         return passes
 
     def describe_wait(self, space: str, addresses: Indices, threads: Indices) -> str:
@@ -329,10 +332,10 @@ class Mbarriers:
         is_over, incoming, now = np.zeros(len(threads), bool), [], self.chunk.time
         for key, state, items in self._found(space, addresses, threads, is_local=True):
             if by_parity and (phases[items] > 1).any():
-                self._refuse(key, f"has no phase of parity {phases[items].max()}: it is 0 or 1", threads[items])
+                self.chunk.remarks.assumptions[_LOW_BIT_IS_PARITY] = None
             if not by_parity and not np.isin(state.token - phases[items], (0, 1) if state.number else 0).all():
                 self._refuse(key, "is given a token that is not of its present or last phase", threads[items])
-            is_over[items] = state.is_past(phases[items])
+            is_over[items] = state.is_past(phases[items], by_parity)
             if not len(witnesses := threads[items[is_over[items]]]):
                 continue
             phase = state.phase
