@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
+
+import numpy as np
 
 from ...model.errors import suggestion
 from ...model.layouts import tensor_maps as layouts
@@ -15,7 +18,35 @@ from .parts.plan import Member, Passed, PlannedArgument, PlannedBuffer
 
 _ELEMENTS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64", "int32": "s32", "int64": "s64"}
 """By dtype. Any other is moved as unsigned words."""
+DTYPES = {element: dtype for dtype, element in _ELEMENTS.items()} | dict.fromkeys(
+    ("f32.ftz", "tf32", "tf32.ftz"), "float32"
+)
+"""By element, of those that are no unsigned words."""
 _RANKS = range(1, layouts.MAX_RANK + 1)
+
+
+def _element_for(dtype: np.dtype[Any]) -> str:
+    return _ELEMENTS.get(dtype.name, f"u{8 * dtype.itemsize}")
+
+
+def _dense_strides(shape: Sequence[int]) -> list[int]:
+    return [prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def declared_keys(tensor: layouts.TensorMap, start: int, dtype: np.dtype[Any], shape: Sequence[int]) -> dict[str, Any]:
+    """The fewest that declare this map, from byte `start` of a buffer of that type and shape."""
+    sizes, size = list(tensor.shape[::-1]), tensor.element_bytes
+    given_and_default = {
+        "box": (list(tensor.box[::-1]), None),
+        "swizzle": (tensor.swizzle, 0),
+        "shape": (sizes, list(shape) if size == dtype.itemsize else None),
+        "strides": ([*(stride // size for stride in tensor.strides[::-1]), 1], _dense_strides(sizes)),
+        "offset": (start // dtype.itemsize, 0),
+        "steps": (list(tensor.steps[::-1]), [1] * len(sizes)),
+        "element": (tensor.element, _element_for(dtype)),
+        "fill": ("nan" if tensor.fills_nan else "zero", "zero"),
+    }
+    return {key: given for key, (given, default) in given_and_default.items() if given != default}
 
 
 @dataclass
@@ -64,11 +95,11 @@ class TensorMap:
         return Passed(self.name, (member,), layouts.MAP_BYTES, layouts.MAP_ALIGNMENT)
 
     def _layout(self, buffer: PlannedBuffer) -> layouts.TensorMap:
-        element = self.element or _ELEMENTS.get(buffer.dtype.name, f"u{8 * buffer.dtype.itemsize}")
+        element = self.element or _element_for(buffer.dtype)
         size, shape = layouts.ELEMENT_BYTES[element], tuple(self.shape or buffer.shape)
         if size != buffer.dtype.itemsize and self.shape is None:
             raise CaseError(f"{element} is not of the size of {buffer.dtype.name}: give the tensor's shape", "element")
-        strides = tuple(self.strides or (prod(shape[axis + 1 :]) for axis in range(len(shape))))
+        strides = tuple(self.strides or _dense_strides(shape))
         steps = tuple(self.steps or [1] * len(shape))
         for key, given in (("box", self.box), ("strides", strides), ("steps", steps)):
             if len(given) != len(shape):

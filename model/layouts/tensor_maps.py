@@ -157,6 +157,12 @@ def is_map(content: bytes) -> bool:
     return len(content) == MAP_BYTES and int.from_bytes(content[MARK_POSITION:], "little") == MARK
 
 
+def maps_in(content: bytes | memoryview) -> tuple[int, ...]:
+    """Where each starts, in memory that is aligned as a map is."""
+    marks = np.frombuffer(content, "<u8", len(content) // 8)[MARK_POSITION // 8 :: MAP_ALIGNMENT // 8]
+    return tuple((MAP_ALIGNMENT * np.flatnonzero(marks == MARK)).tolist())
+
+
 @lru_cache(256)
 def decoded(content: bytes) -> TensorMap:
     """Raises `MapError`."""

@@ -12,7 +12,7 @@ from ....model.architectures import Architecture
 from ....model.errors import Fault, FaultKind
 from ....model.execution.launch import BoundLaunch
 from .errors import Code, Refusal
-from .gpu_models import MODELS
+from .gpu_models import FIRST_WITH_CLUSTERS, MODELS
 from .host.places import Places
 from .host.process import Call, Frames, Process
 from .memory.allocations import Allocation, Allocations
@@ -39,6 +39,7 @@ class Device:
     def __init__(self, process: Process, places: Places, architecture: Architecture, settings: Settings) -> None:
         self.process, self.places, self.architecture, self.settings = process, places, architecture, settings
         self.model = MODELS[architecture.capability]
+        self.has_clusters = architecture.capability >= FIRST_WITH_CLUSTERS
         self.allocations = Allocations(process, self.model.memory_bytes)
         self.host_guard = HostGuard(process)
         self.functions: dict[int, Function] = {}

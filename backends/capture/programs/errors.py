@@ -30,6 +30,7 @@ class Code(IntEnum):
     STREAM_CAPTURE_IMPLICIT = 906
     CAPTURED_EVENT = 907
     GRAPH_EXEC_UPDATE_FAILURE = 910
+    INVALID_CLUSTER_SIZE = 912
 
 
 class Refusal(Exception):

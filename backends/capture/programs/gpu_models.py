@@ -10,6 +10,9 @@ from typing import NamedTuple
 from ....model.architectures import WARP_SIZE, Architecture
 
 _KIB, _MIB, _GIB = 1 << 10, 1 << 20, 1 << 30
+_MOST_IN_A_GROUP = 18
+FIRST_WITH_CLUSTERS = 90
+"""And with tensor maps."""
 
 
 class GpuModel(NamedTuple):
@@ -20,6 +23,12 @@ class GpuModel(NamedTuple):
     threads: int
     blocks: int
     """These two are of one multiprocessor."""
+
+    def resident_clusters(self, blocks: int, resident_blocks: int) -> int:
+        """A cluster lies within one group of multiprocessors (GPC). Cards differ, and these are the most even."""
+        pairs, groups = self.multiprocessors // 2, -(-self.multiprocessors // _MOST_IN_A_GROUP)
+        sizes = (2 * ((pairs + number) // groups) for number in range(groups))
+        return sum(size * resident_blocks // blocks for size in sizes)
 
 
 MODELS = {
@@ -68,6 +77,8 @@ def attributes(architecture: Architecture) -> dict[str, int]:
         "TexturePitchAlignment": 32,
         "L2CacheSize": model.cache_bytes,
         "AsyncEngineCount": 3,
+        # The second is the driver's attribute for tensor maps.
+        **dict.fromkeys(("ClusterLaunch", "Reserved127"), int(architecture.capability >= FIRST_WITH_CLUSTERS)),
         # Programs divide by these three. They are an H100's, and mean nothing here.
         "ClockRate": 1_980_000,
         "MemoryClockRate": 2_619_000,

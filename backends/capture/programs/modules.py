@@ -168,6 +168,8 @@ class Function:
     stub: int
     """The address of what the host calls to launch it."""
     chosen_shared_bytes: int | None = None
+    attributes: dict[int, int] = field(default_factory=dict)
+    """The others, by their numbers."""
     written: set[tuple[int, int] | str] = field(default_factory=set)
     """What its launches have written, by the place of a pointer among its parameters or else by name."""
 

@@ -14,7 +14,7 @@ from . import api
 from .crashes import explain_crash
 from .device import Device
 from .errors import Code, Refusal
-from .host import toolchain
+from .host import driver_library, toolchain
 from .host.building import NvccCommand, build_program, check_program, is_program
 from .host.places import Places
 from .host.process import BadAddress, Call, Ended, started
@@ -68,12 +68,14 @@ class _Server:
                     raise fault
                 device.note(f"the host code crashes{device.places.at(call.frames)}")
                 return 0
-            if self._is_in_callback and call.name.startswith(("cuda", "__cuda")):
+            if self._is_in_callback and call.name.startswith(("cu", "__cuda")):
                 raise Refusal(Code.NOT_PERMITTED, "a function that a stream runs on the host may not call CUDA")
             return api.serve(device)
         except Refusal as refusal:
             name = "a launch" if "LaunchKernel" in call.name else call.name.replace("device name", "a call")
             error = toolchain.error_text(refusal.code, is_name=True).decode()
+            if name in driver_library.SERVED:
+                error = driver_library.error_names()[refusal.code]
             device.note(f"{name}{device.places.at(call.frames)} returns {error}: {refusal.reason}")
             return refusal.code
         except BadAddress as error:
@@ -89,9 +91,9 @@ def _run(
     settings: Settings,
     folder: Path,
 ) -> ProgramResult:
-    runtime = toolchain.build_runtime(folder)
+    libraries = toolchain.build_runtime(folder), driver_library.build(folder / driver_library.NAME)
     settings.on_start()
-    with started(program, arguments, runtime) as process, closing(Places(program, process.base)) as places:
+    with started(program, arguments, *libraries) as process, closing(Places(program, process.base)) as places:
         device = Device(process, places, architecture, settings)
         launcher, capturer = Launcher(device), None
         device.launch = launcher.run

@@ -18,9 +18,11 @@ from ....model.architectures import WARP_SIZE, Architecture
 from ....model.errors import InputError, UnsupportedError
 from ....model.execution.launch import POINTER_BYTES
 from ....model.instructions import decode
+from ....model.layouts.shared_tiles import PIECE_BYTES
 from ....model.ptx import Kernel, parse
 from ...cases.declarations import Declaration, InPlace, Input, Output, Scalar, Scratch, Table
 from ...cases.launches import Launch
+from ...cases.tensor_maps import TensorMap, declared_keys
 from ...files import check_memory
 from .arrays.buffers import StorageBuffer, lay_out
 from .arrays.storage import HostArray
@@ -29,11 +31,11 @@ from .case import TritonCase
 from .driver import TritonLaunch
 from .library import triton_module
 from .parameters import NULL, Parameters, find_parameters
-from .pointers import Entry, find_pointers
+from .pointers import Entry, Pointer, find_pointers
 
 _STORE_POINTER = Path(__file__).with_name("store_pointer.ptx")
-_LAST_WHOLLY_MODELLED = 89
-_OTHER_ARCH = 'Pass arch="sm_80", or arch="sm_89" for fp8, for which Triton does without.'
+_LAST_WHOLLY_MODELLED = 90
+_OTHER_ARCH = 'Pass arch="sm_90", for which Triton does without.'
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,7 @@ def _kernel(compiled: Any, architecture: Architecture) -> Kernel:
         raise InputError(f"Triton kept no PTX of {compiled.name}: unset TRITON_STORE_BINARY_ONLY, and clear its cache")
     if metadata.instrumentation_mode:
         raise UnsupportedError("Triton's instrumentation is not supported: unset TRITON_INSTRUMENTATION_MODE")
-    if metadata.num_ctas > 1:
-        raise UnsupportedError(f"{compiled.name} has num_ctas={metadata.num_ctas}, and clusters are not supported")
-    kernel = _parsed(compiled.asm["ptx"], compiled.name, architecture)
-    if metadata.tensordesc_meta:
-        raise UnsupportedError(f"{compiled.name} takes descriptors for TMA, which are not supported. {_OTHER_ARCH}")
-    return kernel
+    return _parsed(compiled.asm["ptx"], compiled.name, architecture)
 
 
 def _source(compiled: Any, stores_pointers: bool) -> Path:
@@ -97,11 +94,23 @@ def _table(buffer: StorageBuffer, entries: Sequence[Entry]) -> Table:
     return Table(buffer.name, buffer.dtype, buffer.shape, data)
 
 
+def _blocks(launch: TritonLaunch) -> tuple[int, int, int]:
+    """Each of Triton's programs is a cluster."""
+    x, y, z = launch.grid
+    return x * launch.compiled.metadata.num_ctas, y, z
+
+
 def _scratch(parameters: Parameters, launch: TritonLaunch) -> Iterator[Declaration]:
     """Triton's launcher gives a null pointer where none is needed."""
     for kind in ("global_scratch", "profile_scratch"):
-        name, size = parameters.unused(kind), getattr(launch.compiled.metadata, f"{kind}_size") * prod(launch.grid)
+        name, size = parameters.unused(kind), getattr(launch.compiled.metadata, f"{kind}_size") * prod(_blocks(launch))
         yield Scratch(name, "uint8", (size,)) if size else Scalar(name, NULL.dtype, 0)
+
+
+def _map_start(name: str, pointer: Pointer) -> int:
+    if (start := pointer.address - pointer.storage.span.start) % PIECE_BYTES:
+        raise InputError(f"the tensor of {name} starts at byte {start} of its allocation, and needs a multiple of 16")
+    return start
 
 
 def _notes(launch: TritonLaunch, parameters: Parameters, buffers: Sequence[StorageBuffer]) -> Iterator[str]:
@@ -148,7 +157,12 @@ def build_case(launch: TritonLaunch, architecture: Architecture, pointed_to: Map
     arguments += [_table(buffers[storage], pointers.entries) for storage in pointers.tables]
     args = []
     for name, value in parameters.passed.items():
-        if pointer := pointers.passed.get(name):
+        if tensor := parameters.tensor_maps.get(name):
+            buffer = buffers[(pointer := pointers.passed[name]).storage]
+            keys = declared_keys(tensor, _map_start(name, pointer), buffer.dtype, buffer.shape)
+            arguments.append(TensorMap(parameters.unused(f"{name}_map"), buffer.name, **keys))
+            args.append(arguments[-1].name)
+        elif pointer := pointers.passed.get(name):
             args.append(buffers[pointer.storage].pointer_to(pointer.address))
         else:
             assert isinstance(value, np.generic)
@@ -158,15 +172,17 @@ def build_case(launch: TritonLaunch, architecture: Architecture, pointed_to: Map
         Launch("warpproof_store_pointer", 1, 1, 0, [buffers[each.storage].pointer_to(each.address) for each in entry])
         for entry in pointers.entries
     ]
+    cluster = launch.compiled.metadata.num_ctas if launch.compiled.metadata.num_ctas > 1 else None
     case = TritonCase(
         _source(launch.compiled, bool(storing)),
         [*arguments, *scratch],
         kernel=kernel.name,
-        grid=launch.grid,
+        grid=_blocks(launch),
+        cluster=None if storing else cluster,
         block=launch.compiled.metadata.num_warps * WARP_SIZE,
         shared_bytes=launch.compiled.metadata.shared,
         args=[*args, *(each.name for each in scratch)],
-        launches=[*storing, Launch()] if storing else (),
+        launches=[*storing, Launch(cluster=cluster)] if storing else (),
         arch=architecture.name,
         given_inputs=contents,
         views={name: view for buffer in arrays for name, view in buffer.views.items()},

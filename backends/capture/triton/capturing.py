@@ -16,7 +16,6 @@ from .driver import Driver, TritonLaunch
 from .library import triton_module
 
 DEFAULT_ARCH = "sm_80"
-"""From sm_90 on, Triton's products use instructions that are not modelled."""
 
 
 def triton_case(

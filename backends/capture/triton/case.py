@@ -17,6 +17,7 @@ from ...cases.case_folder import save_case
 from ...cases.claims.language import old_name, parse_slice
 from ...cases.declarations import Buffer, Declaration, InPlace, Input, Output, Scalar, Table
 from ...cases.parts.claim import OutputClaim, Tolerance
+from ...cases.tensor_maps import TensorMap
 from .arrays.claims import Translation
 from .arrays.storage import Storage
 from .arrays.views import View
@@ -134,7 +135,8 @@ class TritonCase(Case):
             while name in self.views or name in self.constants or any(each.name == name for each in arguments):
                 name += "_"
             names[argument.name] = name
-            arguments.append(replace(argument, name=name))
+            mapped = {"tensor_map": names[argument.tensor_map]} if isinstance(argument, TensorMap) else {}
+            arguments.append(replace(argument, name=name, **mapped))
 
         def renamed(args: Sequence[str] | None) -> Sequence[str] | None:
             return args and [names[name] + plus + offset for name, plus, offset in (a.partition(" + ") for a in args)]
@@ -144,6 +146,7 @@ class TritonCase(Case):
             plain.kernel,
             plain.source,
             grid=plain.grid,
+            cluster=plain.cluster,
             block=plain.block,
             shared_bytes=plain.shared_bytes,
             args=renamed(plain.args),

@@ -1,12 +1,13 @@
 """The parameters of a compiled Triton kernel, and what its launcher passes for each.
 
 The source is `CudaLauncher` in Triton's `backends/nvidia/driver.py`, and the extractors in `driver.c` beside it. Tuples
-are flattened, constants are left out, a tensor descriptor is taken apart, and two pointers to scratch come last.
+are flattened, constants are left out, a tensor descriptor becomes a tensor map or is taken apart, and two pointers to
+scratch come last.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,8 @@ import numpy as np
 
 from ....model.dtypes import as_dtype
 from ....model.errors import InputError, UnsupportedError
+from ....model.layouts.shared_tiles import SWIZZLES
+from ....model.layouts.tensor_maps import ELEMENT_BYTES, MapError, TensorMap
 from .arrays.storage import HostArray
 from .driver import TritonLaunch, device_pointer
 from .library import triton_module
@@ -30,6 +33,8 @@ class Parameters:
     """What was compiled in: each `constexpr`, None, and an integer that is 1."""
     multiples_of_16: list[str] = field(default_factory=list)
     """The integers and addresses of which the compiler was promised that."""
+    tensor_maps: dict[str, TensorMap] = field(default_factory=dict)
+    """For the arrays that are passed as one."""
 
     def unused(self, name: str) -> str:
         while name in self.passed or name in self.constants:
@@ -43,8 +48,9 @@ def find_parameters(launch: TritonLaunch) -> Parameters:
         raise UnsupportedError(f"{launch.compiled.name} was compiled from a file of IR, not from a triton.jit function")
     if len(launch.values) != len(source.signature):
         raise InputError(f"{source.name} takes {len(source.signature)} arguments, not {len(launch.values)}")
+    layouts = iter(launch.compiled.metadata.tensordesc_meta or ())
     for number, ((name, kind), value) in enumerate(zip(source.signature.items(), launch.values)):
-        for path, part, part_kind, part_value in _flattened((number,), name, kind, value):
+        for path, part, part_kind, part_value in _flattened((number,), name, kind, value, layouts):
             # A parameter keeps its own name, even where a member of a tuple before it would get the same.
             while part != name and part in source.signature:
                 part += "_"
@@ -52,6 +58,8 @@ def find_parameters(launch: TritonLaunch) -> Parameters:
             if part_kind == "constexpr":
                 found.constants[part] = getattr(part_value, "value", part_value)
                 continue
+            if isinstance(part_kind, TensorMap):
+                found.tensor_maps[part], part_kind = part_kind, "*"
             found.passed[part] = _passed(part, part_kind, part_value)
             if source.attrs.get(path):
                 found.multiples_of_16.append(part)
@@ -59,24 +67,43 @@ def find_parameters(launch: TritonLaunch) -> Parameters:
 
 
 def _flattened(
-    path: tuple[int, ...], name: str, kind: Any, value: Any
-) -> Iterator[tuple[tuple[int, ...], str, str, Any]]:
+    path: tuple[int, ...], name: str, kind: Any, value: Any, layouts: Iterator[Mapping[str, Any]]
+) -> Iterator[tuple[tuple[int, ...], str, str | TensorMap, Any]]:
+    """`layouts` has what the compiler chose for each tensor descriptor, if it uses TMA."""
     if isinstance(kind, tuple):
         for number, label in enumerate(getattr(value, "_fields", range(len(value)))):
-            yield from _flattened((*path, number), f"{name}_{label}", kind[number], value[number])
+            yield from _flattened((*path, number), f"{name}_{label}", kind[number], value[number], layouts)
     elif kind.startswith("tensordesc"):
-        yield from (((), *part) for part in _descriptor_parts(name, value))
+        yield from (((), *part) for part in _descriptor_parts(name, value, next(layouts, None)))
     else:
         yield path, name, kind, value
 
 
-def _descriptor_parts(name: str, descriptor: Any) -> Iterator[tuple[str, str, Any]]:
-    """Where there is no TMA. The shape and the strides are passed twice."""
-    yield name, "*", descriptor.base
-    yield from ((f"{name}_shape_{axis}", "i64", size) for axis, size in enumerate(descriptor.shape))
-    yield from ((f"{name}_stride_{axis}", "i64", stride) for axis, stride in enumerate(descriptor.strides))
-    yield f"{name}_pads_with_nan", "i1", descriptor.padding == "nan"
-    yield f"{name}_rounds_to_tf32", "i1", descriptor.round_f32_to_tf32
+def _tensor_map(name: str, descriptor: Any, layout: Mapping[str, Any]) -> TensorMap:
+    if layout["fp4_padded"] or layout.get("is_im2col"):
+        raise UnsupportedError(f"{name} is a descriptor for im2col or for padded 4-bit floats, which are not modelled")
+    element = "tf32" if getattr(descriptor, "round_f32_to_tf32", False) else list(ELEMENT_BYTES)[layout["elem_type"]]
+    shape, box = (tuple(map(int, sizes))[::-1] for sizes in (descriptor.shape, layout["block_size"]))
+    strides = tuple(layout["elem_size"] * int(stride) for stride in descriptor.strides)[-2::-1]
+    try:
+        swizzle = SWIZZLES[layout["swizzle"]]
+        return TensorMap(element, shape, strides, box, (1,) * len(shape), swizzle, descriptor.padding == "nan")
+    except MapError as error:
+        raise InputError(f"the tensor descriptor {name} {error}") from None
+
+
+def _descriptor_parts(
+    name: str, descriptor: Any, layout: Mapping[str, Any] | None
+) -> Iterator[tuple[str, str | TensorMap, Any]]:
+    """Where there is no TMA, the shape and the strides are passed twice."""
+    if layout:
+        yield name, _tensor_map(name, descriptor, layout), descriptor.base
+    else:
+        yield name, "*", descriptor.base
+        yield from ((f"{name}_shape_{axis}", "i64", size) for axis, size in enumerate(descriptor.shape))
+        yield from ((f"{name}_stride_{axis}", "i64", stride) for axis, stride in enumerate(descriptor.strides))
+        yield f"{name}_pads_with_nan", "i1", descriptor.padding == "nan"
+        yield f"{name}_rounds_to_tf32", "i1", descriptor.round_f32_to_tf32
     yield from ((f"{name}_shape_{axis}", "i32", size) for axis, size in enumerate(descriptor.shape))
     yield from ((f"{name}_stride_{axis}", "i64", stride) for axis, stride in enumerate(descriptor.strides))
 

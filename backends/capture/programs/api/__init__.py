@@ -1,6 +1,6 @@
 """CUDA's runtime API, one module to a family of calls. Importing a module registers its calls."""
 
-from . import copies, devices, graphs, kernels, memory, streams
+from . import clusters, copies, devices, driver, graphs, kernels, memory, streams
 from .calls import serve
 
-__all__ = ["copies", "devices", "graphs", "kernels", "memory", "serve", "streams"]
+__all__ = ["clusters", "copies", "devices", "driver", "graphs", "kernels", "memory", "serve", "streams"]

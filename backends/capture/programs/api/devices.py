@@ -24,7 +24,7 @@ def check_ordinal(_: Device, ordinal: Int32) -> None:
         raise Refusal(Code.INVALID_DEVICE, f"there is no device {ordinal}, only device 0")
 
 
-@serves("cudaGetDeviceCount")
+@serves("cudaGetDeviceCount", "cuDeviceGetCount")
 def count_devices(device: Device, count: Result) -> None:
     device.process.put(count, "i", 1)
 
@@ -40,7 +40,7 @@ def deny_peer(device: Device, result: Result, ordinal: Int32, peer: Int32) -> No
     give_zero(device, result)
 
 
-@serves("cudaRuntimeGetVersion", "cudaDriverGetVersion")
+@serves("cudaRuntimeGetVersion", "cudaDriverGetVersion", "cuDriverGetVersion")
 def give_version(device: Device, version: Result) -> None:
     device.process.put(version, "i", toolchain.runtime_version())
 
@@ -63,7 +63,7 @@ def _attributes(architecture: Architecture) -> dict[int, int]:
     return {number: values.get(name, 0) for name, number in toolchain.attribute_numbers().items()}
 
 
-@serves("cudaDeviceGetAttribute")
+@serves("cudaDeviceGetAttribute", "cuDeviceGetAttribute")
 def give_attribute(device: Device, value: Result, attribute: Int32, ordinal: Int32) -> None:
     check_ordinal(device, ordinal)
     if attribute not in (attributes := _attributes(device.architecture)):

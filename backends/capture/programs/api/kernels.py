@@ -6,8 +6,8 @@ from collections.abc import Callable
 from math import prod
 
 from .....model.architectures import WARP_SIZE
-from .....model.errors import UnsupportedError
 from .....model.execution.launch import BoundLaunch, ByValue, Dimensions
+from .....model.layouts.tensor_maps import maps_in
 from .....model.ptx.limits import MAX_REGISTERS_PER_THREAD, packed_bytes, registers_per_thread
 from ..device import Device, Variable
 from ..errors import Code, Refusal
@@ -16,6 +16,7 @@ from ..host import toolchain
 from ..memory.allocations import Kind
 from ..memory.timelines import Operation, Stream
 from ..modules import Binary, Function
+from . import clusters
 from .calls import Int32, Result, serves
 
 _MAX_DYNAMIC_SHARED_BYTES, _SHARED_CARVEOUT, _LAST_ATTRIBUTE = 8, 9, 15
@@ -63,6 +64,11 @@ def set_attribute(device: Device, function: Function, attribute: Int32, value: I
         if not 0 <= value <= most:
             raise Refusal(Code.INVALID_VALUE, f"on {device.architecture.name} it can have at most {most} bytes")
         function.chosen_shared_bytes = value
+    if attribute == clusters.MUST_BE_SET or (clusters.WIDTH <= attribute <= clusters.DEPTH and value < 0):
+        raise Refusal(Code.INVALID_VALUE, f"attribute {attribute} cannot be set to {value}")
+    if clusters.WIDTH <= attribute <= clusters.DEPTH and "reqnctapercluster" in function.kernel.launch_limits:
+        raise Refusal(Code.NOT_PERMITTED, f"{function.name} has __cluster_dims__")
+    function.attributes[attribute] = value
 
 
 def _most_threads(function: Function) -> int:
@@ -79,7 +85,7 @@ def give_attributes(device: Device, words: Result, function: Function) -> None:
     )
     device.process.put(
         words,
-        "8Q",
+        "13Q",
         function.static_shared_bytes,
         packed_bytes(variable for variable in module.variables if variable.space == "const"),
         packed_bytes(variable for variable in function.kernel.variables if variable.space == "local"),
@@ -88,6 +94,9 @@ def give_attributes(device: Device, words: Result, function: Function) -> None:
         module.target.capability,
         device.architecture.capability,
         function.most_shared_bytes,
+        clusters.must_have_cluster(function),
+        *clusters.required_cluster(function),
+        bool(function.attributes.get(clusters.NON_PORTABLE)),
     )
 
 
@@ -115,22 +124,25 @@ def launching(
     arguments: int,
     shared_bytes: int,
     is_cooperative: bool = False,
+    given_cluster: Dimensions = clusters.NO_CLUSTER,
 ) -> Callable[[Operation], None]:
     """The arguments are read now."""
     _check(function, grid, block, shared_bytes)
-    parameters = function.kernel.parameters
+    parameters, cluster = function.kernel.parameters, clusters.cluster_for(device, function, grid, given_cluster)
     if parameters and not arguments:
         raise Refusal(Code.INVALID_VALUE, f"{function.name} is given no arguments")
     pointers = device.process.words(arguments, len(parameters))
     contents = (device.process.read(pointer, parameter.size) for pointer, parameter in zip(pointers, parameters))
-    values = tuple(ByValue(str(number), content) for number, content in enumerate(contents, 1))
+    values = tuple(ByValue(str(number), content, (), maps_in(content)) for number, content in enumerate(contents, 1))
 
     def perform(operation: Operation) -> None:
         barrier = None
         if is_cooperative:
             barrier = device.allocations.on_device("the grid's barrier", _GRID_BARRIER_BYTES, Kind.VARIABLE)
         address, lockstep = barrier.address if barrier else 0, device.settings.assumes_lockstep
-        launch = BoundLaunch(grid, block, shared_bytes, values, grid_barrier=address, lockstep=lockstep)
+        launch = BoundLaunch(
+            grid, block, shared_bytes, values, grid_barrier=address, lockstep=lockstep, cluster=cluster
+        )
         device.launch(function, launch, operation)
         if barrier:
             device.allocations.free(barrier, "its launch")
@@ -149,12 +161,10 @@ def launch(
     shared_bytes: int,
     stream: Stream,
     is_cooperative: int = 0,
-    cluster_blocks: int = 1,
+    cluster: Dimensions = clusters.NO_CLUSTER,
 ) -> None:
-    if cluster_blocks > 1:
-        raise UnsupportedError(f"{device.describe(device.call)}: clusters of several blocks are not supported")
     try:
-        perform = launching(device, function, grid, block, arguments, shared_bytes, bool(is_cooperative))
+        perform = launching(device, function, grid, block, arguments, shared_bytes, bool(is_cooperative), cluster)
     except Refusal:
         if stream.capture:
             stream.capture.is_invalid = True

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import compress
 from math import gcd
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .....model.execution.launch import POINTER_BYTES, BoundLaunch
+from .....model.execution.launch import POINTER_BYTES, BoundLaunch, ByValue
+from .....model.layouts.tensor_maps import MAP_ALIGNMENT, MAP_BYTES, MapError, TensorMap, decoded
 from .....model.ptx.syntax import Variable
 from ....signature import parameter_names
 from ..device import Device
@@ -20,6 +23,7 @@ from .debug_types import DebugTypes, Element, Field, Parameter
 
 _DEEPEST_NAME = 2
 """The fields of a struct that is nested deeper, as tuples are, go by their numbers."""
+_MAP = np.dtype(f"V{MAP_BYTES}")
 
 
 class Number(NamedTuple):
@@ -33,6 +37,8 @@ class Pointer(NamedTuple):
     allocation: Allocation
     offset: int
     element: Element | None
+    tensor_map: TensorMap | None = None
+    """If it is no plain pointer, but a map of the tensor that starts there."""
 
 
 PADDING = Number("padding", np.dtype(np.uint8), b"\0")
@@ -63,6 +69,20 @@ def _fits(fields: list[Field], variable: Variable) -> bool:
     return end <= variable.size
 
 
+def _with_maps(fields: list[Field], starts: Iterable[int]) -> list[Field]:
+    """One field takes the place of each tensor map's words."""
+    for start in starts:
+        is_inside = [start <= field.offset < start + MAP_BYTES for field in fields]
+        path = next((field.path for field in compress(fields, is_inside)), ())
+        path = path[:-2] if path[-2:-1] == ("opaque",) else path
+        fields = [*(field for field, inside in zip(fields, is_inside) if not inside), Field(path, start, _MAP)]
+    return sorted(fields, key=lambda field: field.offset)
+
+
+def _alignment(field: Field) -> int:
+    return min(field.dtype.itemsize, MAP_ALIGNMENT)
+
+
 class Signatures:
     def __init__(self, device: Device, program: Path) -> None:
         self._device, self.types = device, DebugTypes(program)
@@ -91,29 +111,42 @@ class Signatures:
         """What lies between a struct's fields is left out, since the host's stack may have had anything there."""
         if function not in self._known:
             self._known[function] = list(self._read(function))
-        return tuple(
-            self._argument(*known, value.content) for known, value in zip(self._known[function], launch.values)
-        )
+        return tuple(self._argument(*known, value) for known, value in zip(self._known[function], launch.values))
 
-    def _argument(self, name: str, fields: list[Field], content: bytes) -> Argument:
+    def _argument(self, name: str, fields: list[Field], value: ByValue) -> Argument:
+        content, maps = value.content, dict(self._maps(value))
+        fields = _with_maps(fields, maps)
+
+        def member(name: str, field: Field) -> Number | Pointer:
+            if field.dtype == _MAP:
+                return maps[field.offset]._replace(name=name)
+            piece = content[field.offset : field.offset + field.dtype.itemsize]
+            pointer = self._pointer(name, piece, field.points_to) if field.dtype.kind in "iu" else None
+            return pointer or Number(name, field.dtype, piece)
+
         if len(fields) == 1 and fields[0].dtype.itemsize == len(content):
-            return self._member(name, fields[0], content)
+            return member(name, fields[0])
         pieces, end = [], 0
         paths = [list(filter(None, field.path)) for field in fields]
         if max(map(len, paths), default=0) > _DEEPEST_NAME:
             paths = [[str(number)] for number in range(len(fields))]
         for field, path in zip(fields, paths):
             # A case aligns each field by itself.
-            pieces += [PADDING] * max(0, field.offset - end - field.dtype.itemsize + 1)
-            pieces.append(self._member("_".join([name, *path]), field, content))
+            pieces += [PADDING] * max(0, field.offset - end - _alignment(field) + 1)
+            pieces.append(member("_".join([name, *path]), field))
             end = field.offset + field.dtype.itemsize
-        widest = max((field.dtype.itemsize for field in fields), default=1)
-        return *pieces, *[PADDING] * max(0, len(content) - end - widest + 1)
+        return *pieces, *[PADDING] * max(0, len(content) - end - max(map(_alignment, fields), default=1) + 1)
 
-    def _member(self, name: str, field: Field, content: bytes) -> Number | Pointer:
-        piece = content[field.offset : field.offset + field.dtype.itemsize]
-        for _, allocation in self._device.allocations.pointed_to(piece) if field.dtype.kind in "iu" else ():
-            offset = int.from_bytes(piece, "little") - allocation.address
+    def _maps(self, value: ByValue) -> Iterator[tuple[int, Pointer]]:
+        """By their places. One that is damaged, or of no live memory, stays bytes."""
+        for at in value.tensor_maps:
+            if pointer := self._pointer("", value.content[at : at + POINTER_BYTES], None):
+                with suppress(MapError):
+                    yield at, pointer._replace(tensor_map=decoded(value.content[at : at + MAP_BYTES]))
+
+    def _pointer(self, name: str, word: bytes, element: Element | None) -> Pointer | None:
+        for _, allocation in self._device.allocations.pointed_to(word):
+            offset = int.from_bytes(word, "little") - allocation.address
             if not allocation.freed and 0 <= offset <= allocation.size:
-                return Pointer(name, allocation, offset, field.points_to)
-        return Number(name, field.dtype, piece)
+                return Pointer(name, allocation, offset, element)
+        return None

@@ -78,8 +78,10 @@ class Capturer:
     def _is_new(self, recorded: RecordedLaunch) -> bool:
         """Launches are alike if they differ only in which allocations they get, and where in those."""
         _, function, launch, arguments = recorded
-        numbers = tuple(each for argument in arguments for each in members(argument) if isinstance(each, Number))
-        if (likeness := (function, launch.grid, launch.block, launch.shared_bytes, numbers)) in self._seen:
+        passed = tuple(m if isinstance(m, Number) else m.tensor_map for each in arguments for m in members(each))
+        if (
+            likeness := (function, launch.grid, launch.block, launch.cluster, launch.shared_bytes, passed)
+        ) in self._seen:
             return False
         if self._counts[function] == _MOST_OF_A_KERNEL:
             self._device.note(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .....model.domains.storage import Bytes, ByteStorage
 from .....model.execution.launch import BoundLaunch
 from .....model.execution.memory.stores import WEAK
+from .....model.layouts.tensor_maps import maps_in
 from .....model.ptx.syntax import Variable
 from ..launching import LaunchMemory
 from ..memory.allocations import Allocation
@@ -77,6 +78,9 @@ class Recording:
                 buffer = self._buffer(allocation, earlier, variables.get(allocation), recorded)
                 flags = _part(allocation, stores.flags)
                 is_read = (_part(allocation, loads.flags) != 0) | (flags > WEAK)
+                if any(is_read[at] and not buffer.stored[at] for at in maps_in(buffer.before.data)):
+                    reason = "and a case can only pass one as a parameter"
+                    raise UncapturableError(f"{recorded.description} reads a tensor map in {allocation.name}, {reason}")
                 buffer.start_matters |= self.has_faulted or bool((is_read & ~buffer.stored).any())
                 buffer.stored |= flags != 0
                 buffer.holds_unwritten |= bool(((_masks(allocation, allocation.storage) != 0) & (flags != 0)).any())

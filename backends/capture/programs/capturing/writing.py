@@ -15,9 +15,12 @@ import tomlkit
 from numpy.typing import NDArray
 from tomlkit.items import Item, Table
 
+from .....model.dtypes import as_dtype
+from .....model.layouts.tensor_maps import TensorMap, maps_in
 from .....model.ptx.names import demangled, readable_name
 from .....model.ptx.syntax import Variable
 from ....cases.fields import is_float
+from ....cases.tensor_maps import DTYPES, declared_keys
 from ....files import Arrays, replacing, write_arrays, write_text
 from ..memory.allocations import Allocation
 from .arguments import Argument, Number, Pointer, members
@@ -48,15 +51,31 @@ def _shaped(content: NDArray[np.uint8], element: Element) -> NDArray[Any]:
     return numbers.reshape(-1, *element.shape) if len(numbers) % prod(element.shape) == 0 else numbers
 
 
+def _mapped_element(tensor: TensorMap, known: Element | None) -> Element:
+    """A map gives a buffer its shape. A pointer says more of its type, since a map has no signed bytes."""
+    size = tensor.element_bytes
+    dtype = as_dtype(DTYPES.get(tensor.element, f"uint{8 * size}"))
+    axes = sorted((stride, count) for stride, count in zip((size, *tensor.strides), tensor.shape) if count > 1)
+    counts = tuple(count for _, count in axes)
+    is_dense = all(stride == size * prod(counts[:axis]) for axis, (stride, _) in enumerate(axes))
+    return Element(known.dtype if known and known.dtype.itemsize == size else dtype, counts[::-1] if is_dense else ())
+
+
 class CaseWriter:
     def __init__(self, recording: Recording, variable_types: Mapping[Variable, Element | None]) -> None:
         self._recording, self._variable_types = recording, variable_types
-        self._names: dict[Allocation | Number, str] = {}
+        self._names: dict[Allocation | Number | Pointer, str] = {}
         self._pointers: dict[Allocation, list[Pointer]] = {}
-        for member in (m for each in recording.launches for argument in each.arguments for m in members(argument)):
+        passed = [m for each in recording.launches for argument in each.arguments for m in members(argument)]
+        for member in passed:
             if isinstance(member, Pointer):
                 self._pointers.setdefault(member.allocation, []).append(member)
-            self._name(member.allocation if isinstance(member, Pointer) else member, member.name)
+            self._name(
+                member.allocation if isinstance(member, Pointer) and not member.tensor_map else member, member.name
+            )
+        for member in passed:
+            if isinstance(member, Pointer):
+                self._name(member.allocation, f"{member.name}_tensor")
         for allocation, buffer in recording.buffers.items():
             if buffer.variable and not self._is_as_initialised(buffer):
                 self._name(allocation, readable_name(buffer.variable.name).rpartition("::")[2])
@@ -78,7 +97,7 @@ class CaseWriter:
             for value, word in zip(values, words)
         )
 
-    def _name(self, thing: Allocation | Number, wanted: str) -> None:
+    def _name(self, thing: Allocation | Number | Pointer, wanted: str) -> None:
         if thing not in self._names:
             stem = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_") or "arg"
             stem = f"{stem}_" if keyword.iskeyword(stem) else stem
@@ -91,15 +110,26 @@ class CaseWriter:
         element = (
             self._variable_types.get(variable) if variable else next(filter(None, (p.element for p in pointers)), None)
         )
+        if tensor := next(filter(None, (pointer.tensor_map for pointer in pointers)), None):
+            element = _mapped_element(tensor, element)
         sizes = [allocation.size, *(pointer.offset for pointer in pointers)]
         return element if element and not any(size % element.dtype.itemsize for size in sizes) else None
 
-    def _table(self, thing: Allocation | Number, name: str) -> Table:
+    def _table(self, thing: Allocation | Number | Pointer, name: str) -> Table:
         table = tomlkit.table()
         table["name"] = name
         if isinstance(thing, Number):
             value = np.frombuffer(thing.content, thing.dtype)[0]
             table["dtype"], table["value"] = thing.dtype.name, float(value) if is_float(thing.dtype) else int(value)
+            return table
+        if isinstance(thing, Pointer):
+            assert thing.tensor_map
+            content, element = (
+                self._recording.buffers[thing.allocation].before,
+                self._element(thing.allocation) or _BYTES,
+            )
+            table["tensor_map"] = self._names[thing.allocation]
+            table.update(declared_keys(thing.tensor_map, thing.offset, element.dtype, _shaped(content, element).shape))
             return table
         buffer, element = self._recording.buffers[thing], self._element(thing)
         if buffer.variable:
@@ -114,7 +144,7 @@ class CaseWriter:
         self, table: Table, name: str, buffer: RecordedBuffer, before: NDArray[Any], after: NDArray[Any]
     ) -> None:
         is_stored = bool(buffer.stored.any())
-        if buffer.is_fresh and (buffer.holds_unwritten or not is_stored):
+        if buffer.is_fresh and (buffer.holds_unwritten or maps_in(buffer.after.data) or not is_stored):
             table["scratch"] = True
         elif not is_stored and (buffer.variable or _TABLE_NAMES.search(name)):
             table["data"] = _commented(
@@ -141,7 +171,7 @@ class CaseWriter:
         return f"{name}.npy"
 
     def _entry(self, argument: Argument) -> str | list[Any]:
-        if isinstance(argument, Number):
+        if isinstance(argument, Number) or (isinstance(argument, Pointer) and argument.tensor_map):
             return self._names[argument]
         if not isinstance(argument, Pointer):
             return list(map(self._entry, argument))
@@ -154,6 +184,8 @@ class CaseWriter:
         is_alone = list(map(readable_name, symbols)).count(name) == 1
         yield "kernel", name if is_alone else _commented(function.symbol, demangled(function.symbol))
         yield from (("grid", _trimmed(launch.grid)), ("block", _trimmed(launch.block)))
+        if launch.cluster:
+            yield "cluster", _trimmed(launch.cluster)
         if launch.shared_bytes:
             yield "shared_bytes", launch.shared_bytes
         yield "args", list(map(self._entry, recorded.arguments))

@@ -15,7 +15,7 @@ from .....model.architectures import SM_90, Architecture, Target, architecture_o
 from .....model.errors import InputError, UnsupportedError
 from ....compilers.nvidia import caching
 from ....files import read_text
-from . import toolchain
+from . import driver_library, toolchain
 from .fatbins import ADVICE
 
 _SOURCE_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
@@ -58,11 +58,12 @@ def flags_for(architecture: Architecture) -> list[str]:
 
 
 def link_folder(parent: Path) -> Path:
-    """Where the linker finds NVIDIA's shared runtime, even if a build asks for the static one."""
+    """Where the linker finds NVIDIA's shared runtime, even if a build asks for the static one, and -lcuda."""
     (folder := parent / "cudart").mkdir(parents=True, exist_ok=True)
     for name in ("libcudart.so", "libcudart_static.a"):
         (folder / name).unlink(missing_ok=True)
         (folder / name).write_text(f'INPUT("{toolchain.nvidia_runtime()}")\n')
+    driver_library.build(folder / "libcuda.so")
     return folder
 
 
@@ -104,7 +105,7 @@ def _explain(log: str) -> InputError:
         package = next((name for start, name in _PACKAGES.items() if header[2].lower().startswith(start)), None)
         way_out = f"pip install {package} has it" if package else "give its folder with -I"
         return InputError(f"{header[1]}: there is no header {header[2]}: {way_out}")
-    if call := re.search(rf"undefined reference to `((?:{_GPU_LIBRARIES}|cu[A-Z])\w*)", log):
+    if call := re.search(rf"undefined reference to `((?:{_GPU_LIBRARIES})\w*)", log):
         return UnsupportedError(f"the program calls {call[1]}, whose library needs a real GPU. {_NO_LIBRARIES}")
     lines = [line for line in log.splitlines() if line.strip()]
     first = next((at for at, line in enumerate(lines) if re.search("error|fatal|undefined reference", line)), 0)
@@ -158,7 +159,7 @@ def build_program(command: NvccCommand, architecture: Architecture, folder: Path
         program.write_bytes(kept)
         program.chmod(0o700)
         return program
-    result = _nvcc([*words, "-L", str(link_folder(folder)), "-o", str(program)], folder)
+    result = _nvcc([*words, "-L", str(link_folder(folder)), "-lcuda", "-o", str(program)], folder)
     if result.returncode:
         raise _explain(os.fsdecode(result.stdout))
     if not program.exists():
@@ -182,7 +183,9 @@ def check_program(program: Path, is_ours: bool = False) -> None:
         raise InputError(f"{program} is not executable")
     needed = re.findall(r"(?m)^\s*(lib\S+)", toolchain.output_of("ldd", program.absolute()))
     calls = toolchain.output_of("nm", "--dynamic", "--undefined-only", program.absolute())
-    if call := re.search(rf" U ((?:{_GPU_LIBRARIES}|cu[A-Z])\w*)", calls):
+    if missing := set(re.findall(r" U (cu[A-Z]\w*)", calls)) - driver_library.SERVED.keys():
+        raise UnsupportedError(f"{program.name}: {driver_library.lacking(min(missing))}")
+    if call := re.search(rf" U ((?:{_GPU_LIBRARIES})\w*)", calls):
         raise UnsupportedError(f"{program.name} calls {call[1]}, whose library needs a real GPU. {_NO_LIBRARIES}")
     if other := next((name for name in needed if name.startswith("libcudart.") and name != toolchain.RUNTIME_NAME), ""):
         raise UnsupportedError(f"{program} needs {other}, and warpproof stands in for CUDA 13. {ADVICE}")

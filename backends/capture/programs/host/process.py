@@ -149,7 +149,7 @@ class Process:
 
 
 @contextmanager
-def started(program: Path, arguments: Sequence[str], runtime: Path) -> Iterator[Process]:
+def started(program: Path, arguments: Sequence[str], runtime: Path, driver: Path) -> Iterator[Process]:
     """It has our standard streams. On leaving, nothing is left of it or of what it has started."""
     with ExitStack() as cleanup:
         ours, theirs = map(cleanup.enter_context, socket.socketpair())
@@ -157,16 +157,17 @@ def started(program: Path, arguments: Sequence[str], runtime: Path) -> Iterator[
         cleanup.callback(os.close, memory := os.memfd_create("pinned and managed memory"))
         os.ftruncate(memory, WINDOW_BYTES)
         # LD_PRELOAD cannot name a file whose path has a space or a colon.
-        library = cleanup.enter_context(runtime.open("rb")).fileno()
+        libraries = [cleanup.enter_context(path.open("rb")).fileno() for path in (runtime, driver)]
+        preloaded = [*(f"/proc/self/fd/{library}" for library in libraries), os.environ.get("LD_PRELOAD")]
         environment = os.environ | {
-            "LD_PRELOAD": " ".join(filter(None, [f"/proc/self/fd/{library}", os.environ.get("LD_PRELOAD")])),
+            "LD_PRELOAD": " ".join(filter(None, preloaded)),
             "WARPPROOF_CHANNEL": f"{theirs.fileno()} {memory} {WINDOW_BYTES}",
         }
         # In a session of its own it may read the terminal, though our process group is in the background.
         child = subprocess.Popen(
             [program.absolute(), *arguments],
             env=environment,
-            pass_fds=(theirs.fileno(), memory, library),
+            pass_fds=(theirs.fileno(), memory, *libraries),
             start_new_session=True,
         )
         cleanup.callback(child.wait)

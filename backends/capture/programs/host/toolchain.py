@@ -32,7 +32,7 @@ def nvidia_runtime() -> Path:
     return toolkit / "lib" / RUNTIME_NAME
 
 
-def _headers() -> Path:
+def headers() -> Path:
     return nvidia_runtime().parent.with_name("include")
 
 
@@ -59,13 +59,13 @@ def error_text(code: int, is_name: bool) -> bytes:
 
 
 def runtime_version() -> int:
-    return int(re.findall(r"#define\s+CUDART_VERSION\s+(\d+)", (_headers() / "cuda_runtime_api.h").read_text())[0])
+    return int(re.findall(r"#define\s+CUDART_VERSION\s+(\d+)", (headers() / "cuda_runtime_api.h").read_text())[0])
 
 
 @cache
 def attribute_numbers() -> dict[str, int]:
     """Those of `cudaDeviceAttr`, by their names without the prefix."""
-    found = re.findall(r"(?m)^\s*cudaDevAttr(\w+)\s*=\s*(\d+)", (_headers() / "driver_types.h").read_text())
+    found = re.findall(r"(?m)^\s*cudaDevAttr(\w+)\s*=\s*(\d+)", (headers() / "driver_types.h").read_text())
     return {name: int(number) for name, number in found}
 
 
@@ -74,9 +74,9 @@ def _compile_runtime(library: Path) -> None:
     symbols = output_of("nm", "--dynamic", "--defined-only", "--format=posix", nvidia_runtime()).splitlines()
     names = (line.split()[0].partition("@")[0] for line in symbols if line.split()[1] == "T")
     library.with_name("names.inc").write_text("".join(f"FORWARDED({name})\n" for name in names))
-    folders = "-I", library.parent, "-I", _headers()
+    folders = "-I", library.parent, "-I", headers()
     files = "-Xlinker", f"--version-script={_SOURCES / 'versions.map'}", *sorted(_SOURCES.glob("*.cpp")), "-o", library
-    result = subprocess.run([host_tool("g++"), *_OPTIONS, *folders, *files], capture_output=True, text=True)
+    result = subprocess.run([host_tool("g++"), *_OPTIONS, *folders, *files, "-ldl"], capture_output=True, text=True)
     if result.returncode:
         raise MissingBackendError(f"g++ cannot build warpproof's CUDA runtime: {result.stderr[:2000]}")
 

@@ -39,15 +39,34 @@ const char* error_text(int error, bool is_name) {
     return text;
 }
 
-cudaError_t launch_extended(const char* name, const cudaLaunchConfig_t* c, const void* function, void** arguments) {
-    uint64_t is_cooperative = 0, cluster_blocks = 1;
-    for (const cudaLaunchAttribute* each = c->attrs; each < c->attrs + c->numAttrs; each++) {
-        const auto& cluster = each->val.clusterDim;
-        if (each->id == cudaLaunchAttributeCooperative) is_cooperative = each->val.cooperative;
-        if (each->id == cudaLaunchAttributeClusterDimension) cluster_blocks = cluster.x * cluster.y * cluster.z;
+// The others are hints, or let a launch start before the one that it follows has ended.
+struct LaunchAttributes {
+    int is_cooperative = 0;
+    dim3 cluster = {0, 0, 0};
+
+    explicit LaunchAttributes(const cudaLaunchConfig_t* c) {
+        for (const cudaLaunchAttribute* each = c->attrs; each < c->attrs + c->numAttrs; each++) {
+            const auto& size = each->val.clusterDim;
+            if (each->id == cudaLaunchAttributeCooperative) is_cooperative = each->val.cooperative;
+            if (each->id == cudaLaunchAttributeClusterDimension) cluster = {size.x, size.y, size.z};
+        }
     }
+};
+
+cudaError_t launch_extended(const char* name, const cudaLaunchConfig_t* c, const void* function, void** arguments) {
+    if (!c) return (cudaError_t)noted(cudaErrorInvalidValue);
+    LaunchAttributes given(c);
     return forward(name, function, WORDS_OF(c->gridDim), WORDS_OF(c->blockDim), arguments, c->dynamicSmemBytes,
-                   c->stream, is_cooperative, cluster_blocks);
+                   c->stream, given.is_cooperative, WORDS_OF(given.cluster));
+}
+
+cudaError_t ask_of_clusters(const char* name, int* answer, const void* function, const cudaLaunchConfig_t* c) {
+    if (!c) return (cudaError_t)noted(cudaErrorInvalidValue);
+    int each, threads = c->blockDim.x * c->blockDim.y * c->blockDim.z;
+    if (cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, function, threads, c->dynamicSmemBytes))
+        return error;
+    LaunchAttributes given(c);
+    return forward(name, answer, function, WORDS_OF(c->gridDim), WORDS_OF(given.cluster), each);
 }
 
 // As `Box` in api/copies.py.
@@ -146,16 +165,19 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* p, int device) {
     FROM(computePreemptionSupported, ComputePreemptionSupported) FROM(cooperativeLaunch, CooperativeLaunch)
     FROM(canUseHostPointerForRegisteredMem, CanUseHostPointerForRegisteredMem)
     FROM(hostRegisterSupported, HostRegisterSupported) FROM(memoryPoolsSupported, MemoryPoolsSupported)
+    FROM(clusterLaunch, ClusterLaunch)
     return cudaSuccess;
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* a, const void* function) {
-    uint64_t words[8];
+    uint64_t words[13];
     if (cudaError_t error = forward(__func__, a ? words : nullptr, function)) return error;
     memset(a, 0, sizeof *a);
     a->sharedSizeBytes = words[0], a->constSizeBytes = words[1], a->localSizeBytes = words[2];
     a->maxThreadsPerBlock = words[3], a->numRegs = words[4], a->ptxVersion = words[5], a->binaryVersion = words[6];
     a->maxDynamicSharedSizeBytes = words[7], a->preferredShmemCarveout = -1;
+    a->clusterDimMustBeSet = words[8], a->requiredClusterWidth = words[9], a->requiredClusterHeight = words[10];
+    a->requiredClusterDepth = words[11], a->nonPortableClusterSizeAllowed = words[12];
     return cudaSuccess;
 }
 
@@ -191,6 +213,14 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, const void*
     }
     *bytes = fitting;
     return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* count, const void* function, const cudaLaunchConfig_t* configuration) {
+    return ask_of_clusters(__func__, count, function, configuration);
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* function, const cudaLaunchConfig_t* c) {
+    return ask_of_clusters(__func__, size, function, c);
 }
 
 // All its blocks must be resident at once.

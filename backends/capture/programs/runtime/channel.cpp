@@ -79,7 +79,8 @@ __attribute__((constructor)) void start() {
     if (!given || sscanf(given, "%d %d %lu", &channel, &memory, &size) != 3) return;
     // Programs that this one starts are not served.
     unsetenv("WARPPROOF_CHANNEL");
-    const char* others = strchr(getenv("LD_PRELOAD"), ' ');
+    // The first two are this library and the driver's stand-in.
+    const char* others = strchr(strchr(getenv("LD_PRELOAD"), ' ') + 1, ' ');
     others ? setenv("LD_PRELOAD", others + 1, 1) : unsetenv("LD_PRELOAD");
     fcntl(channel, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -1,4 +1,4 @@
-// What the two halves of the runtime share. process.py is the other end of the channel.
+// What the parts of the runtime share. process.py is the other end of the channel.
 #pragma once
 #include <stdint.h>
 

@@ -26,7 +26,7 @@ def built(tmp_path_factory):
 
     def build(name):
         if not (program := folder / name).exists():
-            flags = [*flags_for(SM_90), "-L", link_folder(folder)]
+            flags = [*flags_for(SM_90), "-L", link_folder(folder), "-lcuda"]
             subprocess.run([toolchain.nvcc(), *flags, HERE / f"{name}.cu", "-o", program], check=True)
         return program
 
