@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-RECORDED = {"h100-kernels": "H100", "h100-schemes": "H100", "xeon": "Xeon", "epyc": "EPYC"}
+RECORDED = {"h100-kernels": "H100", "h100-schemes": "H100", "h100-papers": "H100", "xeon": "Xeon", "epyc": "EPYC"}
 """By file: a short name for its hardware."""
 
 

@@ -10,6 +10,7 @@ from warpproof.benchmarks.published import AMX_CYCLES, SCHEME_RATES
 from warpproof.benchmarks.recorded import RECORDED, recorded_report
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "benchmarks.md").read_text()
+PAPERS_ARITHMETIC = {"staged-convkyber-3phase": 2, "staged-scabbard": 2, "staged-convkyber-2phase": 3}
 
 
 def manual_row(name):
@@ -33,14 +34,23 @@ def test_each_says_where_it_is_from(name):
     ("plot", "columns"),
     [
         (figures.KERNELS, {"Tensor Cores": 0, "CUDA cores": 1}),
-        (figures.SCHEMES, {"staged": 0, "fused": 3}),
+        (figures.SCHEMES, {"staged": 0, "fused": 3} | PAPERS_ARITHMETIC),
         (figures.EMULATOR, {"": 2}),
     ],
     ids=["kernels", "schemes", "emulator"],
 )
 def test_the_plots_have_the_figures_of_the_manual(plot, columns):
-    points = [point for point in plot.points([]) if point.origin == "recorded"]
+    points = [point for point in plot.points([]) if point.origin == "recorded" and "Python" not in point.variant]
     assert points and [p for p in points if not as_printed(p.value, manual_row(p.row)[columns[p.variant]])] == []
+
+
+def test_the_manual_has_the_recorded_calls():
+    calls = [row for row in recorded_report("h100-papers")["schemes"] if row["kernel_share"] and row["batch"] != 32768]
+    assert len(calls) == 18
+    for row in calls:
+        cells = manual_row(f"{row['path'].partition(': ')[2]}, {row['batch']:,}")
+        cell = cells[("keygen", "encaps", "decaps").index(row["operation"])]
+        assert as_printed(row["batch"] / row["seconds"] / 1e6, cell.split()[0])
 
 
 def test_the_plot_has_the_manual_s_times_on_a_xeon():

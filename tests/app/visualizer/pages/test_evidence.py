@@ -129,7 +129,7 @@ def test_recorded_and_published_figures_are_plotted_before_anything_runs(runs):
     assert times[0].startswith("Xeon (recorded)") and "NTRU on AMX: Apple M1" in cycles
     assert "2026-12-26 11:07 UTC" in words(app) and "--" not in words(app) and not runs
     # An operation with only a paper's figure has no curve to show.
-    assert "TESLAC: V100" in schemes and "LAC128 keygen" not in app.selectbox(key="operation").options
+    assert "TESLAC: V100" in schemes and "Florete-KEX encaps" not in app.selectbox(key="operation").options
 
 
 def test_an_opened_report_joins_the_plots_and_a_damaged_one_does_not():
