@@ -6,6 +6,7 @@ import pytest
 
 from tests.mutants.seeded import transforms
 from tests.paths import EXAMPLES
+from tests.verify.prover.soundness.test_soundness import cvc5_answers
 from warpproof.backends import Case, Input, Output, Table
 from warpproof.verify import Verdict, prove
 from warpproof.verify.prover.trusted.checker import solver
@@ -50,6 +51,16 @@ def test_a_short_ntt_goes_to_the_normaliser_first(kernel, product):
     stages = set()
     result = prove(wide_case(kernel, product, 4), progress=lambda stage, *_: stages.add(stage))
     assert result.verdict is Verdict.PROVED and "following carries" not in stages
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("kernel", "product"), STYLES)
+def test_cvc5_gets_the_steps_that_the_checker_would_settle(tmp_path, kernel, product):
+    case = wide_case(kernel, product, 4)
+    alone, shown = prove(case), prove(case, smt=tmp_path)
+    assert alone.eliminated and shown and not shown.eliminated and shown.identity == "Z3"
+    for kind, count in shown.obligations.items():
+        assert cvc5_answers(tmp_path / f"{kind}.smt2") == ["unsat"] * count, kind
 
 
 @pytest.mark.long
