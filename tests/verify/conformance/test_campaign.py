@@ -14,6 +14,8 @@ from warpproof.model import ARCHITECTURES, SM_90, Fault, FaultKind, InputError
 from warpproof.model.architectures import find_architecture
 from warpproof.verify import conform
 from warpproof.verify.conformance import Campaign, Status, suite
+from warpproof.verify.conformance.campaign import CampaignRun
+from warpproof.verify.conformance.generated.hopper.copies import random_copy
 from warpproof.verify.conformance.generated.lanes import lane_trials
 from warpproof.verify.conformance.generated.programs import program_trial
 from warpproof.verify.conformance.recordings import recorder
@@ -37,6 +39,12 @@ class WrongDevice(Emulator):
             outputs["d"] = outputs["d"][..., ::-1]
         if re.search(r"wmma\.store\.d\.sync\.aligned\.col\.m8n8k32", text):
             outputs["d"][0, 5, 2] ^= 1
+        if "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16" in text and "a" in inputs:
+            outputs["d"][0, 70, 3] ^= 1
+        if re.search(r"mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f16.*, 1;", text):
+            outputs["d"][0, 13, 1] ^= 1 << 16
+        if "what = tensor.xor.2d.u64 " in text:
+            outputs["t"][5] ^= 1
         if "m" in outputs and ", debug" not in text:
             outputs["d"][0, 3, 6] ^= 1
         return outputs
@@ -55,6 +63,9 @@ def failures(report):
 # The places are those of the PTX manual's figures for mma.m16n8k16 and mma.m8n8k32.
 PLACES = {
     "mma.m16n8k16.row.col.f16.f16.f16.f16": r"warp 0, lane 13, register 1, bits 16-31, which hold D\[11, 3\]",
+    "mma.sp.m16n8k32.f16.f16.f16-ordered-1": r"block 0, lane 13, register 1, bits 16-31, which hold D\[11, 3\]",
+    "wgmma.f32.bf16.bf16-registers-0": r"block 0, lane 70, register 3, bits 0-31, which hold D\[41, 5\]",
+    "tensor.xor.2d.u64": r"t\[5\] after tensor.xor.2d.u64 of the box \[16, \d+\] at \[0, 0\]",
     "wmma.store.d.col.m8n8k32.s32": r"the word stored from lane 10, register 1, bits 0-31, which hold D\[2, 5\]",
     "wmma.load.a.row.m16n16k16.s8": r"warp 0, lane 0, register 0, bits \d+-\d+, which hold A\[0, \d\]",
     "integer.min": r"warp 0, lane \d+, %d\d+ of `min.s64 %d\d+, 0x\w+, 0x\w+`",
@@ -162,6 +173,36 @@ def test_a_newer_gpu_gets_a_version_of_ptx_that_has_it(tmp_path, arch):
     architecture = find_architecture(arch)
     case = program_trial(architecture, 0, 0).write_kernel(tmp_path, architecture)
     assert f".target {arch}\n" in compile_case(case, architecture).ptx
+
+
+def test_random_copies_raise_no_fault_and_have_every_trait(tmp_path):
+    trials = [random_copy(99, number) for number in range(32)]
+    for trial in trials:
+        outputs = Emulator().run(trial.write_kernel(tmp_path, SM_90), trial.inputs)
+        assert not outputs.caveats and np.all(outputs.get("done", 1))
+    wanted = [
+        "edges",
+        "ragged",
+        "swizzle",
+        "short-rows",
+        "-steps",
+        "nan",
+        "multicast",
+        "device-map",
+        "1d",
+        "5d",
+        "bulk.",
+    ]
+    assert [word for word in wanted if not any(word in trial.legend["what"] for trial in trials)] == []
+
+
+def test_only_hopper_gets_warpgroup_products_and_copies(tmp_path):
+    def stages(arch):
+        run = CampaignRun(Campaign(results=1, programs=0, copies=1), RightDevice(ARCHITECTURES[arch]), tmp_path, None)
+        return {stage for stage, _ in run.jobs()}
+
+    assert stages("sm_90") - stages("sm_100") == {"warpgroup products", "copies", "random copies"}
+    assert stages("sm_80") - stages("sm_75") == {"sparse products"}
 
 
 def test_random_programs_raise_no_fault_and_use_every_kind_of_statement(tmp_path):
