@@ -47,7 +47,8 @@ class Pieces:
     sources: Indices
     targets: Indices
     sizes: Indices
-    """How many bytes of each lie in global memory. The others are filled on the way in, and dropped on the way out."""
+    """How many bytes of each lie in the tensor. A load fills the others. A store drops only a piece that has none:
+    an H100 writes the others whole, and so past the end of a row."""
     bits: int
     """Of an element."""
     fill: int = 0
@@ -165,12 +166,8 @@ class BulkCopies:
         count, footprint = 8 * PIECE_BYTES // pieces.bits, self._footprint(self.writes.agents, reduction)
         words = self.memory.load("shared", pieces.sources, pieces.bits, count, pieces.threads, reading)
         self.footprints.clusters.note_agents(self.reads.agents[threads], threads, threads)
-        if len(whole := np.flatnonzero(pieces.sizes == PIECE_BYTES)):
-            self._put("global", pieces.threads[whole], pieces.targets[whole], words[whole], footprint, reduction)
-        rows, columns = pieces.ragged()
-        if len(rows):
-            targets = pieces.targets[rows] + columns * pieces.bits // 8
-            self._put("global", pieces.threads[rows], targets, words[rows, columns, None], footprint, reduction)
+        if len(inside := np.flatnonzero(pieces.sizes)):
+            self._put("global", pieces.threads[inside], pieces.targets[inside], words[inside], footprint, reduction)
 
     def _without_repeats(self, pieces: Pieces) -> Pieces:
         """The lowest lane's piece stands for those of its warp that have the same ends."""

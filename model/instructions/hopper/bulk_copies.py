@@ -68,8 +68,9 @@ def addresses_in(d: Decoder, operand: Operand, space: str, wanted: str) -> Colum
     return addresses
 
 
-def _reduction(name: str, type_: Type, space: str) -> Reduction:
-    operation = atomic_operation(name, type_, "shared" if type_.name == "f32" and space != "ftz" else "global")
+def _reduction(name: str, type_: Type, flushes: bool = False) -> Reduction:
+    """As an atomic in global memory, except that an H100 keeps f32 subnormals unless a map says otherwise."""
+    operation = atomic_operation(name, type_, "shared" if type_.name == "f32" and not flushes else "global")
 
     def combine(w: Words, present: Word, given: Word) -> Word:
         return operation(w, present.ravel(), given.ravel()).reshape(given.shape)
@@ -107,7 +108,7 @@ def bulk_copy(d: Decoder) -> Step:
         type_ = d.type(types[name := d.choice(types)])
         if name == "add" and type_.bits == 16:
             d.choice(["noftz"])
-        reduction, bits = _reduction(name, type_, "ftz"), type_.bits
+        reduction, bits = _reduction(name, type_), type_.bits
     count = 3 + (target == "shared") + (source == "global" and d.flag("multicast::cluster"))
     destination, origin, size, *rest = operands_without_policy(d, count)
     targets, sources = addresses_in(d, destination, target, target), addresses_in(d, origin, source, source)
@@ -120,8 +121,8 @@ def bulk_copy(d: Decoder) -> Step:
             raise machine.fault(FaultKind.UNDEFINED, detail, threads[is_wrong.argmax()])
         counts = sizes // PIECE_BYTES
         offsets = PIECE_BYTES * (np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts))
-        ends = (read(machine, threads).repeat(counts) + offsets for read in (sources, targets))
-        pieces = Pieces(threads.repeat(counts), *ends, np.full(len(offsets), PIECE_BYTES), bits)
+        froms, tos = (read(machine, threads).repeat(counts) + offsets for read in (sources, targets))
+        pieces = Pieces(threads.repeat(counts), froms, tos, np.full(len(offsets), PIECE_BYTES), bits)
         if signal is None:
             machine.in_flight.bulk_copies.store(pieces, threads, reduction)
         else:
@@ -146,7 +147,8 @@ def _box(d: Decoder, operand: Operand) -> tuple[Column, Column]:
 def _pieces(boxes: Boxes, threads: Indices, loads: bool) -> Pieces:
     ends, bits = (boxes.in_global.ravel(), boxes.in_shared.ravel()), 8 * boxes.map.element_bytes
     holders = threads[boxes.items].repeat(boxes.sizes.shape[1])
-    pieces = Pieces(holders, *(ends if loads else ends[::-1]), boxes.sizes.ravel(), bits)
+    sources, targets = ends if loads else ends[::-1]
+    pieces = Pieces(holders, sources, targets, boxes.sizes.ravel(), bits)
     if boxes.map.fills_nan:
         pieces = replace(pieces, fill=_NAN_FILL % (1 << bits))
     if boxes.map.element.startswith("tf32"):
@@ -157,10 +159,11 @@ def _pieces(boxes: Boxes, threads: Indices, loads: bool) -> Pieces:
 
 def _map_reduction(machine: Machine, name: str, tensor: TensorMap, thread: int) -> Reduction:
     element, _, ftz = tensor.element.partition(".")
-    type_name = f"b{element[1:]}" if name in _BITWISE and element[0] in "us" else element
+    is_bits = name in _BITWISE and element in ("u32", "s32", "u64")
+    type_name = f"b{element[1:]}" if is_bits else element.replace("tf32", "f32")
     if type_name not in _INTO_GLOBAL[name]:
         raise machine.fault(FaultKind.UNDEFINED, f"a tensor of {element} has no reduction by {name}", thread)
-    return _reduction(name, TYPES[type_name], ftz)
+    return _reduction(name, TYPES[type_name], bool(ftz))
 
 
 @instruction("cp.async.bulk.tensor", "cp.reduce.async.bulk.tensor")
@@ -176,7 +179,8 @@ def tensor_copy(d: Decoder) -> Step:
     def action(machine: Machine, threads: Indices) -> None:
         copies, tensor_maps = machine.in_flight.bulk_copies, machine.in_flight.tensor_maps
         agents = copies.agents(signal(machine, np.zeros_like(threads), threads))
-        for boxes in tensor_maps.boxes(*(read(machine, threads) for read in (maps, corners, tiles)), agents, threads):
+        given = [read(machine, threads) for read in (maps, corners, tiles)]
+        for boxes in tensor_maps.boxes(given[0], given[1], given[2], agents, threads):
             sizes = np.full(len(boxes.items), boxes.map.box_bytes)
             copies.load("global", _pieces(boxes, threads, True), signal(machine, sizes, threads[boxes.items]))
 
@@ -239,7 +243,7 @@ def send(d: Decoder) -> Step:
         d.choice(["relaxed"])
         d.choice(["cluster"])
         type_ = d.type(_INTO_SHARED[name := d.choice(_INTO_SHARED)])
-        reduction = _reduction(name, type_, "shared")
+        reduction = _reduction(name, type_)
     else:
         d.option(("weak", "cluster"))
         count = int((d.option(("v2", "v4")) or "v1")[1])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.model.instructions.lane_forms import on_each_backend, opened
-from warpproof.model import SM_90
+from warpproof.model import SM_90, Fault
 from warpproof.model.layouts.tensor_maps import TensorMap
 from warpproof.verify.conformance.generated.hopper.bulk_copies import BULK_FORMS, bulk_trial
 from warpproof.verify.conformance.generated.hopper.clusters import cluster_trial
@@ -77,6 +77,20 @@ def test_a_tensor_store(outputs, geometry, operation):
     assert np.array_equal(outputs(trial)["t"], expected)
 
 
+def test_a_row_that_ends_within_a_piece_is_loaded_exactly_and_stored_whole(outputs):
+    geometry = (5,), (12,), (1,), (0,), 0
+    load, store = (copy_of(operation, "u32", (), *geometry) for operation in ("load", "store"))
+    assert outputs(load)["d"].view(np.uint32)[0, :12].tolist() == [*load.inputs["t"][:5], *[0] * 7]
+    assert outputs(store)["t"].tolist() == [*store.inputs["x"].view(np.uint32)[0, :8], *store.inputs["t"][8:]]
+
+
+@pytest.mark.parametrize(("element", "total"), [("f32", 3), ("tf32", 3), ("f32.ftz", 0), ("tf32.ftz", 0)])
+def test_only_a_map_that_says_so_flushes_subnormal_sums(outputs, element, total):
+    trial = copy_of("add", element, (), (4,), (4,), (1,), (0,), 0)
+    trial.inputs["t"][:], trial.inputs["x"].view(np.uint32)[:] = 1, 2
+    assert outputs(trial)["t"][:5].tolist() == [total] * 4 + [1]
+
+
 @pytest.mark.parametrize("form", [form for form in BULK_FORMS if "f" not in form.type], ids=lambda form: form.name)
 def test_a_bulk_copy_or_reduction(outputs, form):
     trial = bulk_trial(form.name, form, 0)
@@ -104,3 +118,17 @@ def test_the_registers_of_clusters(outputs):
     columns = blocks // 2, np.array(trial.grid) // 2, blocks % 2, [2, 2, 2], blocks % 2 @ [[1], [2], [4]], [8], [1]
     expected = np.hstack([np.broadcast_to(column, (len(blocks), np.shape(column)[-1])) for column in columns])
     assert np.array_equal(outputs(trial)["d"][:, 7, : expected.shape[1]], expected)
+
+
+@pytest.mark.parametrize(
+    ("operation", "element", "corner", "message"),
+    [
+        ("load", "u32", (0, 3), "must start at a multiple of 16 bytes"),
+        ("store", "u32", (-1, 0), "not start before it"),
+        ("xor", "s64", (0, 0), "s64 has no reduction by xor"),
+        ("min", "f32", (0, 0), "f32 has no reduction by min"),
+    ],
+)
+def test_what_stops_an_h100_is_a_fault(outputs, backend_name, operation, element, corner, message):
+    with pytest.raises(Fault, match="ILLEGAL_INSTRUCTION" if backend_name == "gpu" else message):
+        outputs(copy_of(operation, element, (), (1, 8), (2, 4), (1, 1), corner, 0))

@@ -20,8 +20,8 @@ from .bulk_copies import load_mask, load_spaces, reduction_operands
 from .clusters import Route, copy_trial
 
 _ORDERED = "u32 s32 u64 s64 f16 bf16"
-_REDUCTIONS = {"add": "u32 s32 u64 f16 bf16 f32 f32.ftz", "min": _ORDERED, "max": _ORDERED, "inc": "u32", "dec": "u32"}
-_REDUCTIONS |= dict.fromkeys(("and", "or", "xor"), "u32 u64")
+_REDUCTIONS = {"add": "u32 s32 u64 f16 bf16 f32 f32.ftz f64 tf32 tf32.ftz", "min": _ORDERED, "max": _ORDERED}
+_REDUCTIONS |= dict.fromkeys(("inc", "dec"), "u32") | dict.fromkeys(("and", "or", "xor"), "u32 s32 u64")
 _FLOATS = [element for element in ELEMENT_BYTES if "f" in element]
 _RATES = {
     "edges": 0.7, "ragged": 0.3, "swizzle": 0.6, "short-rows": 0.2, "steps": 0.25, "inner-steps": 0.1, "nan": 0.4,
@@ -117,7 +117,8 @@ def _make_map(tensor: TensorMap, offset: int) -> list[str]:
         ("swizzle_mode", None, SWIZZLES.index(tensor.swizzle)),
         ("fill_mode", None, int(tensor.fills_nan)),
     ]
-    lines = [f".shared .align {MAP_BYTES} .b8 draft[{MAP_BYTES}]", "mov.u32 %slot, draft"]
+    # nvJitLink 13.0 puts the tile right behind it, whatever alignment the tile asks for.
+    lines = [f".shared .align {MAP_BYTES} .b8 draft[{tiles.ALIGNMENT}]", "mov.u32 %slot, draft"]
     lines += ["mad.lo.u32 %slot, %lane, 4, %slot", "st.shared.u32 [%slot], 0", "bar.warp.sync -1"]
     lines += [f"add.u64 %place, %t_pointer, {offset}"]
     lines += ["@%leads tensormap.replace.tile.global_address.shared::cta.b1024.b64 [draft], %place"]

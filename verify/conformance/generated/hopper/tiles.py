@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from .....model.arrays import Word
-from .....model.layouts.shared_tiles import PIECE_BYTES
+from .....model.layouts.shared_tiles import CORE_ROWS, PIECE_BYTES, SWIZZLES
 from ..trial import generator_for
 
-DECLARATION = (".extern .shared .align 1024 .b8 tile[];", "")
+ALIGNMENT = CORE_ROWS * max(SWIZZLES)
+"""Every swizzle repeats after so many bytes."""
+DECLARATION = (f".extern .shared .align {ALIGNMENT} .b8 tile[];", "")
 REGISTERS = (
     ".reg .b32 %tile, %offset, %slot, %piece<4>",
     ".reg .b64 %place",

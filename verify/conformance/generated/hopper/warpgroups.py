@@ -30,8 +30,6 @@ from ..trial import Trial, TrialKind, generator_for, vector
 from . import tiles
 from .sparse import Types, metadata, operands, selectors, type_forms
 
-_PATTERN_BYTES = CORE_ROWS * max(SWIZZLES)
-"""Every swizzle repeats after so many."""
 _KERNEL_RESULTS = 1 << 15
 """A larger share is split among kernels, since each has one N, and one choice of signs, transposes and selector."""
 
@@ -67,7 +65,7 @@ def _descriptor(rng: Generator, first: int, stored: Word, is_transposed: bool, s
     for axis in rng.permutation(list(counts)):
         steps[axis] = step + grain * int(rng.integers(0, max(2, 256 // grain)))
         step = steps[axis] * counts[axis]
-    start = first + grain * int(rng.integers(0, max(2, _PATTERN_BYTES // grain)))
+    start = first + grain * int(rng.integers(0, max(2, tiles.ALIGNMENT // grain)))
     if row_bytes < swizzle:
         start += row_bytes * int(rng.integers(0, swizzle // row_bytes))
     leading, stride = ("down", "across") if is_transposed and not swizzle else ("across", "down")
@@ -93,10 +91,10 @@ def _shared_memory(
             if form.row.is_sparse and number == len(matrices) - 1 and not is_transposed:
                 swizzle = 32 if form.trait == "swizzle-32" else 64 if swizzle == 32 else swizzle
             descriptor = _descriptor(rng, first, stored, is_transposed, swizzle, form.trait)
-            pieces = descriptor.pieces(*stored.shape, is_transposed)
+            pieces = descriptor.pieces(len(stored), stored.shape[1], is_transposed)
             placed.append((block, pieces.ravel() // PIECE_BYTES, stored.reshape(-1, PIECE_BYTES)))
             descriptors[block, number] = descriptor.word
-            size = max(size, first := (int(pieces.max()) // _PATTERN_BYTES + 1) * _PATTERN_BYTES)
+            size = max(size, first := (int(pieces.max()) // tiles.ALIGNMENT + 1) * tiles.ALIGNMENT)
     memory = np.tile(tiles.filler(seed, size), (blocks, 1))
     for block, pieces, content in placed:
         memory[block].reshape(-1, PIECE_BYTES)[pieces] = content
