@@ -169,11 +169,14 @@ def _find_in(
 
 
 def find_mismatch(case: Case, inputs: Run, outputs: Run, reference: Run | None = None) -> Mismatch | None:
-    """`reference` has the outputs of the case's reference. If it is left out, the emulator computes them."""
+    """`reference` has the outputs of the case's reference. If it is left out, the emulator computes them.
+
+    One run cannot break a claim over the reals by itself, so those are left out.
+    """
     if case.reference and reference is None:
         reference = run(case.reference_case, inputs)
     claim, fixed, stored = case.claim, case.plan.fixed, outputs.stored if isinstance(outputs, Outputs) else {}
-    for output in (output for output in case.outputs if output.has_claim):
+    for output in (output for output in case.outputs if output.has_claim and not output.arithmetic):
         formula = None if output.expect is None else expected(claim, output.claim, inputs, fixed, reference or {})
         marks = stored[output.name].reshape(output.shape) if output.name in stored else None
         if marks is not None and output.limbs:

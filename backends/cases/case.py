@@ -44,7 +44,7 @@ class Reference:
 def _unclaimed(argument: Declaration, is_named: bool) -> Declaration:
     """An output stays one, and so is held to the same rules. A reference's scratch becomes one if a claim names it."""
     if isinstance(argument, Output):
-        return replace(argument, expect=None, range=None, modulus=None, slice=None)
+        return replace(argument, expect=None, range=None, modulus=None, slice=None, arithmetic=None)
     if isinstance(argument, Scratch) and is_named:
         return Output(argument.name, argument.dtype, argument.shape, variable=argument.variable)
     return argument

@@ -222,7 +222,8 @@ class Output(Buffer):
     """Starts zero-filled, or with `data`. `expect`, `modulus` and `range` are the claim, on all of it or on `slice`.
 
     `expect` is a formula, or a function whose parameters name inputs and which uses only numpy's exact operations.
-    With a `tolerance` it is evaluated in float64.
+    With a `tolerance` it is evaluated in float64. With `arithmetic = "real"` it is claimed of the value that the output
+    would have if no operation rounded.
     """
 
     range: tuple[int, int] | None = None
@@ -231,6 +232,7 @@ class Output(Buffer):
     tolerance: Tolerance | None = None
     data: Any = None
     slice: str | None = field(default=None, kw_only=True)
+    arithmetic: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -252,6 +254,8 @@ class Output(Buffer):
             )
         if self.tolerance is not None and self.limbs is not None:
             raise CaseError("tolerance has no meaning with limbs", "tolerance")
+        if self.arithmetic is not None:
+            self._check_arithmetic()
         if self.data is not None:
             self.data = fixed_contents(self.data, self.dtype, self.shape)
         if self.slice is not None and not (isinstance(self.slice, str) and self.has_claim):
@@ -260,6 +264,15 @@ class Output(Buffer):
             claimed_shape = self.claim.claimed_shape
         if 0 in claimed_shape:
             raise CaseError(f"slice {self.slice} has no element of the shape {list(self.value_shape)}", "slice")
+
+    def _check_arithmetic(self) -> None:
+        if self.arithmetic != "real":
+            raise CaseError(f'arithmetic can only be "real", not {self.arithmetic!r}', "arithmetic")
+        if self.expect is None or not is_float(self.dtype):
+            raise CaseError('arithmetic = "real" needs a floating-point output with an expect', "arithmetic")
+        for key in ("tolerance", "modulus", "range"):
+            if getattr(self, key) is not None:
+                raise CaseError(f'{key} is about the rounded value, and arithmetic = "real" is not: keep one', key)
 
     @property
     def planned(self) -> PlannedBuffer:
@@ -270,7 +283,7 @@ class Output(Buffer):
     @property
     def claim(self) -> OutputClaim:
         claimed = self.range, self.expect, self.modulus, self.tolerance, self.slice
-        return OutputClaim(self.name, self.value_shape, *claimed, self.in_limbs)
+        return OutputClaim(self.name, self.value_shape, *claimed, self.in_limbs, self.arithmetic is not None)
 
     @property
     def has_claim(self) -> bool:

@@ -80,6 +80,7 @@ class TritonCase(Case):
         range: tuple[int, int] | None = None,
         tolerance: Tolerance | Mapping[str, float] | None = None,
         slice: str | None = None,
+        arithmetic: str | None = None,
     ) -> None:
         """The claim on an array that the kernel writes. Arrays are named as they were passed, views included."""
         buffer, translation = self._buffer(name), self._translation
@@ -106,7 +107,7 @@ class TritonCase(Case):
         elif callable(formula):
             formula = translation.function(formula, view, index)
         keys = {"range": range, "expect": formula, "modulus": modulus, "tolerance": tolerance}
-        self._put(replace(buffer, **keys, slice=index.text or None))
+        self._put(replace(buffer, **keys, slice=index.text or None, arithmetic=arithmetic))
         self._claimed = {**self._claimed, buffer.name: name}
         self._choose_starts()
 

@@ -1,4 +1,4 @@
-"""The language of `expect`: exact integer arithmetic on the inputs. The text is parsed, never run as Python."""
+"""The language of `expect`: exact arithmetic on the inputs. The text is parsed, never run as Python."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
 
 from ....model.errors import InputError, suggestion
-from . import pointwise, rings
+from . import pointwise, reals, rings
 from .fourier import Fourier, RootError, bit_reversed
 from .parsing import parsed
 from .pointwise import Pointwise
@@ -46,6 +46,12 @@ _USAGES = {
     "pow": "pow(base, exponent, modulus)",
 }
 _FUNCTIONS = ("old", "reference", *_RING_FUNCTIONS, *_USAGES)
+_REDUCTIONS = ("sum", "max", "min", "mean")
+_UNRESERVED_USAGES = {name: f"{name}(a) or {name}(a, axis=0)" for name in _REDUCTIONS[1:]}
+_UNRESERVED_USAGES |= {name: f"{name}(a)" for name in reals.FUNCTIONS}
+"""A formula may give these names another meaning, as in `mean = sum(a) / 8;`."""
+_METHODS = ("reshape", "transpose", *_REDUCTIONS)
+_CALLABLE = (*_FUNCTIONS, *_UNRESERVED_USAGES)
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
 _BITWISE = {ast.BitAnd: pointwise.AND, ast.BitOr: pointwise.OR, ast.BitXor: pointwise.XOR}
 _COMPARISONS = {
@@ -143,6 +149,31 @@ class Evaluation:
     def _pointwise(self, operation: Pointwise, *operands: Exact) -> Exact:
         return operation(operands)
 
+    def _check_real(self, node: ast.expr) -> None:
+        """A subclass that has real numbers lets this pass, and has `_fraction`."""
+        raise self._refuse(node, 'is no exact integer, so the claim needs a tolerance or arithmetic = "real"')
+
+    def _fraction(self, value: float) -> Exact:
+        """A literal that is no integer. It may be infinite."""
+        return np.array(value, object)
+
+    def _real_pointwise(self, operation: Pointwise, *operands: Exact) -> Exact:
+        return self._pointwise(operation, *operands)
+
+    def _extreme(self, operation: Pointwise, a: Exact, axis: int) -> Exact:
+        """The maximum or the minimum along an axis, which is not empty."""
+        rows = np.moveaxis(a, axis, 0)
+        return reduce(partial(self._pointwise, operation), (rows[i, ...] for i in range(len(rows))))
+
+    def _reduced(self, node: ast.expr, name: str, axis: int | None, a: Exact) -> Exact:
+        a, axis = (a.ravel(), 0) if axis is None else (a, axis)
+        if not a.shape[axis]:
+            raise ValueError("the axis is empty")
+        if name == "mean":
+            total = self._result(node, lambda x: rings.total(self.matmul, x, axis), [a])
+            return self._real_pointwise(reals.QUOTIENT, total, self._fraction(float(a.shape[axis])))
+        return self._extreme(pointwise.MAXIMUM if name == "max" else pointwise.MINIMUM, a, axis)
+
     def _transformed(self, fourier: Fourier, f: Exact) -> Exact:
         if any(isinstance(x, float) for x in f.flat):
             raise TypeError("a fraction")
@@ -173,8 +204,14 @@ class Evaluation:
         match node:
             case ast.Constant(value=value) if type(value) is int:
                 return np.array(value, object)
+            case ast.Constant(value=float(value)):
+                self._check_real(node)
+                return self._fraction(value)
             case ast.Name(id=name):
                 return self._named(name)
+            case ast.BinOp(left=left, op=ast.Div(), right=right):
+                self._check_real(node)
+                return self._apply(node, partial(self._real_pointwise, reals.QUOTIENT), left, right)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 factor = -1 if isinstance(sign, ast.USub) else 1
                 return self._apply(node, lambda a: self._by_constant(operator.mul, a, factor), operand)
@@ -203,11 +240,11 @@ class Evaluation:
                 return self._apply(node, lambda a: a[self.index(index)], operand)
             case ast.Call(func=ast.Name(id=name)):
                 return self._call(node, name, node.args)
-            case ast.Call(func=ast.Attribute(value=operand, attr="reshape" | "transpose" | "sum" as name)):
+            case ast.Call(func=ast.Attribute(value=operand, attr=name)) if name in _METHODS:
                 return self._call(node, name, [operand, *node.args])
         raise InputError(
-            f"{self.key} cannot contain {ast.unparse(node)!r}: it has names, integers, + - * @ % // << >> **, "
-            f"& | ^ ~, comparisons, .T, slices, parentheses and {', '.join(_FUNCTIONS)}"
+            f"{self.key} cannot contain {ast.unparse(node)!r}: it has names, numbers, + - * / @ % // << >> **, "
+            f"& | ^ ~, comparisons, .T, slices, parentheses and {', '.join(_CALLABLE)}"
         )
 
     def _chain(self, relations: list[ast.cmpop], *operands: Exact) -> Exact:
@@ -245,11 +282,13 @@ class Evaluation:
     def _named(self, name: str) -> Exact:
         if name in self.values:
             return self.values[name]
+        if name == "inf":
+            return self.of(ast.Constant(inf))
         if old_name(name) in self.values:
             raise InputError(f"expect uses {name}, which the kernel changes: write old({name}) for what it starts with")
         raise InputError(
             f"{self.key} uses {name}, which is not an input, fixed data or a scalar, or is real-valued and so needs a "
-            f"tolerance: {suggestion(name, self.values)}"
+            f'tolerance or arithmetic = "real": {suggestion(name, self.values)}'
         )
 
     def _constant(self, node: ast.expr) -> int:
@@ -275,10 +314,10 @@ class Evaluation:
         return (self._constant(node),)
 
     def _call(self, node: ast.Call, name: str, arguments: list[ast.expr]) -> Exact:
-        if name not in _FUNCTIONS:
-            raise InputError(f"{self.key} calls {name}, which is not a known function: {suggestion(name, _FUNCTIONS)}")
-        if any(keyword.arg != "axis" or name not in ("sum", "concatenate") for keyword in node.keywords):
-            raise self._refuse(node, "has a keyword, and only sum and concatenate take one: axis")
+        if name not in _CALLABLE:
+            raise InputError(f"{self.key} calls {name}, which is not a known function: {suggestion(name, _CALLABLE)}")
+        if any(keyword.arg != "axis" or name not in (*_REDUCTIONS, "concatenate") for keyword in node.keywords):
+            raise self._refuse(node, "has a keyword, and only sum, max, min, mean and concatenate take one: axis")
         arguments, matmul = arguments + [keyword.value for keyword in node.keywords], self.matmul
         match name, arguments:
             case "old" | "reference", _ if ast.unparse(node) in self.values:
@@ -303,6 +342,13 @@ class Evaluation:
                 return self._apply(node, lambda x: x.transpose(self._constants(axes) or None), a)
             case "sum", [a, *axis] if len(axis) < 2:
                 return self._apply(node, lambda x: rings.total(matmul, x, *map(self._constant, axis)), a)
+            case "max" | "min" | "mean", [a, *axis] if len(axis) < 2:
+                if name == "mean":
+                    self._check_real(node)
+                return self._apply(node, partial(self._reduced, node, name, self._constant(*axis) if axis else None), a)
+            case _, [a] if name in reals.FUNCTIONS:
+                self._check_real(node)
+                return self._apply(node, partial(self._real_pointwise, reals.FUNCTIONS[name]), a)
             case "concatenate", [ast.List(elts=parts) | ast.Tuple(elts=parts), *axis] if len(axis) < 2:
                 return self._apply(
                     node, lambda *xs: self._concatenate(xs, self._constant(*axis) if axis else 0), *parts
@@ -328,8 +374,8 @@ class Evaluation:
                 return np.arange(count).astype(object)
             case "pow", [base, exponent, modulus]:
                 return self._modular_powers(node, self._constant(base), exponent, self._modulus(modulus))
-        if name in _USAGES:
-            raise self._refuse(node, f"has the wrong arguments: write {_USAGES[name]}")
+        if usage := (_USAGES | _UNRESERVED_USAGES).get(name):
+            raise self._refuse(node, f"has the wrong arguments: write {usage}")
         count, function = _RING_FUNCTIONS[name]
         if len(arguments) != count:
             wanted = "1 argument" if count == 1 else f"{count} arguments"

@@ -67,7 +67,7 @@ def _weight(lengths: Sequence[int], divisor: Mapping[int, int] | None) -> int:
 @dataclass(frozen=True)
 class Arithmetic:
     is_real: bool
-    """Whether the claim has a tolerance. Fractions and products of matrices are then in float64."""
+    """Whether the claim is about real numbers. Fractions and products of matrices are then in float64."""
 
     def fractions(self, part: NDArray[Any]) -> NDArray[Any]:
         """A part as an operation takes it where not all operands are integers."""
@@ -111,8 +111,8 @@ class Arithmetic:
 
         return Deferred(a.shape, a.is_integer, compute)
 
-    def pointwise(self, operation: Pointwise, operands: Sequence[Deferred]) -> Deferred:
-        are_integers = all(a.is_integer for a in operands)
+    def pointwise(self, operation: Pointwise, operands: Sequence[Deferred], gives_fractions: bool = False) -> Deferred:
+        are_integers = all(a.is_integer for a in operands) and not gives_fractions
 
         def compute(box: Box, _modulus: int | None) -> NDArray[Any]:
             parts = [a.part(a.box_within(box)) for a in operands]
@@ -123,6 +123,16 @@ class Arithmetic:
 
         shape = np.broadcast_shapes(*(a.shape for a in operands))
         return Deferred(shape, are_integers or operation.is_comparison, _Latest(compute))
+
+    def extreme(self, operation: Pointwise, a: Deferred, axis: int) -> Deferred:
+        axis %= a.ndim
+
+        def compute(box: Box, _modulus: int | None) -> NDArray[Any]:
+            part = a.part((*box[:axis], range(a.shape[axis]), *box[axis:]))
+            ufunc: Any = operation.on_arrays
+            return np.asarray(ufunc.reduce(part, axis), part.dtype)
+
+        return Deferred((*a.shape[:axis], *a.shape[axis + 1 :]), a.is_integer, _Latest(compute))
 
     def transformed(self, fourier: Fourier, f: Deferred) -> Deferred:
         def matmul(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:

@@ -65,6 +65,19 @@ class _Deferring(Evaluation):
     def _pointwise(self, operation: Pointwise, *operands: Any) -> Any:
         return self.arithmetic.pointwise(operation, operands)
 
+    def _check_real(self, node: ast.expr) -> None:
+        if not self.arithmetic.is_real:
+            super()._check_real(node)
+
+    def _fraction(self, value: float) -> Any:
+        return Held(np.array(value), False)
+
+    def _real_pointwise(self, operation: Pointwise, *operands: Any) -> Any:
+        return self.arithmetic.pointwise(operation, operands, gives_fractions=True)
+
+    def _extreme(self, operation: Pointwise, a: Any, axis: int) -> Any:
+        return self.arithmetic.extreme(operation, a, axis)
+
     def _transformed(self, fourier: Fourier, f: Any) -> Any:
         return self.arithmetic.transformed(fourier, f)
 
@@ -92,7 +105,7 @@ class _PythonNumbers(Mapping[str, NDArray[Any]]):
 
 def expected(claim: CaseClaim, output: OutputClaim, inputs: _Arrays, fixed: _Arrays, reference: _Arrays) -> Deferred:
     """In the shape that is claimed. A wrong name or shape in a formula is refused here, before any work."""
-    arithmetic = Arithmetic(is_real=output.tolerance is not None)
+    arithmetic = Arithmetic(is_real=output.has_fractions)
     arrays = claim.values(claim.joined(inputs), claim.joined(fixed), claim.joined(reference), arithmetic.is_real)
     reals = {claim.name_of(assumption.name) for assumption in claim.assumptions if assumption.real}
 

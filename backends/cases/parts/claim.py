@@ -95,6 +95,13 @@ class OutputClaim:
     slice: str | None = None
     limbs: Limbs | None = None
     """If there are any, an element is the integer that they make, and `shape` lacks their axis."""
+    is_over_reals: bool = False
+    """Whether `expect` is what the output would be if no operation rounded."""
+
+    @property
+    def has_fractions(self) -> bool:
+        """Whether its formula may have numbers that are no integers."""
+        return self.is_over_reals or self.tolerance is not None
 
     @property
     def index(self) -> tuple[Any, ...]:

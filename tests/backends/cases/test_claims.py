@@ -110,8 +110,8 @@ def test_mldsa_agrees_with_the_standards_butterflies():
     [
         ("a +", "cannot be parsed"),
         ("aa", "did you mean a?"),
-        ("a / 2", "cannot contain"),
-        ("a * 1.5", "cannot contain"),
+        ("a / 2", "no exact integer"),
+        ("a * 1.5", "no exact integer"),
         ("a * True", "cannot contain"),
         ("a.__class__", "cannot contain"),
         ("print(a)", "not a known function"),
