@@ -133,7 +133,8 @@ def threshold_operands(rng: Generator, types: list[str], layouts: list[Layout], 
     An f16 sum is that far above a tie, and an f32 sum that far below a subnormal. Random operands would miss this.
     """
     a, b, c = layouts
-    *factors, tiny = (2.0**-12, 2.0**-13, 2.0**-23) if types[0] == "f16" else (-(2.0**-70), 2.0**-70, 2.0**-79)
+    *factors, tiny = (2.0**-12, 2.0**-13, 2.0**-23) if types[2] == "f16" else (-(2.0**-70), 2.0**-70, 2.0**-79)
+    tiny = 2.0**-15 if types[0] == "e5m2" else tiny  # It has no smaller numbers.
     left, right = np.zeros((warps, *a.shape)), np.zeros((warps, *b.shape))
     left[..., 0], right[:, 0] = factors
     left[..., 1], right[:, 1] = (tiny * 2.0 ** rng.integers(-1, 3, (warps, size)) for size in c.shape)

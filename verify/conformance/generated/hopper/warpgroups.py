@@ -137,7 +137,10 @@ def warpgroup_trial(form: Form, number: int, seed: int, results: int) -> Trial:
     width = 136 if form.trait == "wide" else int(rng.choice([n for n in row.widths if n <= widest]))
     blocks, sums = ceil(results / (WARPGROUP_ROWS * width)), row.accumulator(width, types.d)
     layouts = [row.a if form.a_in_registers else _plain(bits, *row.a.shape), _plain(bits, row.depth, width), sums]
-    a, b, c = operands(rng, types, layouts, blocks)
+    if form.trait == "threshold":
+        a, b, c = values.threshold_operands(rng, [types.a, types.b, types.d], layouts, blocks)
+    else:
+        a, b, c = operands(rng, types, layouts, blocks)
     in_shared = "b" if form.a_in_registers else "ab"
     turns = [row.may_transpose and (bool(form.trait) or bool(rng.integers(2))) for _ in in_shared]
     matrices = list(zip([a, b.swapaxes(1, 2)][-len(in_shared) :], turns))
@@ -177,9 +180,11 @@ def warpgroup_trial(form: Form, number: int, seed: int, results: int) -> Trial:
 
 
 def _forms_with_traits() -> list[Form]:
-    """With bytes, whose products are exact, and with f16, which is then transposed."""
+    """Layouts are tried with bytes, whose products are exact, and with f16, which is then transposed."""
     forms = []
     for row in WARPGROUP_INSTRUCTIONS:
+        if (name := row.tile.input_types[-1]) in values.FLOATS and not row.is_sparse:
+            forms.append(Form(row, Types(row.tile.accumulator_types[-1], name, name, ""), True, "threshold"))
         if (first := row.tile.input_types[0]) in ("s8", "f16"):
             types = Types(row.tile.accumulator_types[-1], first, first, "")
             traits = ["base-offsets", "unaligned", *["unordered"] * row.is_sparse]
