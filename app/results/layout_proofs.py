@@ -28,7 +28,7 @@ def show_layout_proofs(as_json: bool) -> Exit:
     operands = sum(len(proof.operands) for proof in proofs)
     say(
         f"{verdicts[Verdict.PROVED]} of the {len(proofs)} layouts of {operands} operands "
-        "cover their matrices exactly and equal their printed formulas.",
+        "give each element its own place and equal their printed formulas.",
         "bold",
     )
     say("Whether they are the hardware's is a matter of recordings: `warpproof layout` gives the evidence for each.")

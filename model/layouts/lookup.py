@@ -10,13 +10,21 @@ from typing import NoReturn
 
 import numpy as np
 
-from ..architectures import SM_90, WARP_SIZE, Architecture
+from ..architectures import SM_90, Architecture
 from ..errors import InputError, UnsupportedError
+from .formulas import cuda_functions, holder_name, index_formulas
+from .hopper import SPARSE_INSTRUCTIONS, WARPGROUP_INSTRUCTIONS, SparseInstruction, WarpgroupInstruction
+from .shared_operands import SharedOperand
 from .table import ELEMENT_BITS, MATRIX_INSTRUCTIONS, Evidence, Layout, MatrixInstruction, tile_stack
 
 _TILE_CAPABILITIES = {"ldmatrix": 75, "stmatrix": 90, "movmatrix": 75}
 _ORDERS = ("row", "col")
-_NEUTRAL_WORDS = {"sync", "aligned", "satfinite", "xor", "and", "popc", "rn", "rz", "rm", "rp"}
+_HOPPER = 90
+_LISTED_WIDTH = 32
+"""The N at which `wgmma` is listed."""
+METADATA = "e"
+"""The PTX ISA's name for that operand of a sparse product."""
+_NEUTRAL_WORDS = {"sync", "aligned", "satfinite", "xor", "and", "popc", "rn", "rz", "rm", "rp", "mma_async"}
 _NEUTRAL_WORDS |= {"global", "shared", "shared::cta"}
 """Modifiers that no layout depends on."""
 _TYPE_NAMES = {"int8": "s8", "uint8": "u8", "int4": "s4", "half": "f16", "fp16": "f16", "fp8": "e4m3", "double": "f64"}
@@ -24,7 +32,10 @@ _TYPE_NAMES = {"int8": "s8", "uint8": "u8", "int4": "s4", "half": "f16", "fp16":
 
 @dataclass(frozen=True)
 class Place:
-    """One copy of one element. `index` counts a lane's elements, as `x[index]` of a WMMA fragment does."""
+    """One copy of one element. `index` counts a lane's elements, as `x[index]` of a WMMA fragment does.
+
+    In a warpgroup, `lane` counts all 128 threads. In metadata, `product` is the sparsity selector.
+    """
 
     row: int
     column: int
@@ -53,6 +64,23 @@ class Fragment:
     def copies(self) -> int:
         return 1 << self.layout.slot_steps.count("-")
 
+    @property
+    def holder(self) -> str:
+        return holder_name(self.layout)
+
+    @property
+    def part(self) -> str:
+        """What its layout's "p" steps count."""
+        return "selector" if self.operand == METADATA else "product"
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        return index_formulas(self.layout, self.part)
+
+    @property
+    def cuda(self) -> str:
+        return cuda_functions(self.layout, self.operand, self.part)
+
     def place(self, lane: int, index: int) -> Place:
         layout = self.layout
         register, within = divmod(index, layout.slots_per_register)
@@ -72,7 +100,7 @@ class Fragment:
         for what, wanted, count, actual in (
             ("row", row, layout.shape[0], layout.rows),
             ("column", column, layout.shape[1], layout.columns),
-            ("lane", lane, WARP_SIZE, lanes),
+            (self.holder, lane, layout.lanes, lanes),
             ("register", register, layout.registers, indices // layout.slots_per_register),
         ):
             if wanted is not None:
@@ -88,30 +116,81 @@ class InstructionLayouts:
     min_capability: int
     fragments: tuple[Fragment, ...]
     row: MatrixInstruction | None = None
-    """None for the instructions that move 8 x 8 tiles."""
+    """None for the instructions that move 8 x 8 tiles. For `wgmma`, the `mma.sync` whose A and D each warp has."""
+    shared: tuple[SharedOperand, ...] = ()
+    """Those that `wgmma` may read from shared memory."""
+
+    @property
+    def is_warpgroup(self) -> bool:
+        return bool(self.shared)
+
+    @property
+    def is_sparse(self) -> bool:
+        return any(fragment.operand == METADATA for fragment in self.fragments)
+
+    @property
+    def operands(self) -> list[str]:
+        return sorted({each.operand for each in (*self.fragments, *self.shared)})
+
+    @property
+    def needs(self) -> str:
+        return f"sm_{self.min_capability}{'a' if self.is_warpgroup else ''}"
+
+    def runs_on(self, architecture: Architecture) -> bool:
+        capability = architecture.capability
+        return capability == self.min_capability if self.is_warpgroup else capability >= self.min_capability
 
     def evidence(self, architecture: Architecture = SM_90) -> Evidence:
         if self.row is not None:
             return self.row.evidence(architecture.capability)
         return Evidence.RECORDED if architecture.capability == 90 else Evidence.DOCUMENTED
 
+    def _checked(self, operand: str) -> str:
+        if operand.lower() not in self.operands:
+            raise InputError(f"{self.name} has no operand {operand!r}: choose {' or '.join(self.operands)}")
+        return operand.lower()
+
     def fragment(self, operand: str) -> Fragment:
-        by_name = {fragment.operand: fragment for fragment in self.fragments}
-        if operand.lower() not in by_name:
-            raise InputError(f"{self.name} has no operand {operand!r}: choose {' or '.join(by_name)}")
-        return by_name[operand.lower()]
+        name = self._checked(operand)
+        if (found := next((each for each in self.fragments if each.operand == name), None)) is None:
+            raise InputError(f"{self.name} reads {name.upper()} from shared memory, and never from registers")
+        return found
+
+    def shared_operand(self, operand: str) -> SharedOperand:
+        name = self._checked(operand)
+        if (found := next((each for each in self.shared if each.operand == name), None)) is None:
+            raise InputError(f"{self.name} has {name.upper()} in registers, and never in shared memory")
+        return found
+
+
+def _named_types(row: MatrixInstruction, *types: str) -> tuple[str, ...]:
+    """Of those of D, A, B and any C, the ones that a short name has."""
+    d, a, b, *c = types
+    if a != b or c not in ([], [d]):
+        return types
+    return (a,) if d == row.accumulator_types[0] else (a, d)
 
 
 def _product(row: MatrixInstruction, d: str, a: str, b: str, c: str) -> InstructionLayouts:
-    if a != b or c != d:
-        types = [d, a, b, c]
-    elif c != row.accumulator_types[0]:
-        types = [a, c]
-    else:
-        types = [a]
     layouts = (row.a, row.b, row.accumulator(c), row.accumulator(d))
-    name = ".".join([row.family, row.shape, *(row.orders or ()), *types])
+    name = ".".join([row.family, row.shape, *(row.orders or ()), *_named_types(row, d, a, b, c)])
     return InstructionLayouts(name, row.min_capability, tuple(map(Fragment, "abcd", (a, b, c, d), layouts)), row)
+
+
+def _sparse(sparse: SparseInstruction, d: str, a: str, b: str) -> InstructionLayouts:
+    dense = _product(sparse.row, d, a, b, d)
+    kept, *others = dense.fragments
+    name = ".".join([sparse.row.family, sparse.shape, *_named_types(sparse.row, d, a, b, d)])
+    return replace(dense, name=name, fragments=(kept, Fragment(METADATA, "b4", sparse.metadata), *others))
+
+
+def _warpgroup(row: WarpgroupInstruction, width: int, d: str, a: str, b: str) -> InstructionLayouts:
+    name = ".".join(["wgmma.sp" if row.is_sparse else "wgmma", row.shape(width), *_named_types(row.tile, d, a, b)])
+    metadata = [Fragment(METADATA, "b4", row.metadata)] if row.is_sparse else []
+    fragments = Fragment("a", a, row.a), *metadata, Fragment("d", d, row.accumulator(width, d))
+    shapes = row.a.shape, (row.depth, width)
+    shared = tuple(SharedOperand(*each, row.may_transpose) for each in zip("ab", (a, b), shapes))
+    return InstructionLayouts(name, _HOPPER, fragments, row.tile, shared)
 
 
 def _tiles(family: str, count: int, transposed: bool) -> InstructionLayouts:
@@ -123,36 +202,87 @@ def _tiles(family: str, count: int, transposed: bool) -> InstructionLayouts:
     return InstructionLayouts(name, _TILE_CAPABILITIES[family], (Fragment("r", "b16", tile_stack(count, transposed)),))
 
 
+def _like_types(row: MatrixInstruction) -> list[tuple[str, str, str]]:
+    """Those of D, A and B, where A and B have one."""
+    return [(d, a, a) for a in row.input_types for d in row.accumulator_types]
+
+
 @cache
-def list_layouts() -> tuple[InstructionLayouts, ...]:
-    """Every instruction under its short name."""
-    products = [
-        _product(row, accumulator, input_type, input_type, accumulator)
-        for row in sorted(MATRIX_INSTRUCTIONS, key=lambda row: row.family != "wmma")
-        for input_type in row.input_types
-        for accumulator in row.accumulator_types
-    ]
+def dense_layouts() -> tuple[InstructionLayouts, ...]:
+    """The instructions of one warp that have no metadata."""
+    rows = sorted(MATRIX_INSTRUCTIONS, key=lambda row: row.family != "wmma")
+    products = [_product(row, d, a, b, d) for row in rows for d, a, b in _like_types(row)]
     tiles = [_tiles(f, count, t) for f in ("ldmatrix", "stmatrix") for count in (1, 2, 4) for t in (False, True)]
     return (*products, *tiles, _tiles("movmatrix", 1, True))
+
+
+@cache
+def list_layouts(every_width: bool = False) -> tuple[InstructionLayouts, ...]:
+    """Every instruction under its short name. `wgmma` comes at one N, unless all are wanted."""
+    sparse = [_sparse(each, *types) for each in SPARSE_INSTRUCTIONS for types in _like_types(each.row)]
+    warpgroups = [
+        _warpgroup(row, width, *types)
+        for row in WARPGROUP_INSTRUCTIONS
+        for types in _like_types(row.tile)
+        for width in (row.widths if every_width else [_LISTED_WIDTH])
+    ]
+    return (*dense_layouts(), *sparse, *warpgroups)
 
 
 def find_layouts(name: str, architecture: Architecture = SM_90) -> InstructionLayouts:
     """By a PTX mnemonic, or by a short name: family.shape.input_type, then the accumulator type if it is f16."""
     mnemonic = (name.lower().split() or [""])[0].rstrip(";")
-    family, *words = mnemonic.split(".")
+    family, *words = mnemonic.replace(".sp::ordered_metadata", ".sp").split(".")
     words = [_TYPE_NAMES.get(word, word) for word in words if word not in _NEUTRAL_WORDS]
-    if family in ("wgmma", "tcgen05") or any(word.split("::")[0] == "sp" for word in words):
+    if family == "tcgen05":
         raise UnsupportedError(f"{mnemonic} is not modelled: `warpproof layout` lists the instructions that are")
-    found = _find_tiles(family, words) if family in _TILE_CAPABILITIES else _find_product(family, words)
+    if family in _TILE_CAPABILITIES:
+        found = _find_tiles(family, words)
+    elif family == "wgmma":
+        found = _find_warpgroup(words)
+    else:
+        found = _find_sparse(words) if family == "mma" and "sp" in words else _find_product(family, words)
     if found is None:
         _refuse(name, ".".join([family, *words]))
     if "and" in mnemonic.split("."):
         found = replace(found, min_capability=max(80, found.min_capability))
-    if architecture.capability < found.min_capability:
-        raise UnsupportedError(
-            f"{mnemonic} needs sm_{found.min_capability} or later, but the architecture is {architecture.name}"
-        )
+    if not found.runs_on(architecture):
+        needs = found.needs if found.is_warpgroup else f"{found.needs} or later"
+        raise UnsupportedError(f"{mnemonic} needs {needs}, but the architecture is {architecture.name}")
     return found
+
+
+def _read_types(row: MatrixInstruction, words: list[str], has_c: bool) -> tuple[str, str, str] | None:
+    """Those of D, A and B, if the words are no more than types of this row, in short or in full."""
+    match words:
+        case [a]:
+            d, b = row.accumulator_types[0], a
+        case [a, d]:
+            b = a
+        case [d, a, b, *c] if c == [d] * has_c:
+            pass
+        case _:
+            return None
+    return (d, a, b) if {a, b} <= set(row.input_types) and d in row.accumulator_types else None
+
+
+def _find_sparse(words: list[str]) -> InstructionLayouts | None:
+    if tuple(word for word in words if word in _ORDERS) not in ((), _ORDERS):
+        return None
+    for sparse in SPARSE_INSTRUCTIONS:
+        rest = [word for word in words if word not in ("sp", sparse.shape, *_ORDERS)]
+        if sparse.shape in words and (types := _read_types(sparse.row, rest, has_c=True)):
+            return _sparse(sparse, *types)
+    return None
+
+
+def _find_warpgroup(words: list[str]) -> InstructionLayouts | None:
+    for row in (row for row in WARPGROUP_INSTRUCTIONS if row.is_sparse == ("sp" in words)):
+        for width in (width for width in row.widths if row.shape(width) in words):
+            rest = [word for word in words if word not in ("sp", row.shape(width))]
+            if types := _read_types(row.tile, rest, has_c=False):
+                return _warpgroup(row, width, *types)
+    return None
 
 
 def _find_tiles(family: str, words: list[str]) -> InstructionLayouts | None:
@@ -193,7 +323,7 @@ def _find_product(family: str, words: list[str]) -> InstructionLayouts | None:
 def _refuse(name: str, plain: str) -> NoReturn:
     # A full mnemonic is compared by its family, its shape and the type of A, as short names are written.
     short = re.sub(r"\.(mma|row|col|load\.\w|store\.\w|m8n8(?!k)|b16)\b", "", plain)
-    short = re.sub(r"^(\w+\.\w+)\.\w+(\.\w+)\.\w+\.\w+$", r"\1\2", short)
-    close = get_close_matches(short, [entry.name for entry in list_layouts()], 3, 0.6)
+    short = re.sub(r"^(\w+(?:\.sp)?\.m\w+)\.\w+(\.\w+)(?:\.\w+){1,2}$", r"\1\2", short)
+    close = get_close_matches(short, [entry.name for entry in list_layouts(short.startswith("wgmma"))], 3, 0.6)
     hint = f"Did you mean {' or '.join(close)}? " if close else ""
     raise InputError(f"there is no instruction {name!r}. {hint}`warpproof layout` lists them all.")

@@ -144,7 +144,7 @@ class MatrixInstruction:
         """All rows were recorded on an H100. NVIDIA documents `mma`; it leaves `wmma` layouts unspecified."""
         if capability == 90:
             return Evidence.RECORDED
-        if self.family == "mma":
+        if self.family != "wmma":
             return Evidence.DOCUMENTED
         # ConvKyber measured this one on sm_86 and sm_87, and ML-Cube on sm_89.
         if self is WMMA_INT8 and capability in (86, 87, 89):

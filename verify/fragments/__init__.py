@@ -2,7 +2,7 @@
 
 from .chains import Chain, ChainResult, prove_chain
 from .cuda import shuffle_cuda
-from .layout_proofs import LayoutProof, LayoutTable, prove_layout, prove_layouts
+from .layout_proofs import LayoutProof, LayoutTable, prove_layout, prove_layouts, prove_shared_layout
 from .links import Link, connect
 from .shuffles import Keep, Move, SearchResult, Shuffle, ShuffleResult, check_shuffle, find_shuffles
 
@@ -23,5 +23,6 @@ __all__ = [
     "prove_chain",
     "prove_layout",
     "prove_layouts",
+    "prove_shared_layout",
     "shuffle_cuda",
 ]

@@ -72,6 +72,8 @@ class Chain:
         link = self.link
         if not link.transposed:
             return self.last
+        if link.consumer.is_warpgroup:
+            raise UnsupportedError("wgmma reads B from shared memory, so it cannot exchange its operands")
         other = find_layouts(link.consumer.name).fragment("b" if link.is_left else "a")
         mirror = replace(link, target=other, transposed=False, least_shape=link.shape)
         if mirror.wanted.lane_steps != link.wanted.lane_steps:
@@ -147,6 +149,8 @@ def prove_chain(
         raise InputError(f"a chain needs at least 3 factors to have a shuffle in it, not {length}")
     if link.producer.name != link.consumer.name or link.source.operand != "d":
         raise InputError("a chain feeds one instruction its own result: name one instruction, and take R from d")
+    if link.consumer.is_sparse:
+        raise InputError("a chain needs dense factors, since it reorders them")
     shuffle = (None if slots is None else check_shuffle(link, slots).shuffle) or find_shuffles(link).shuffle
     depth = link.shape[1] if link.sums_columns else link.shape[0]
     if slots is None:

@@ -102,12 +102,12 @@ def _index_function(name: str, variable: str, order: Order) -> str:
     """Shifts and masks where the order only moves and flips bits, since a table that lanes index costs memory."""
     head, flips = f"__device__ constexpr int {name}(int {variable})", order[0]
     masks: dict[int, int] = defaultdict(int)
-    for bit in range(len(order).bit_length() - 1):
+    for bit in range((len(order) - 1).bit_length()):
         masks[(order[1 << bit] ^ flips).bit_length() - 1 - bit] |= 1 << bit
     moved = (sum(((at & mask) << max(by, 0)) >> max(-by, 0) for by, mask in masks.items()) for at in range(len(order)))
     if tuple(value ^ flips for value in moved) != order:
-        table = ", ".join(map(str, order))
-        return f"{head} {{\n  constexpr unsigned char order[] = {{{table}}};\n  return order[{variable}];\n}}"
+        table, entry = ", ".join(map(str, order)), "char" if len(order) <= 256 else "short"
+        return f"{head} {{\n  constexpr unsigned {entry} order[] = {{{table}}};\n  return order[{variable}];\n}}"
     terms = " | ".join(_moved_bits(variable, mask, by) for by, mask in masks.items())
     if list(masks) == [0]:
         formula = f"{variable} ^ {flips}" if flips else variable
@@ -118,10 +118,11 @@ def _index_function(name: str, variable: str, order: Order) -> str:
 
 def describe_other(shuffle: Shuffle) -> str:
     """What to do with the consumer's other operand."""
-    name, line = ("B", "row") if shuffle.link.is_left else ("A", "column")
+    consumer, (name, line) = shuffle.link.consumer, ("B", "row") if shuffle.link.is_left else ("A", "column")
     if is_identity(shuffle.inner):
         return f"{name} is loaded as it is."
-    return f"Load {line} inner(k) of {name} as its {line} k."
+    ending = " in shared memory" if consumer.is_warpgroup else ". It must be sparse in that order" * consumer.is_sparse
+    return f"Load {line} inner(k) of {name} as its {line} k{ending}."
 
 
 def describe_result(shuffle: Shuffle) -> str:
@@ -153,8 +154,9 @@ def shuffle_cuda(shuffle: Shuffle, namespace: str | None = None) -> str:
     paragraphs = Path(__file__).with_name("conversions.cuh").read_text(encoding="utf-8").strip().split("\n\n")
     helpers = [text for text in paragraphs if called.intersection(re.findall(r"inline \w+ (\w+)\(", text))]
     source, target = _parameter("r", link.source, link.source_tiles), link.target
+    timing = " Call it after the wait for R, and before the next wgmma.fence." if link.consumer.is_warpgroup else ""
     function = [
-        *_comment(f"{shuffle.formula}.{_describe_values(link)}"),
+        *_comment(f"{shuffle.formula}.{_describe_values(link)}{timing}"),
         f"__device__ inline void shuffle(const {source}, {_parameter(target.operand, target, link.target_tiles)}) {{",
         *body,
         "}",

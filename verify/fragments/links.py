@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import lcm
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from numpy.typing import NDArray
 
 from ...model.architectures import SM_90, find_architecture
 from ...model.errors import InputError, UnsupportedError
-from ...model.layouts.lookup import Fragment, InstructionLayouts, find_layouts
+from ...model.layouts.lookup import METADATA, Fragment, InstructionLayouts, find_layouts
 from ...model.layouts.table import Layout
 
 Order = tuple[int, ...]
 """A permutation, as where each position takes its value from: position i takes `order[i]`."""
 Shape = tuple[int, int]
+_MOST_SLOTS = 256
+"""Of a warpgroup's thread, which has fewer registers than this."""
 
 
 def as_order(what: str, numbers: Sequence[int], length: int) -> Order:
@@ -41,10 +44,12 @@ def spelled(order: Sequence[int]) -> str:
 
 
 def _tiled(layout: Layout, shape: Shape) -> Layout:
+    """Only a `wgmma` makes a length that is no power of two. It is that of the axis whose steps come last."""
     steps = [step for step in layout.slot_steps if step != "-"]
     for axis, own, whole in zip("cr", reversed(layout.shape), reversed(shape)):
-        steps += [f"{axis}{own << bit}" for bit in range((whole // own).bit_length() - 1)]
-    return replace(layout, slot_steps=tuple(steps))
+        steps += [f"{axis}{1 << bit}" for bit in range((own - 1).bit_length(), (whole - 1).bit_length())]
+    size = shape[0] * shape[1]
+    return replace(layout, slot_steps=tuple(steps), slot_limit=0 if size.bit_count() == 1 else size // layout.lanes)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Link:
     @cached_property
     def shape(self) -> Shape:
         """Of R: the smallest that whole tiles of both sides cover."""
-        rows, columns = map(max, self.source.layout.shape, self._turned(self.target.layout.shape), self.least_shape)
+        rows, columns = map(lcm, self.source.layout.shape, self._turned(self.target.layout.shape), self.least_shape)
         return rows, columns
 
     @property
@@ -92,6 +97,11 @@ class Link:
         """Where the consumer looks for each element of R."""
         layout = _tiled(self.target.layout, self.operand_shape)
         return layout.transposed() if self.transposed else layout
+
+    @property
+    def holder(self) -> str:
+        """A lane, or a thread of a warpgroup."""
+        return self.source.holder
 
     @property
     def is_left(self) -> bool:
@@ -150,11 +160,23 @@ def connect(
     second = find_layouts(consumer or first.name, architecture)
     held = first.fragment(source) if source else first.fragments[-1]
     if second.row is None:
-        raise InputError(f"{second.name} multiplies nothing: name an mma or wmma instruction as the consumer")
+        raise InputError(f"{second.name} multiplies nothing: name an mma, wmma or wgmma instruction as the consumer")
     name = (operand or second.fragments[0].operand).lower()
     if name not in ("a", "b"):
         raise InputError(f"the consumer's operand must be a or b, not {name!r}")
     wanted = second.fragment(name)
+    if held.operand == METADATA or (second.is_sparse and name == "a"):
+        raise InputError("a sparse A and its metadata are not whole matrices, so no shuffle reads or writes them")
+    if first.is_warpgroup != second.is_warpgroup:
+        row = (first if first.is_warpgroup else second).row
+        assert row is not None
+        raise UnsupportedError(
+            f"wgmma connects only to wgmma. Each of its warps has the A and D of mma.{row.shape}.{row.input_types[0]} "
+            "for 16 rows, so name that in its place"
+        )
     if held.products != wanted.products:
         raise UnsupportedError("f16 mma.m8n8k4 computes four separate products, so it connects only to itself")
-    return Link(first, held, second, wanted, transposed)
+    link = Link(first, held, second, wanted, transposed)
+    if first.is_warpgroup and (slots := link.shape[0] * link.shape[1] // held.layout.lanes) > _MOST_SLOTS:
+        raise InputError(f"{link} would give a thread {slots} elements: choose an N that is a multiple of the next K")
+    return link

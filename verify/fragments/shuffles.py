@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.architectures import WARP_SIZE
 from ...model.arrays import Indices
 from ...model.errors import InputError
 from ...model.layouts.table import Layout
@@ -148,14 +147,15 @@ def _mixing(shuffle: Shuffle) -> str | None:
     """Describes a place at which the operand differs from Q R P."""
     link, (lane, slot) = shuffle.link, indices("lane slot")
     wanted, got = _element(link.wanted, lane, slot), _element(link.held, lane, lookup(shuffle.slots, slot))
-    is_place = below((lane, WARP_SIZE), (slot, link.held.slots))
+    is_place = below((lane, link.held.lanes), (slot, link.held.slots))
     for axis, order in enumerate((shuffle.rows, shuffle.columns)):
         if found := counterexample(is_place, got[axis] == lookup(order, wanted[axis]), (lane, slot, *wanted, *got)):
             at_lane, at_slot, row, column, got_row, got_column = found
             first = (row, 0) if axis == 0 else (0, column)
             first_row, first_column = link.rearrange(shuffle.slots, np.indices(link.shape))[:, *first]
             return (
-                f"{link.operand_element(row, column)} (lane {at_lane}, slot {at_slot}) gets R[{got_row}, {got_column}] "
+                f"{link.operand_element(row, column)} ({link.holder} {at_lane}, slot {at_slot}) "
+                f"gets R[{got_row}, {got_column}] "
                 f"and {link.operand_element(*first)} gets R[{first_row}, {first_column}]: "
                 f"one {_operand_axis(link, axis)} of the operand mixes two {_AXES[axis]}s of R"
             )
@@ -193,7 +193,8 @@ def _starved_lane(link: Link, keep: Keep) -> int | None:
         return z3.And([has == order(needs) for has, order, needs in zip(held, orders, needed)])
 
     # Layouts are linear in the bits of the lane, so a difference shows at a lane with one bit set.
-    return next((lane for lane in (1, 2, 4, 8, 16) if not is_possible(is_served(0), is_served(lane))), None)
+    lanes = (1 << bit for bit in range(len(link.held.lane_steps)))
+    return next((lane for lane in lanes if not is_possible(is_served(0), is_served(lane))), None)
 
 
 def _obstacle(link: Link, keep: Keep) -> SearchResult | None:
@@ -203,16 +204,16 @@ def _obstacle(link: Link, keep: Keep) -> SearchResult | None:
     element = int(link.wanted.rows[lane, 0]), int(link.wanted.columns[lane, 0])
     move = Move(element, link.held.holder(*element)[0], lane)
     # The lane's first element is in row 0 or in column 0, as lane 0's is.
-    shared = element.index(0)
+    shared, holder = element.index(0), link.holder
     if hopeless:
         reason = (
-            f"No order of rows and columns helps: lanes 0 and {lane} share a {_operand_axis(link, shared)} "
+            f"No order of rows and columns helps: {holder}s 0 and {lane} share a {_operand_axis(link, shared)} "
             f"of the operand, but hold no {_AXES[shared]} of R in common"
         )
     else:
         axis = _AXES[1 - shared]
-        reason = f"The {axis}s are to stay in order, and lane {lane} holds nothing of {axis} {element[1 - shared]}"
-    message = f"R[{element[0]}, {element[1]}] must move from lane {move.from_lane} to lane {lane}. {reason}"
+        reason = f"The {axis}s are to stay in order, and {holder} {lane} holds nothing of {axis} {element[1 - shared]}"
+    message = f"R[{element[0]}, {element[1]}] must move from {holder} {move.from_lane} to {holder} {lane}. {reason}"
     return SearchResult(Verdict.REFUTED, f"no in-lane shuffle exists. {message}", keep=keep, move=move)
 
 
@@ -225,7 +226,7 @@ def _grids_correspond(link: Link, keep: Keep) -> bool:
     def place(suffix: str) -> tuple[Z3Term, list[Z3Term], list[Z3Term], tuple[Z3Term, Z3Term], tuple[Z3Term, Z3Term]]:
         lane, *cell = indices(f"lane{suffix} a{suffix} b{suffix}")
         source = [order(index) for order, index in zip(orders, cell)]
-        assumptions.append(below((lane, WARP_SIZE), *zip(cell, wanted.shape), *zip(source, held.shape)))
+        assumptions.append(below((lane, link.held.lanes), *zip(cell, wanted.shape), *zip(source, held.shape)))
         needs, gets = (
             _element(link.wanted, lane, lookup(wanted, *cell)),
             _element(link.held, lane, lookup(held, *source)),

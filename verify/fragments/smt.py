@@ -36,14 +36,15 @@ def below(*pairs: tuple[Z3Term, int]) -> Z3Term:
 
 
 def lookup(table: ArrayLike, *subscripts: Z3Term) -> Z3Term:
-    """table[subscripts], for entries that are not negative and axes whose lengths are powers of two.
+    """table[subscripts], for entries that are not negative. A subscript beyond its axis gives any entry.
 
     Each bit of the result is a decision diagram over the bits of the subscripts. That is exact for any table, and
     stays a few nodes for a layout's thousands of entries.
     """
     table = np.asarray(table)
-    if table.min() < 0 or table.size & (table.size - 1):
-        raise ValueError("a table must have no negative entry, and a power of two of them along each axis")
+    if table.min() < 0:
+        raise ValueError("a table must have no negative entry")
+    table = np.pad(table, [(0, (1 << (length - 1).bit_length()) - length) for length in table.shape], "edge")
     tests = [
         z3.Extract(bit, bit, subscript) == 1
         for subscript, length in zip(reversed(subscripts), reversed(table.shape), strict=True)
