@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -18,24 +19,25 @@ from .numerics.formats import FORMATS
 BANKS, BANK_BYTES = 32, 4
 
 _KINDS = {
-    "tensor core": ("mma", "wmma.mma"),
+    "tensor core": ("mma", "wmma.mma", "wgmma.mma_async"),
     "atomic": ("atom", "red"),
     "load": ("ld", "ldu", "ldmatrix", "wmma.load"),
     "store": ("st", "stmatrix", "wmma.store"),
-    "asynchronous copy": ("cp",),
+    "asynchronous copy": ("cp", "tensormap"),
     "warp exchange": ("shfl", "vote", "match", "redux", "movmatrix", "activemask", "elect"),
-    "synchronisation": ("bar", "barrier", "mbarrier", "membar", "fence", "nanosleep"),
-    "control": ("bra", "brx", "call", "ret", "exit", "trap"),
-    "move or conversion": ("mov", "cvt", "cvta"),
+    "synchronisation": ("bar", "barrier", "mbarrier", "membar", "fence", "nanosleep", "wgmma"),
+    "control": ("bra", "brx", "call", "ret", "exit", "trap", "setmaxnreg"),
+    "move or conversion": ("mov", "cvt", "cvta", "mapa", "getctarank"),
 }
+_NOT_BY_THREADS = re.compile(r"mbarrier|^wgmma|^tensormap|\.bulk")
 _KIND_OF = {opcode: kind for kind, opcodes in _KINDS.items() for opcode in opcodes}
 
 
 def kind_of(mnemonic: str) -> str:
     opcode, *modifiers = mnemonic.split(".")
     is_float = any(modifier.removesuffix("x2") in FORMATS for modifier in modifiers)
-    opcode = f"wmma.{modifiers[0]}" if opcode == "wmma" else opcode
-    return _KIND_OF.get(opcode, "floating point" if is_float else "integer and logic")
+    kind = _KIND_OF.get(".".join([opcode, *modifiers[:1]])) or _KIND_OF.get(opcode)
+    return kind or ("floating point" if is_float else "integer and logic")
 
 
 @dataclass
@@ -50,7 +52,10 @@ class SharedLine:
 
 
 class Profile(Watcher):
-    """An instruction counts once for each warp that takes it, whether or not its guard holds."""
+    """An instruction counts once for each warp that takes it, whether or not its guard holds.
+
+    Banks are counted for the accesses of threads. How `wgmma` and bulk copies use them is not documented.
+    """
 
     def __init__(self) -> None:
         self.start()
@@ -90,7 +95,7 @@ class Profile(Watcher):
     def accessed(self, machine: Machine, region: Region, access: Access) -> None:
         # A wait for `cp.async` touches memory only in the emulator; the copy was counted at its start.
         step = machine.step
-        if region.space != "shared" or not step.accesses_memory or "mbarrier" in step.instruction.mnemonic:
+        if region.space != "shared" or not step.accesses_memory or _NOT_BY_THREADS.search(step.instruction.mnemonic):
             return
         location = step.instruction.location
         place = str(location.own_line)

@@ -24,7 +24,6 @@ from ..terminal.printing import say, say_json, say_table
 from ..terminal.saving import Saver
 from .options import ARCH_OPTION, JSON_OPTION, PATH, reported
 
-
 _Operand = Fragment | SharedMatrix
 
 

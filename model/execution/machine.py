@@ -48,6 +48,12 @@ class Watcher:
     def accessed(self, machine: Machine, region: Region, access: Access) -> None:
         """The present step is about to access memory."""
 
+    def multiplied(self, machine: Machine, threads: Indices, a: Word, b: Word, c: Word) -> None:
+        """The present `wgmma` reads `a` and `b`, as [warpgroup, row, column], and adds `c`, as [register, thread]."""
+
+    def kept(self, machine: Machine, threads: Indices, columns: Indices) -> None:
+        """The metadata of the present sparse product names these columns, as [product, row, kept element]."""
+
     def stepped(self, machine: Machine, threads: Indices, active: Indices) -> None:
         """`threads` have taken the present step, and its guard held in `active`."""
 

@@ -107,7 +107,9 @@ def shared_formulas(matrix: SharedMatrix) -> dict[str, str]:
 
 def shared_functions(matrix: SharedMatrix) -> str:
     prefix, formulas = matrix.operand.operand, shared_formulas(matrix)
-    bit = f" is bit {'col' if matrix.is_by_rows else 'row'} % 8 of" if matrix.operand.element_bits == 1 else " starts at"
+    bit = (
+        f" is bit {'col' if matrix.is_by_rows else 'row'} % 8 of" if matrix.operand.element_bits == 1 else " starts at"
+    )
     return "\n".join(
         [
             f"// Element [row, col]{bit} byte {prefix}_byte({prefix}_offset(row, col)) of shared memory.",

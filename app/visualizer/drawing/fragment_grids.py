@@ -1,14 +1,11 @@
-"""A fragment seen three ways: as its matrix, as the registers of 32 lanes, and as the bits of one register."""
+"""A fragment seen three ways: as its matrix, as the registers of its lanes, and as the bits of one register."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ....model.architectures import WARP_SIZE
-from ....model.layouts.lookup import Fragment, Place
+from ....model.layouts.lookup import METADATA, Fragment, Place
 from ..widgets.components import Cell, Grid, category
-
-LANE_LABELS = [f"lane {lane}" for lane in range(WARP_SIZE)]
 
 
 def element_key(name: str, place: Place) -> str:
@@ -31,11 +28,12 @@ def describe_place(fragment: Fragment, place: Place) -> str:
     if more:
         text += f" and the next {more} along k"
     if fragment.products > 1:
-        text += f" of product {place.product}"
+        text += f" {'under' if fragment.operand == METADATA else 'of'} {fragment.part} {place.product}"
     if place.copy:
         text += f", copy {place.copy},"
     bits = f"bits {place.low_bit}-{place.high_bit + more}"
-    return f"{text} is in lane {place.lane}, register {place.register}, {bits}: x[{place.index}] of the fragment"
+    holder = f"{fragment.holder} {place.lane}"
+    return f"{text} is in {holder}, register {place.register}, {bits}: x[{place.index}] of the fragment"
 
 
 def place_cell(fragment: Fragment, place: Place) -> Cell:
@@ -56,11 +54,12 @@ def matrix_grid(fragment: Fragment, title: str, note: str, cell_of: Callable[[Pl
 
 
 def register_grid(fragment: Fragment, height: int = 17) -> Grid:
-    lanes: list[list[Cell]] = [[] for _ in LANE_LABELS]
+    labels = [f"{fragment.holder} {lane}" for lane in range(fragment.layout.lanes)]
+    lanes: list[list[Cell]] = [[] for _ in labels]
     for place in _shown_places(fragment):
         lanes[place.lane].append(place_cell(fragment, place)._replace(text=f"{place.row},{place.column}"))
     registers = [f"r{register}" for register in range(fragment.layout.registers)]
-    return Grid("The registers", lanes, LANE_LABELS, registers, "row,column, from the low bits up", height, 54)
+    return Grid("The registers", lanes, labels, registers, "row,column, from the low bits up", height, 54)
 
 
 def bit_grid(fragment: Fragment) -> Grid:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....model.architectures import WARP_SIZE
+from ....model.layouts.shared_tiles import PIECE_BYTES
 from ....model.ptx.syntax import Register
 from ....model.trace import Matrix, Trace
 from ....verify import Headroom, Span
@@ -88,16 +89,27 @@ def array_grid(name: str, array: NDArray[Any]) -> Grid:
 
 
 def _matrix_grid(matrix: Matrix, lane: int | None, wrong: tuple[int, int] | None) -> Grid:
+    layout, stored, first = matrix.layout, matrix.stored, matrix.first_row
+
     def annotate(i: int, j: int, cell: Cell) -> Cell:
-        holder, slot = matrix.layout.holder(i, j)
-        register = matrix.registers[slot // matrix.layout.slots_per_register] or "a constant"
+        name = f"{matrix.operand}[{first + i}, {j}]"
+        cell = cell._replace(key=name, tip=name + cell.tip.removeprefix(cell.key))
+        if stored is not None:
+            byte = stored.matrix.bytes[first + i, j] - stored.start
+            piece = f"{stored.variable}.{byte // PIECE_BYTES}".replace(" ", "")
+            return cell._replace(tip=f"{cell.tip}, at byte {byte} of {stored.variable}", tags=piece, lights=piece)
+        if layout is None:
+            return cell._replace(tip=f"{cell.tip}: A[{first + i}, {j}] meets that row of B")
+        holder, slot = layout.holder(i, j)
+        register = matrix.registers[slot // layout.slots_per_register] or "a constant"
         mark = "changed" if holder == lane else cell.mark
-        if matrix.is_result and (i, j) == wrong:
+        if matrix.is_result and (first + i, j) == wrong:
             mark = "wrong"
         group = f"lane{holder}"
         return cell._replace(tip=f"{cell.tip}, in lane {holder}, {register}", tags=group, lights=group, mark=mark)
 
-    return number_grid(matrix.operand, matrix.values, matrix.element_type, annotate)
+    note = f"{matrix.element_type}, in {stored.variable}" if stored else matrix.element_type
+    return number_grid(matrix.operand, matrix.values, note, annotate, rows=range(first, first + len(matrix.values)))
 
 
 def matrix_grids(steps: Trace, index: int, lane: int | None = None, wrong: tuple[int, int] | None = None) -> list[Grid]:

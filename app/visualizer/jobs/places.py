@@ -24,14 +24,16 @@ from ....model.execution.machine import Machine, Watcher
 from ....model.execution.memory.accesses import byte_in
 from ....model.execution.memory.regions import MAX_ACCESS_BYTES, Region
 from ....model.execution.races.history import Access
+from ....model.layouts.hopper import WARPGROUP_SIZE
 from ....model.ptx.names import readable_name
 from ....model.ptx.syntax import Instruction, Location
 from ....verify.verdict import StageProgress
 from .kernel_jobs import DraftRun, Warp, WrongElement, locate
 
 _RACE = re.compile(
-    r"race: (?:reads|writes) byte (?P<byte>\d+) of (?P<buffer>.+?), (?:which|where) (?:a cp\.async of )?"
-    r"(?:launch \d+ )?(?:block (?P<block>\d+) )?(?:warp (?P<warp>\d+) )?lane (?P<lane>\d+) "
+    r"race: (?:reads|writes) byte (?P<byte>\d+) of (?P<buffer>.+?), (?:which|where) "
+    r"(?:an operation that signals an mbarrier |(?:a cp\.async of |a bulk copy of |a wgmma of the warpgroup of )?"
+    r"(?:launch \d+ )?(?:block (?P<block>\d+) )?(?:warp (?P<warp>\d+) )?lane (?P<lane>\d+) )"
     r"(?:(?P<verb>wrote|read) at (?P<rest>.+)|writes another value at once)"
 )
 """A fault has the site of the later access. Only its message names the earlier."""
@@ -53,7 +55,7 @@ class Outline:
 
 
 def is_mma(instruction: Instruction) -> bool:
-    return "mma" in instruction.mnemonic.split(".")
+    return not {"mma", "mma_async"}.isdisjoint(instruction.mnemonic.split("."))
 
 
 def outline_of(instructions: Iterable[Instruction]) -> Outline:
@@ -148,7 +150,7 @@ def blame_site(progress: StageProgress, run: DraftRun, site: Site, message: str)
     place = Place(Warp(site.launch, site.block, site.warp), site.lane, locate(progress, run, site))
     if not (race := _RACE.search(message)):
         return Blame(place)
-    warp, lane = Warp(site.launch, int(race["block"] or 0), int(race["warp"] or 0)), int(race["lane"])
+    warp, lane = Warp(site.launch, int(race["block"] or 0), int(race["warp"] or 0)), int(race["lane"] or 0)
     if race["verb"] is None:
         other_site = Site(*warp, lane, site.ptx_line)
         return Blame(place, Place(warp, lane, locate(progress, run, other_site)), is_simultaneous=True)
@@ -157,8 +159,11 @@ def blame_site(progress: StageProgress, run: DraftRun, site: Site, message: str)
         is_there = race["rest"].startswith(f"{machine.step.instruction.location}, ")
         if not is_there or machine.launch.number != warp.launch or access.mode.writes != (race["verb"] == "wrote"):
             return False
-        thread = warp.block * machine.launch.block_stride + warp.warp * WARP_SIZE + lane
-        return machine.first_thread + access.threads == thread
+        threads, stride = machine.first_thread + access.threads, machine.launch.block_stride
+        if race["lane"] is None:
+            return threads // stride == site.block
+        after = threads - (warp.block * stride + warp.warp * WARP_SIZE + lane)
+        return (after >= 0) & (after < (WARPGROUP_SIZE if machine.step.shape else 1))
 
     # The message gives the first byte of the later access, and a wide one may meet the earlier further on.
     for width in (1, MAX_ACCESS_BYTES):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
-from ....model.layouts.lookup import list_layouts
+from ....model.layouts.lookup import find_layouts, list_layouts
 from ....verify.fragments import Keep, shuffle_cuda
 from ....verify.fragments.cuda import describe_other, describe_result
 from ....verify.fragments.links import Order, is_identity
@@ -18,8 +18,9 @@ from ..widgets.waiting import result_of
 
 def _choose_ends() -> Ends:
     producers = [entry.name for entry in list_layouts() if not entry.name.startswith("stmatrix")]
-    consumers = [entry.name for entry in list_layouts() if entry.row]
     producer = address.select("R is the result of", "from", producers, resets=["order", "to"])
+    is_warpgroup = find_layouts(producer).is_warpgroup
+    consumers = [e.name for e in list_layouts() if e.row and not e.is_sparse and e.is_warpgroup == is_warpgroup]
     consumer = address.select("It goes into", "to", consumers, producer, ["order"])
     operand = address.segments("As operand", "as", {"a": "A", "b": "B"}, resets=["order"])
     return Ends(producer, consumer, operand, address.toggle("Transposed", "transposed", ["order"]))

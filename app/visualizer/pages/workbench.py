@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from ....model.architectures import ARCHITECTURES
+from ....model.architectures import ARCHITECTURES, find_architecture
 from ..drawing.value_grids import array_grid, show_headroom
 from ..jobs.drafts.draft import CASE_FILE, Draft
 from ..jobs.drafts.offers import Offer, offer_case
@@ -25,6 +25,7 @@ _RUN_SECONDS = 120
 _PROVING, _RUNNING, _OFFERING = "Proving", "Running", "Comparing the kernel with the case"
 _MOST_ARRAYS = 6
 _OWN_ARCHITECTURE = "case"
+_ARCHITECTURES = sorted([*ARCHITECTURES, "sm_90a"], key=lambda name: find_architecture(name).capability)
 _OFFER_EDITOR = "offer"
 
 
@@ -41,7 +42,7 @@ def _show_actions() -> tuple[bool, str | None, int]:
             st.button("Run", icon=":material/play_arrow:", on_click=_start, args=["run"]),
             st.button("Compare with the GPU", icon=":material/compare_arrows:", on_click=_start, args=["compare"]),
         ]
-        choices = {_OWN_ARCHITECTURE: "As in the case"} | {name: name for name in ARCHITECTURES}
+        choices = {_OWN_ARCHITECTURE: "As in the case"} | {name: name for name in _ARCHITECTURES}
         arch = address.select("Architecture", "arch", choices, resets=ADDRESS_NAMES, width=160)
         seed = address.number("Seed of a run", "seed", range(1 << 31))
     return any(pressed), None if arch == _OWN_ARCHITECTURE else arch, seed

@@ -18,13 +18,21 @@ def mnemonic(found: InstructionLayouts) -> str:
         family, *modifiers = found.name.split(".")
         ending = ["trans", "b16"] if family == "movmatrix" else [*modifiers, "shared", "b16"]
         return ".".join([family, "sync.aligned.m8n8", *ending])
-    row, (a, b, c, d) = found.row, (fragment.element_type for fragment in found.fragments)
+    types = {each.operand: each.element_type for each in (*found.fragments, *found.shared)}
+    row, (a, b, d), c = found.row, (types[name] for name in "abd"), types.get("c", "")
+    shape, sparse = next(word for word in found.name.split(".") if word[1].isdigit()), ["sp"] * found.is_sparse
+    if found.is_warpgroup:
+        return ".".join(["wgmma.mma_async", *sparse, "sync.aligned", shape, d, a, b, *["and.popc"] * (a == "b1")])
     orders = row.orders or ("row", "col")
     operation = ["xor", "popc"] if a == "b1" else []
-    if row.family == "mma":
-        return ".".join(["mma.sync.aligned", row.shape, *orders, d, a, b, c, *operation])
-    types = [d, c] if a == "f16" else [d, a, b, c]
-    return ".".join(["wmma.mma", *operation, "sync.aligned", *orders, row.shape, *types])
+    if row.family != "wmma":
+        return ".".join(["mma", *sparse, "sync.aligned", shape, *orders, d, a, b, c, *operation])
+    named = [d, c] if a == "f16" else [d, a, b, c]
+    return ".".join(["wmma.mma", *operation, "sync.aligned", *orders, shape, *named])
+
+
+def _family(found: InstructionLayouts) -> tuple[str, bool]:
+    return found.name.partition(".")[0], found.is_sparse
 
 
 def _typed() -> InstructionLayouts | None:
@@ -53,11 +61,11 @@ def choose_instruction(suited: Sequence[InstructionLayouts], default: str) -> In
     """
     text, typed = address.read("instruction").strip(), _typed()
     labels = {entry.name: f"{entry.name}  ·  {mnemonic(entry)}" for entry in suited}
-    families = {entry.name.partition(".")[0] for entry in suited}
+    families = set(map(_family, suited))
     if text and typed is None:
         address.search("Instruction", "instruction", labels, None, ["pick"])
         return _offer_matches(text)
-    if typed is not None and typed.name.partition(".")[0] in families:
+    if typed is not None and _family(typed) in families:
         shown, remark = typed, ""
         labels.setdefault(typed.name, typed.name)
     else:

@@ -82,7 +82,8 @@ def _element_cell(link: Link, row: int, column: int, text: str, tip: str) -> Cel
 
 def _slot_grid(link: Link, slots: Order) -> Grid:
     def cell(slot: int, source: int) -> Cell:
-        tip = f"In every lane, slot {slot} of the operand takes slot {source} of R. Click it and another to swap them"
+        tip = f"In every {link.holder}, slot {slot} of the operand takes slot {source} of R."
+        tip += " Click it and another to swap them"
         return Cell(f"r{source}", category(source), f"slot.{slot}", tip, f"slot{source}", f"slot{source}")
 
     cells = [[cell(slot, source) for slot, source in enumerate(slots)]]
@@ -92,7 +93,9 @@ def _slot_grid(link: Link, slots: Order) -> Grid:
 def _result_grid(link: Link) -> Grid:
     def cell(row: int, column: int) -> Cell:
         lane, slot = link.held.holder(row, column)
-        return _element_cell(link, row, column, f"r{slot}", f"R[{row}, {column}] is slot {slot} of lane {lane}")
+        return _element_cell(
+            link, row, column, f"r{slot}", f"R[{row}, {column}] is slot {slot} of {link.holder} {lane}"
+        )
 
     rows, columns = map(range, link.shape)
     return Grid("R", [[cell(row, column) for column in columns] for row in rows], note="as it is left", height=24)
@@ -105,7 +108,7 @@ def _operand_grid(guess: Shuffle) -> Grid:
 
     def cell(i: int, j: int) -> Cell:
         (row, column), (lane, slot) = sources[i][j], link.wanted.holder(i, j)
-        tip = f"{link.operand_element(i, j)}, slot {slot} of lane {lane}, gets R[{row}, {column}]"
+        tip = f"{link.operand_element(i, j)}, slot {slot} of {link.holder} {lane}, gets R[{row}, {column}]"
         mark = ""
         if (row, column) != (guess.rows[i], guess.columns[j]):
             tip += f", but its row and column begin as R[{guess.rows[i]}, {guess.columns[j]}] would"

@@ -74,7 +74,10 @@ def kept_columns(
         choices = choices.reshape(-1, len(order))[:, order].reshape(-1, *layout.shape, 1)
         units = 4 * np.arange(layout.shape[1])[:, None] + np.concatenate([choices & 3, choices >> 2], axis=-1)
         elements = units[..., 0] // 2 if bits > unit else units[..., None] * (unit // bits) + np.arange(unit // bits)
-        return elements.reshape(*choices.shape[:2], -1)
+        elements = elements.reshape(*choices.shape[:2], -1)
+        if machine.watcher is not None:
+            machine.watcher.kept(machine, threads, elements)
+        return elements
 
     return columns
 

@@ -146,6 +146,8 @@ def product(d: Decoder) -> Step:
         a, b, c = read_a(machine, threads), read_b(machine, threads).swapaxes(1, 2), starting_sums(machine, threads)
         w = machine.words_for(a, b, c)
         a, sums = np.broadcast_to(a, (len(b), *a.shape[1:])), _sums(w, c, result)
+        if machine.watcher is not None:
+            machine.watcher.multiplied(machine, threads, a, b, c)
         if columns is not None:
             words = sums.changed(lambda c: sparse_multiply(w, multiply, a, b, c, columns(machine, threads)))
         elif w is not PLAIN or (words := machine.add_products(multiply, a, b, sums)) is None:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from .....model.architectures import WARP_SIZE
 from .....model.errors import Site
-from .....model.trace import TraceStep
+from .....model.trace import Trace, TraceStep
 from ...drawing.value_grids import matrix_grids, register_grid
 from ...jobs.kernel_jobs import WINDOW, DraftResult, DraftRun, LaunchShape, TraceWindow, Warp, record
 from ...jobs.places import Blame, Outline, Place, blame_site, blame_store, is_mma, outline_of, outline_warp
@@ -90,7 +90,34 @@ def _show_values(window: TraceWindow, index: int, lane: int, site: Site | None, 
     board("step-board", grids, hint=hint, picked=picked)
 
 
-def _describe_accesses(step: TraceStep, lane: int) -> str:
+def _describe_product(steps: Trace, index: int) -> str:
+    *operands, result = steps.matrices(index)
+    text = f" This warp computes rows {result.first_row} to {result.first_row + len(result.values) - 1} of D."
+    for name, stored in ((each.operand, each.stored) for each in operands if each.stored):
+        d = stored.matrix.descriptor
+        swizzle = f"a swizzle of {d.swizzle}" if d.swizzle else "no swizzle"
+        text += (
+            f"\n{name} is read{' transposed' * stored.matrix.is_transposed} from byte {d.start - stored.start} of "
+            f"{stored.variable}, with a leading offset of {d.leading}, a stride of {d.stride} and {swizzle}."
+        )
+    return f"{text}\nD is shown at once, but the kernel may use it only after its wait."
+
+
+def _describe_copy(step: TraceStep, lane: int) -> str:
+    parts = []
+    for access in step.accesses:
+        if offsets := [offset for each, offset in zip(access.lanes, access.offsets) if each == lane]:
+            span = f"from byte {min(offsets)} to {max(offsets) + access.size - 1} of {access.buffer}"
+            parts.append(f"{'writes' if access.writes else 'reads'} {len(offsets) * access.size:,} bytes {span}")
+    return f" The copy of lane {lane} {', and '.join(parts)}." if parts else ""
+
+
+def _describe_accesses(steps: Trace, index: int, lane: int) -> str:
+    step = steps[index]
+    if step.active and step.instruction.mnemonic.startswith("wgmma.mma_async"):
+        return _describe_product(steps, index)
+    if ".bulk" in step.instruction.mnemonic:
+        return _describe_copy(step, lane)
     return "".join(
         f" Lane {lane} {'writes' if access.writes else 'reads'} {access.size} bytes at byte "
         f"{access.offsets[access.lanes.index(lane)]} of {access.buffer}, in {access.space} memory."
@@ -132,7 +159,7 @@ def _show_step(result: DraftResult, run: DraftRun, blame: Blame, window: TraceWi
     if is_blamed and not is_other:
         site = result.site
     is_fault = site is not None and not site.register
-    remark = f"Step {step.number} of {steps.total:,}, at {step.location}.{_describe_accesses(step, lane)}"
+    remark = f"Step {step.number} of {steps.total:,}, at {step.location}.{_describe_accesses(steps, index, lane)}"
     if site is not None and is_fault:
         remark = f"Lane {site.lane} faults at the marked instruction. The registers are as it found them."
     elif is_other and blame.is_simultaneous:
