@@ -165,7 +165,7 @@ def connect(
     if name not in ("a", "b"):
         raise InputError(f"the consumer's operand must be a or b, not {name!r}")
     wanted = second.fragment(name)
-    if held.operand == METADATA or (second.is_sparse and name == "a"):
+    if (first.is_sparse and held.operand in ("a", METADATA)) or (second.is_sparse and name == "a"):
         raise InputError("a sparse A and its metadata are not whole matrices, so no shuffle reads or writes them")
     if first.is_warpgroup != second.is_warpgroup:
         row = (first if first.is_warpgroup else second).row

@@ -11,9 +11,9 @@ from warpproof.app.cli import cli
 from warpproof.backends import Output, run
 from warpproof.model import MATRIX_INSTRUCTIONS
 from warpproof.model.layouts.formulas import cuda_functions, index_formulas
-from warpproof.model.layouts.lookup import find_layouts, list_layouts
+from warpproof.model.layouts.lookup import dense_layouts, find_layouts, list_layouts
 
-FRAGMENTS = list({f.layout: f for entry in list_layouts() for f in entry.fragments}.values())
+FRAGMENTS = list({f.layout: f for entry in dense_layouts() for f in entry.fragments}.values())
 
 
 def layout(*arguments):
@@ -26,9 +26,10 @@ def places(*arguments):
 
 
 def test_every_row_is_listed_and_found_by_its_name():
-    assert {entry.row for entry in list_layouts()} == {*MATRIX_INSTRUCTIONS, None}
+    assert {entry.row for entry in dense_layouts()} == {*MATRIX_INSTRUCTIONS, None}
     assert all(find_layouts(entry.name) == entry for entry in list_layouts())
     listed = {arch: layout("--arch", arch).stdout for arch in ("sm_75", "sm_90")}
+    assert "wgmma.sp.m64n32k64.s8" in listed["sm_90"] and "wgmma" not in layout("--arch", "sm_100").stdout
     assert "stmatrix.x4" in listed["sm_90"] and "stmatrix" not in listed["sm_75"]
 
 
@@ -42,6 +43,13 @@ def test_every_row_is_listed_and_found_by_its_name():
         ("wmma.load.b.sync.aligned.col.m32n8k16.shared.bf16", "wmma.m32n8k16.bf16", "bf16"),
         ("wmma.store.d.sync.aligned.row.m16n16k16.s32", "wmma.m16n16k16.s8", "s32"),
         ("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16", "ldmatrix.x4.trans", "b16"),
+        ("wgmma.mma_async.sync.aligned.m64n48k32.s32.u8.s8.satfinite", "wgmma.m64n48k32.s32.u8.s8", "u8 s32"),
+        ("wgmma.mma_async.sp.sync.aligned.m64n8k32.f16.f16.f16", "wgmma.sp.m64n8k32.f16.f16", "f16 b4 f16"),
+        (
+            "mma.sp::ordered_metadata.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32",
+            "mma.sp.m16n8k8.tf32",
+            "tf32 b4 tf32 f32 f32",
+        ),
         ("WMMA.m16n16k16.int8", "wmma.m16n16k16.s8", "s8 s8 s32 s32"),
     ],
 )
@@ -63,6 +71,34 @@ def test_an_element_is_found_in_every_copy_and_product():
     copies = places("wmma.m32n8k16.f16", "b", "--element", "9,2")
     assert [(p["lane"], p["register"], p["copy"]) for p in copies] == [(8, 1, 0), (8, 3, 1), (8, 5, 2), (8, 7, 3)]
     assert [p["lane"] for p in places("mma.m8n8k4.f16", "a", "--element", "5,0")] == [17, 21, 25, 29]
+
+
+def test_a_warpgroups_accumulator_agrees_with_the_ptx_manual():
+    # Warp w has rows 16 w on, and each four registers are those of mma.m16n8 for eight more columns.
+    (held,) = places("wgmma.m64n24k16.f16", "d", "--lane", 77, "--register", 11)
+    assert (held["row"], held["column"]) == (32 + 13 // 4 + 8, 16 + 2 * (13 % 4) + 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "element", "byte"),
+    [
+        # In units of 16 bytes, the manual's K-major layout is ((8, m), (1, 2)) : ((8, SBO), (1, 1)) for this swizzle.
+        (["--swizzle", 128], "9,13", 1024 + 5 * 128 + (1 ^ 5) * 16 + 2),
+        (["--swizzle", 32], "1,4", 4 * 32 + 16 + 2),
+        (["--descriptor", "0x0000001000080004"], "8,9", 64 + 256 + 16 + 128),
+        (["--swizzle", 64, "--transposed"], "10,3", 512 + 2 * 64 + 16 + 6),
+    ],
+)
+def test_an_element_in_shared_memory_is_found_in_both_directions(options, element, byte):
+    (found,) = places("wgmma.m64n16k16.f16", "b", *options, "--element", element)
+    assert found["byte"] == byte and places("wgmma.m64n16k16.f16", "b", *options, "--byte", byte + 1) == [found]
+
+
+def test_the_picture_of_shared_memory_has_each_piece_and_marks_the_lookup(tmp_path):
+    layout("wgmma.m64n16k32.s8", "a", "--swizzle", 64, "--element", "2,17", "--svg", tmp_path / "a.svg")
+    cells = [g for g in ElementTree.parse(tmp_path / "a.svg").iterfind(".//{*}g") if g.find("{*}title") is not None]
+    assert len({(cell[1].get("x"), cell[1].get("y")) for cell in cells}) == len(cells) == 128
+    assert [cell[0].text for cell in cells if cell[1].get("stroke-width")] == ["byte 128: 2,16-31"]
 
 
 def test_every_formula_compiles_and_gives_its_layout(cuda_case):
@@ -103,7 +139,19 @@ def test_evidence_depends_on_the_architecture():
         (["mma.sync.aligned.m16n8k16.col.col.s32.s8.s8.s32"], "there is no instruction"),
         (["ldmatrix.x3"], "Did you mean ldmatrix.x"),
         ([""], "there is no instruction"),
-        (["wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16"], "is not modelled"),
+        (["tcgen05.mma.cta_group::1.kind::f16"], "is not modelled"),
+        (["wgmma.m64n40k32.s8"], "Did you mean wgmma.m64n"),
+        (["wgmma.m64n8k32.s8", "--arch", "sm_100"], "needs sm_90a"),
+        (["wgmma.m64n8k32.s8", "a", "--lane", "128"], "its threads are 0 to 127"),
+        (["wgmma.m64n8k32.s8", "b", "--lane", "1"], "no register holds it"),
+        (["wgmma.m64n8k32.s8", "b", "--element", "32,0"], "its rows are 0 to 31"),
+        (["wgmma.m64n8k32.s8", "d", "--swizzle", "32"], "never in shared memory"),
+        (["wgmma.m64n8k32.s8", "b", "--swizzle", "16"], "64 or 128 bytes, not 16"),
+        (["wgmma.m64n8k32.s8", "b", "--transposed"], "only f16 and bf16"),
+        (["wgmma.m64n8k32.s8", "b", "--descriptor", "xyz"], "a number of 64 bits"),
+        (["wgmma.m64n8k32.s8", "b", "--descriptor", "0x8000"], "bit 15 of that descriptor"),
+        (["wgmma.m64n8k32.s8", "b", "--descriptor", "0", "--swizzle", "0"], "leave out --swizzle"),
+        (["mma.m16n8k16.s8", "b", "--swizzle", "32"], "for the operands of wgmma"),
         (["mma.m16n8k32.e4m3", "--arch", "sm_86"], "needs sm_89"),
         (["mma.m16n8k16.s8", "e"], "choose a or b or c or d"),
         (["mma.m16n8k16.s8", "--element", "1,1"], "name the operand"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from warpproof.model import WMMA_INT8, InputError
-from warpproof.model.layouts.lookup import list_layouts
+from warpproof.model.layouts.lookup import dense_layouts
 from warpproof.model.layouts.table import column_order
 from warpproof.verify.fragments import Keep, check_shuffle, connect, find_shuffles, shuffles
 
@@ -37,7 +37,7 @@ def brute_force(link, keep):
 
 
 def sampled_links(count, seed):
-    generator, entries = random.Random(seed), list_layouts()
+    generator, entries = random.Random(seed), dense_layouts()
     while count:
         producer, consumer = generator.choice(entries), generator.choice([entry for entry in entries if entry.row])
         if bool(producer.row and producer.row.orders) == bool(consumer.row.orders):

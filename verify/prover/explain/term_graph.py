@@ -12,9 +12,8 @@ from ..trusted.certificate.forms import LinearForm
 from ..trusted.checker.polynomials import Monomial, Polynomial
 from ..trusted.translation.integers import Multiple
 from ..trusted.words.terms import Term
-from .trail import Narrowing, Origin, Trail
+from .trail import PRODUCT_OPS, Narrowing, Origin, Trail
 
-PRODUCT_OPS = ("dot", "float_dot")
 _NEAR = 200
 """So many terms are searched for one that a register held."""
 _MIXED_BITS = 4
@@ -68,7 +67,7 @@ class TermGraph:
     def site(self, term: Term) -> Site | None:
         if (origin := self.origin(term)) is None:
             return None
-        return self.trail.site(origin, self.launches, _element(term))
+        return self.trail.site(origin, self.launches, self._element(term))
 
     def describe_opaque(self, symbol: int) -> str:
         """Empty for a rounding error, which is no word."""
@@ -81,7 +80,7 @@ class TermGraph:
         return self.trail.why_opaque(term)
 
     def name(self, term: Term) -> str:
-        if element := _element(term):
+        if element := self._element(term):
             return f"D{list(element)}"
         return self.origins[term].write.register if term in self.origins else "the value"
 
@@ -146,14 +145,15 @@ class TermGraph:
             if x[1] is not None and y[1] is not None:
                 left, right = LinearForm.of(x[1]), LinearForm.of(y[1])
                 if _divides(monomial, expand(left), expand(right)):
-                    return term, [(f"A[{term.detail[0]}, {k}]", left), (f"B[{k}, {term.detail[1]}]", right)]
+                    return term, list(zip(self.trail.factor_names(term, k), (left, right)))
         return term, []
 
-
-def _element(term: Term) -> tuple[int, int] | None:
-    """Its row and column, if it is an element of a product."""
-    product = term.args[0] if term.op == "add" else term
-    return (int(product.detail[0]), int(product.detail[1])) if product.op in PRODUCT_OPS else None
+    def _element(self, term: Term) -> tuple[int, int] | None:
+        """Its row and column, if it is an element of a dense product."""
+        product = term.args[0] if term.op == "add" else term
+        if product.op not in PRODUCT_OPS or product in self.trail.sparse:
+            return None
+        return int(product.detail[0]), int(product.detail[1])
 
 
 def _divides(monomial: Monomial, left: Polynomial, right: Polynomial) -> bool:

@@ -16,6 +16,8 @@ from ..trusted.translation.rewriting import HIDDEN
 from ..trusted.words.listener import Listener, Untranslatable, Write
 from ..trusted.words.terms import Term, describe_blank
 
+PRODUCT_OPS = ("dot", "float_dot")
+
 
 class Origin(NamedTuple):
     """The first register that held a term."""
@@ -48,6 +50,8 @@ class Trail(Listener):
         self.narrowings: list[Narrowing] = []
         self.kept_quotients: set[LinearForm] = set()
         """High parts that are used as values, and so were split off on purpose."""
+        self.sparse: set[Term] = set()
+        """Elements of sparse products. Each row of those is a product of its own, so its terms do not know the row."""
         self._writes: list[tuple[Write, Indices]] = []
         self._causes: dict[Term, Term] = {}
         """For each result that is not modelled, the first operation on its way that was not."""
@@ -56,6 +60,8 @@ class Trail(Listener):
 
     def wrote(self, write: Write, threads: Indices, terms: tuple[Term, ...]) -> None:
         origins = self.origins
+        if ".sp" in write.mnemonic and "mma" in write.mnemonic:
+            self.sparse.update(product for term in terms for product in _nearest_products(term))
         for term, thread in zip(terms, threads[: len(terms)].tolist()):
             if term not in origins:
                 origins[term] = Origin(write, thread, len(self._writes))
@@ -71,6 +77,8 @@ class Trail(Listener):
 
     def rewrote(self, old: Term, new: Term) -> None:
         self.rewritten[old] = new
+        if old in self.sparse:
+            self.sparse.add(new)
         if old in self.origins:
             self.origins.setdefault(new, self.origins[old])
 
@@ -89,8 +97,15 @@ class Trail(Listener):
     def _operand(self) -> str:
         if self._reader is None or self._element is None:
             return ""
-        (row, column), (side, k) = self._reader.detail, self._element
-        return f"A[{row}, {k}]" if side == 0 else f"B[{k}, {column}]"
+        side, k = self._element
+        return self.factor_names(self._reader, k)[side]
+
+    def factor_names(self, product: Term, k: int) -> tuple[str, str]:
+        """Of the k-th pair that an element of a product multiplies."""
+        row, column = product.detail[:2]
+        if product in self.sparse:
+            return f"kept element {k} of a row of A", f"the element of B's column {column} that the metadata pairs"
+        return f"A[{row}, {k}]", f"B[{k}, {column}]"
 
     def not_modelled(self, term: Term, cause: Term | None) -> None:
         self._causes[term] = term if cause is None else self._causes.get(cause, term)
@@ -121,7 +136,7 @@ class Trail(Listener):
 
     def site(self, origin: Origin, launches: Sequence[BoundLaunch], element: tuple[int, int] | None) -> Site | None:
         """None on AMX."""
-        launch, _, location, register = origin.write
+        launch, _, location, register, _ = origin.write
         if launch is None:
             return None
         line = location.ptx.line
@@ -131,3 +146,8 @@ class Trail(Listener):
             for write, threads in self._writes[: origin.earlier_writes]
         )
         return Site(launch, *launches[launch].locate(origin.thread), line, register, repetition, element)
+
+
+def _nearest_products(term: Term) -> list[Term]:
+    """Those of a product's result, which may have had C added, or be two halves."""
+    return [each for each in (term, *term.args[: 2 if term.op == "concat" else 1]) if each.op in PRODUCT_OPS]

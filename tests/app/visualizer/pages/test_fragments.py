@@ -52,6 +52,32 @@ def test_all_advice_cures_the_conflict(name, is_swizzled):
         assert cures and not any(TileLoad(fragment, *cure).has_conflict for cure in cures), load.advice
 
 
+def test_a_warpgroup_has_128_threads_at_any_width():
+    app = visit("fragments", instruction="wgmma.mma_async.sync.aligned.m64n24k16.f32.f16.f16", operand="d")
+    assert "D[63, 23] is in thread 127, register 11" in grids(app)["D: 64 x 24 f32"][63][23].tip
+    assert len(grids(app)["The registers"]) == 128 and "d_thread" in app.code[0].value
+
+
+def test_a_descriptor_is_drawn_with_the_memory_that_it_describes():
+    app = visit("fragments", part="shared")
+    assert [cell.text for cell in grids(app)["Shared memory"][3]][:4] == ["", "", "8-15,3", "0-7,3"]
+    assert "".join(cell.text for cell in grids(app)["The descriptor"][0][-2:]) == "10"
+    checked(app.text_input(key="descriptor").set_value("0x800010000").run())
+    assert "some elements overlap" in words(app) and "also" in grids(app)["Shared memory"][0][1].tip
+    checked(app.text_input(key="descriptor").set_value("0x8000").run())
+    assert "belongs to no field" in words(app) and not grids(app)
+
+
+@pytest.mark.parametrize("name", ["mma.sp.m16n8k8.tf32", "mma.sp.m16n8k64.s4", "wgmma.sp.m64n8k32.f16"])
+def test_half_of_each_chunk_is_drawn_as_kept(name):
+    shown = grids(visit("fragments", part="sparse", instruction=name, selector=1))
+    kept = [[cell.text != "·" for cell in row] for row in shown["The whole A"]]
+    assert all(2 * sum(row) == len(row) for row in kept)
+    for cell in (cell for line in shown["The metadata"] for cell in line):
+        row, *columns = map(int, re.findall(r"(?:row|column) (\d+)", cell.tip))
+        assert columns and all(kept[row][column] for column in columns)
+
+
 def test_the_instruction_outlives_a_change_of_part():
     app = visit("fragments", instruction="mma.m16n8k16.f16", operand="b", pick="b.1.1")
     for part, shown in (("product", "mma.m16n8k16.f16"), ("ldmatrix", "ldmatrix.x4"), ("operand", "mma.m16n8k16.f16")):
@@ -85,7 +111,7 @@ def test_part_of_a_mnemonic_offers_what_fits_it():
     assert press(app, "mma.m16n8k16.bf16").selectbox(key="instruction").value == "mma.m16n8k16.bf16"
 
 
-@pytest.mark.parametrize("typed", ["mma.m16n8k17.f16", "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16"])
+@pytest.mark.parametrize("typed", ["mma.m16n8k17.f16", "tcgen05.mma.cta_group::1.kind::f16"])
 def test_an_unknown_instruction_is_refused_in_the_words_of_the_page(typed):
     app = visit("fragments", instruction=typed)
     assert "Choose one from the list" in words(app) and "warpproof" not in words(app) and not grids(app)

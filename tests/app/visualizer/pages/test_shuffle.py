@@ -23,3 +23,8 @@ def test_a_bad_order_gets_no_verdict_and_no_code(order):
 def test_an_order_may_be_written_as_a_list_or_as_registers():
     for order in ("[0, 1, 4, 5, 2, 3, 6, 7]", "r0 r1 r4 r5 r2 r3 r6 r7"):
         assert "**proved**" in words(visit("shuffle", order=order))
+
+
+def test_a_wgmma_goes_into_the_next():
+    app = visit("shuffle", **{"from": "wgmma.m64n32k16.bf16"})
+    assert "**proved**" in words(app) and len(grids(app)["R"]) == 64 and "wgmma.fence" in app.code[0].value

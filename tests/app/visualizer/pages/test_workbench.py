@@ -270,3 +270,10 @@ def test_a_fault_in_a_header_marks_its_line_and_the_call_and_is_mended_there():
 def test_a_mistake_in_the_case_is_marked_in_the_case():
     app = press(edit(visit("workbench"), storing(1), ONE_BUFFER + "rnage = [0, 1]"), "Run")
     assert marked_lines(app) == [("case", "rnage = [0, 1]")]
+
+
+def test_a_pipeline_is_stepped_through_its_products_and_its_copies():
+    app = press(visit("workbench", case="examples/hopper-pipeline", do="run", warp=1), "MMA →")
+    assert "rows 16 to 31 of D" in words(app) and "B is read from byte 2048 of stages" in words(app)
+    a, b, d = (numbers(grids(app)[name]) for name in "ABD")
+    np.testing.assert_array_equal(a @ b, d)

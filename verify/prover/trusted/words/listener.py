@@ -19,6 +19,7 @@ class Write(NamedTuple):
     """Tells apart the instructions of a kernel that have one location."""
     location: Location
     register: str
+    mnemonic: str
 
 
 class Listener:

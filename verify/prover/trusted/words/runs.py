@@ -111,7 +111,7 @@ class SymbolicRuns:
             terms = tuple(value.tolist()) if value.dtype == object else ()
             if launch is not None and (caveat := approximation_caveat(instruction)):
                 self._note_approximation(caveat, terms)
-            write = Write(launch, id(instruction), instruction.location, register.name)
+            write = Write(launch, id(instruction), instruction.location, register.name, instruction.mnemonic)
             self.listener.wrote(write, threads.copy(), terms)
 
         return observe
