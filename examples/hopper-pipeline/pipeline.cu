@@ -22,9 +22,8 @@ __device__ void arrive_expecting(Barrier& barrier, int bytes) {
 }
 
 __device__ void wait(Barrier& barrier, int phase) {
-  for (int is_over = 0; !is_over;)
-    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
-                 : "=r"(is_over) : "r"(shared(&barrier)), "r"(phase % 2) : "memory");
+  asm volatile("{ .reg .pred over; again: mbarrier.try_wait.parity.shared.b64 over, [%0], %1; @!over bra again; }"
+               ::"r"(shared(&barrier)), "r"(phase % 2) : "memory");
 }
 
 __device__ void copy(void* tile, const TensorMap& map, int column, Barrier& barrier) {

@@ -45,7 +45,8 @@ def _typed() -> InstructionLayouts | None:
 
 def _offer_matches(text: str) -> None:
     words = set(text.lower().strip(" .;").split("."))
-    matches = [entry.name for entry in list_layouts() if words <= {*mnemonic(entry).split("."), *entry.name.split(".")}]
+    entries = (entry for entry in list_layouts() if entry.is_sparse == ("sp" in words))
+    matches = [entry.name for entry in entries if words <= {*mnemonic(entry).split("."), *entry.name.split(".")}]
     if not matches:
         return notice("error", f"No instruction that is modelled is called {text!r}. Choose one from the list.")
     notice("which one?", f"These fit {text!r}.")

@@ -10,7 +10,8 @@ from ....model.ptx.syntax import Location
 from ...verdict import Headroom, Span
 from ..trusted.certificate.forms import LinearForm
 from ..trusted.words.terms import Term
-from .term_graph import PRODUCT_OPS, TermGraph
+from .term_graph import TermGraph
+from .trail import PRODUCT_OPS
 
 
 def _containers(term: Term) -> list[tuple[str, int, int]]:

@@ -7,7 +7,7 @@ import pytest
 
 from tests.verify.conformance.outcomes import command
 from warpproof.model import SM_90
-from warpproof.model.layouts.lookup import find_layouts, list_layouts
+from warpproof.model.layouts.lookup import dense_layouts, find_layouts
 from warpproof.model.numerics import ACCUMULATIONS
 from warpproof.verify import conform
 from warpproof.verify.conformance import choice
@@ -33,7 +33,7 @@ def test_what_the_tables_call_recorded_is_in_the_recording(recordings):
     assert all("NVIDIA H100" in case.read_text() for case in recordings.glob("*/case.toml"))
     legends = [read_legend(kernel.read_text()) for kernel in recordings.glob("*/kernel.ptx")]
     mnemonics = {legend.get("registers") or legend.get("memory") for legend in legends} - {None}
-    assert {find_layouts(mnemonic).name for mnemonic in mnemonics} >= {entry.name for entry in list_layouts()}
+    assert {find_layouts(mnemonic).name for mnemonic in mnemonics} >= {entry.name for entry in dense_layouts()}
 
 
 def test_the_recording_has_every_case_that_a_campaign_makes(recordings):
