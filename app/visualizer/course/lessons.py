@@ -16,7 +16,7 @@ from ....kernels.recipes import compiled
 from ....model.layouts.lookup import Fragment, Place, find_layouts
 from ....schemes import MlKem
 from ....verify.verdict import StageProgress
-from ..drawing.fragment_grids import matrix_grid, place_cell, register_grid
+from ..drawing.layouts.fragment_grids import matrix_grid, place_cell, register_grid
 from ..drawing.value_grids import number_grid
 from ..panels.shuffle_board import Ends, chosen_order, show_shuffle
 from ..widgets import address

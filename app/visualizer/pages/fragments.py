@@ -12,10 +12,10 @@ from ....model.layouts.formulas import shared_functions
 from ....model.layouts.lookup import METADATA, Fragment, Place, dense_layouts, find_layouts, list_layouts
 from ....model.layouts.shared_tiles import SWIZZLES
 from ...results.layout_picture import describe, describe_descriptor, draw
-from ..drawing.bank_grids import ROW_BYTES, TileLoad
-from ..drawing.fragment_grids import bit_grid, describe_place, element_key, matrix_grid, register_grid
-from ..drawing.shared_grids import descriptor_grid, memory_grid, piece_grid
-from ..drawing.sparse_grids import SparseExample
+from ..drawing.layouts.bank_grids import ROW_BYTES, TileLoad
+from ..drawing.layouts.fragment_grids import bit_grid, describe_place, element_key, matrix_grid, register_grid
+from ..drawing.layouts.shared_grids import descriptor_grid, memory_grid, piece_grid
+from ..drawing.layouts.sparse_grids import SparseExample
 from ..panels.instruction_search import choose_instruction
 from ..widgets import address
 from ..widgets.components import Cell, Grid, category, pinned_board

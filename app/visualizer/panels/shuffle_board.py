@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 import streamlit as st
 
+from ....model.architectures import WARP_SIZE
 from ....model.errors import InputError
 from ....verify.fragments import Link, SearchResult, Shuffle, ShuffleResult, check_shuffle, connect, find_shuffles
 from ....verify.fragments.links import Order, as_order, is_identity
@@ -90,6 +91,11 @@ def _slot_grid(link: Link, slots: Order) -> Grid:
     return Grid("Your shuffle", cells, [""], None, "drag one register onto another, or click two", 44, 64, swaps=True)
 
 
+def _shown_rows(link: Link) -> int:
+    """The four warps of a warpgroup do the same, each with its own rows, so the first stands for all."""
+    return link.shape[0] if link.transposed else link.shape[0] * WARP_SIZE // link.held.lanes
+
+
 def _result_grid(link: Link) -> Grid:
     def cell(row: int, column: int) -> Cell:
         lane, slot = link.held.holder(row, column)
@@ -97,8 +103,9 @@ def _result_grid(link: Link) -> Grid:
             link, row, column, f"r{slot}", f"R[{row}, {column}] is slot {slot} of {link.holder} {lane}"
         )
 
-    rows, columns = map(range, link.shape)
-    return Grid("R", [[cell(row, column) for column in columns] for row in rows], note="as it is left", height=24)
+    rows, columns = range(_shown_rows(link)), range(link.shape[1])
+    note = "as it is left" if len(rows) == link.shape[0] else "as it is left, in the first of the four warps"
+    return Grid("R", [[cell(row, column) for column in columns] for row in rows], note=note, height=24)
 
 
 def _operand_grid(guess: Shuffle) -> Grid:
@@ -115,7 +122,7 @@ def _operand_grid(guess: Shuffle) -> Grid:
             mark = "wrong"
         return _element_cell(link, row, column, f"{row},{column}", tip)._replace(mark=mark)
 
-    cells = [[cell(i, j) for j in range(link.shape[1])] for i in range(link.shape[0])]
+    cells = [[cell(i, j) for j in range(link.shape[1])] for i in range(_shown_rows(link))]
     cells = list(zip(*cells)) if link.transposed else cells
     title = f"{link.target.operand.upper()}, as the next product reads it"
     return Grid(title, cells, note="row,column of R", height=24, width=36)

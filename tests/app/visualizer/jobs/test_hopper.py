@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.paths import EXAMPLES
-from warpproof.app.visualizer.drawing.sparse_grids import SparseExample
+from warpproof.app.visualizer.drawing.layouts.sparse_grids import SparseExample
 from warpproof.app.visualizer.drawing.value_grids import matrix_grids
 from warpproof.app.visualizer.jobs.drafts.draft import Draft
 from warpproof.app.visualizer.jobs.drafts.starts import starting_draft

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.app.visualizer.pages.visiting import checked, grids, press, visit, words
-from warpproof.app.visualizer.drawing.bank_grids import TileLoad
+from warpproof.app.visualizer.drawing.layouts.bank_grids import TileLoad
 from warpproof.app.visualizer.panels.instruction_search import mnemonic
 from warpproof.model.layouts.lookup import find_layouts, list_layouts
 

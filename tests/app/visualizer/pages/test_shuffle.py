@@ -27,4 +27,4 @@ def test_an_order_may_be_written_as_a_list_or_as_registers():
 
 def test_a_wgmma_goes_into_the_next():
     app = visit("shuffle", **{"from": "wgmma.m64n32k16.bf16"})
-    assert "**proved**" in words(app) and len(grids(app)["R"]) == 64 and "wgmma.fence" in app.code[0].value
+    assert "**proved**" in words(app) and len(grids(app)["R"]) == 16 and "wgmma.fence" in app.code[0].value

@@ -23,11 +23,13 @@ from tests.app.visualizer.pages.visiting import (
     visit,
     words,
 )
+from tests.paths import EXAMPLES
 from warpproof.app.visualizer.jobs.drafts.draft import Draft
 from warpproof.app.visualizer.jobs.drafts.starts import starting_draft
 from warpproof.app.visualizer.jobs.kernel_jobs import prove_draft
 from warpproof.app.visualizer.pages import workbench
 from warpproof.app.visualizer.widgets import waiting
+from warpproof.backends import trace
 
 ENDLESS = "__global__ void f(int* x) { for (int i = 0; x[0] == 0; i++) x[1 + threadIdx.x] += i; }"
 ONE_BUFFER = 'source = "k.cu"\n[[arg]]\nname = "x"\ndtype = "int32"\nshape = [64]\noutput = true\n'
@@ -272,8 +274,13 @@ def test_a_mistake_in_the_case_is_marked_in_the_case():
     assert marked_lines(app) == [("case", "rnage = [0, 1]")]
 
 
+@pytest.mark.long
 def test_a_pipeline_is_stepped_through_its_products_and_its_copies():
     app = press(visit("workbench", case="examples/hopper-pipeline", do="run", warp=1), "MMA →")
     assert "rows 16 to 31 of D" in words(app) and "B is read from byte 2048 of stages" in words(app)
     a, b, d = (numbers(grids(app)[name]) for name in "ABD")
     np.testing.assert_array_equal(a @ b, d)
+    steps = trace(EXAMPLES / "hopper-pipeline", warp=4)
+    copy = [step.number for step in steps if "bulk.tensor" in step.text][1]
+    app = visit("workbench", case="examples/hopper-pipeline", do="run", warp=4, step=copy)
+    assert "writes 1,024 bytes from byte 2048 to 3071 of stages" in words(app)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....model.arrays import Indices
-from ....model.errors import InputError
-from ....model.layouts.lookup import Fragment
-from ....model.profile import BANK_BYTES, BANKS, bank_loads
-from ..widgets.components import Cell, Grid, category
+from .....model.arrays import Indices
+from .....model.errors import InputError
+from .....model.layouts.lookup import Fragment
+from .....model.profile import BANK_BYTES, BANKS, bank_loads
+from ...widgets.components import Cell, Grid, category
 
 ROW_BYTES, TILE_ROWS = 16, 8
 _LEAST_STRIDE, _MOST_STRIDE = 2 * ROW_BYTES, 8192

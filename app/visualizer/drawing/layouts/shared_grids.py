@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....model.layouts.shared_operands import SharedMatrix
-from ....model.layouts.shared_tiles import CORE_ROWS, FIELD_BITS, PIECE_BYTES, Descriptor
-from ....model.profile import BANK_BYTES, BANKS
-from ...results.layout_picture import LINE_PIECES, core_matrix, describe_shared, memory_lines
-from ..widgets.components import Cell, Grid, category
+from .....model.layouts.shared_operands import SharedMatrix
+from .....model.layouts.shared_tiles import CORE_ROWS, FIELD_BITS, PIECE_BYTES, Descriptor
+from .....model.profile import BANK_BYTES, BANKS
+from ....results.layout_picture import LINE_PIECES, core_matrix, describe_shared, memory_lines
+from ...widgets.components import Cell, Grid, category
 
 _LONGEST_FIELD = PIECE_BYTES * ((1 << FIELD_BITS) - 1)
 _FULL_FIELDS = {"start": _LONGEST_FIELD, "leading": _LONGEST_FIELD, "stride": _LONGEST_FIELD}
@@ -44,7 +44,7 @@ def descriptor_grid(matrix: SharedMatrix) -> Grid:
         for bit in (bit for bit in range(64) if (mask >> bit) & 1):
             cells[bit] = Cell(str((word >> bit) & 1), category(number), name, meanings[name])
     note = "lowest bit first: start, leading offset, stride, base offset, swizzle"
-    return Grid("The descriptor", [cells], [""], range(0, 64, 8), note, 22, 18)
+    return Grid("The descriptor", [cells], [""], [f"{bit}-{bit + 7}" for bit in range(0, 64, 8)], note, 22, 18)
 
 
 def _piece_cell(matrix: SharedMatrix, row: int, piece: int) -> Cell:
@@ -60,12 +60,12 @@ def piece_grid(matrix: SharedMatrix) -> Grid:
     """A stored row is a row of the picture, whichever way it runs in the matrix."""
     rows, count = matrix.pieces.shape
     cells = [[_piece_cell(matrix, row, piece) for piece in range(count)] for row in range(rows)]
-    line, along = ("row", "column") if matrix.is_by_rows else ("column", "row")
+    line = "row" if matrix.is_by_rows else "column"
     spans = [
         f"{start}-{start + matrix.piece_elements - 1}"
         for start in range(0, matrix.stored_shape[1], matrix.piece_elements)
     ]
-    title, note = describe_shared(matrix).partition(",")[0], f"addresses; {along}s across"
+    title, note = describe_shared(matrix).partition(",")[0], "addresses"
     return Grid(title, cells, [f"{line} {row}" for row in range(rows)], spans, note, 17, 60)
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ....model.layouts.lookup import METADATA, Fragment, Place
-from ..widgets.components import Cell, Grid, category
+from .....model.layouts.lookup import METADATA, Fragment, Place
+from ...widgets.components import Cell, Grid, category
 
 
 def element_key(name: str, place: Place) -> str:

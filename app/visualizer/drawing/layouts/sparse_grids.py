@@ -8,10 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ....model.arrays import Indices
-from ....model.layouts.hopper import unit_bits
-from ....model.layouts.lookup import METADATA, InstructionLayouts
-from ..widgets.components import Cell, Grid, category
+from .....model.arrays import Indices
+from .....model.layouts.hopper import unit_bits
+from .....model.layouts.lookup import METADATA, InstructionLayouts
+from ...widgets.components import Cell, Grid, category
 
 _UNITS = 4
 """Of a chunk, which keeps two."""

@@ -1,0 +1,1 @@
+"""Where elements lie: in registers, in shared memory and in its banks."""
