@@ -8,6 +8,7 @@ import streamlit as st
 
 from .....model.architectures import WARP_SIZE
 from .....model.errors import Site
+from .....model.layouts.shared_tiles import PIECE_BYTES
 from .....model.trace import Trace, TraceStep
 from ...drawing.value_grids import matrix_grids, register_grid
 from ...jobs.kernel_jobs import WINDOW, DraftResult, DraftRun, LaunchShape, TraceWindow, Warp, record
@@ -104,9 +105,11 @@ def _describe_product(steps: Trace, index: int) -> str:
 
 
 def _describe_copy(step: TraceStep, lane: int) -> str:
+    """Leaves out the tensor map, which is read first, and the mbarrier, which is smaller than a piece."""
     parts = []
-    for access in step.accesses:
-        if offsets := [offset for each, offset in zip(access.lanes, access.offsets) if each == lane]:
+    for access in step.accesses[1:] if ".tensor" in step.instruction.mnemonic else step.accesses:
+        offsets = [offset for each, offset in zip(access.lanes, access.offsets) if each == lane]
+        if len(offsets) * access.size >= PIECE_BYTES:
             span = f"from byte {min(offsets)} to {max(offsets) + access.size - 1} of {access.buffer}"
             parts.append(f"{'writes' if access.writes else 'reads'} {len(offsets) * access.size:,} bytes {span}")
     return f" The copy of lane {lane} {', and '.join(parts)}." if parts else ""

@@ -283,4 +283,7 @@ def test_a_pipeline_is_stepped_through_its_products_and_its_copies():
     steps = trace(EXAMPLES / "hopper-pipeline", warp=4)
     copy = [step.number for step in steps if "bulk.tensor" in step.text][1]
     app = visit("workbench", case="examples/hopper-pipeline", do="run", warp=4, step=copy)
-    assert "writes 1,024 bytes from byte 2048 to 3071 of stages" in words(app)
+    assert (
+        "reads 1,024 bytes from byte 0 to 3007 of b, and writes 1,024 bytes from byte 2048 to 3071 of stages."
+        in words(app)
+    )
