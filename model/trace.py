@@ -22,8 +22,7 @@ from .errors import Fault
 from .execution.code.program import RegisterFragment
 from .execution.launch import BoundLaunch
 from .execution.machine import Machine, Watcher
-from .execution.memory.accesses import byte_in
-from .execution.memory.regions import Region
+from .execution.memory.regions import Region, byte_in
 from .execution.races.history import Access
 from .instructions.decoding.fragments import to_matrices, unpack
 from .layouts.hopper import WARPGROUP_ROWS, WARPGROUP_SIZE

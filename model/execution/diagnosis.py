@@ -21,8 +21,7 @@ from ..ptx.names import readable_name
 from .code.dataflow import Dataflow, dataflow_of
 from .code.program import Step, Strength
 from .machine import Machine, Watcher
-from .memory.accesses import byte_in
-from .memory.regions import Region
+from .memory.regions import Region, byte_in
 from .races.history import Access
 from .sequence import Accelerator, Attempt, RunPlan, Stage
 

@@ -21,8 +21,7 @@ from ....model.architectures import WARP_SIZE, find_architecture
 from ....model.arrays import Indices
 from ....model.errors import Fault, Site
 from ....model.execution.machine import Machine, Watcher
-from ....model.execution.memory.accesses import byte_in
-from ....model.execution.memory.regions import MAX_ACCESS_BYTES, Region
+from ....model.execution.memory.regions import MAX_ACCESS_BYTES, Region, byte_in
 from ....model.execution.races.history import Access
 from ....model.layouts.hopper import WARPGROUP_SIZE
 from ....model.ptx.names import readable_name

@@ -22,8 +22,8 @@ import numpy as np
 from ...arrays import Indices
 from ...errors import FaultKind
 from ..chunk import Chunk
-from ..memory.accesses import Attribution, describe_byte
-from ..memory.regions import Region
+from ..memory.accesses import Attribution
+from ..memory.regions import Region, describe_byte
 from ..races.agents import describe_agent
 from ..races.history import Access, AccessMode, Conflicts, Proxy
 from ..races.ordering import Ordering

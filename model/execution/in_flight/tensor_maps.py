@@ -30,9 +30,9 @@ from ...layouts.tensor_maps import (
     is_map,
 )
 from ..chunk import Chunk
-from ..memory.accesses import TO_THREAD, Attribution, Memory, describe_byte
+from ..memory.accesses import TO_THREAD, Attribution, Memory
 from ..memory.addresses import INDEX_REACH
-from ..memory.regions import Region
+from ..memory.regions import Region, describe_byte
 from ..races.history import Access, AccessMode, Proxy
 from ..races.ordering import by_group
 from .footprints import Footprint, Footprints

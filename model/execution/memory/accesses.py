@@ -14,34 +14,27 @@ bytes that lie in a region move one by one, the others read as zero and are not 
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, SupportsInt
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...architectures import WARP_SIZE
 from ...arrays import UNSIGNED, Indices, Word
 from ...domains.words import is_plain, word_offsets
-from ...errors import Fault, FaultKind
-from ...layouts.shared_tiles import CORE_ROWS
-from ...ptx.names import readable_name
+from ...errors import FaultKind
 from ..chunk import Chunk
 from ..code.program import Scope, Strength
-from ..lockstep import Lockstep, UnfollowedLockstep
-from ..races.agents import describe_agent
-from ..races.history import Access, AccessMode, Findings, History, Race
+from ..lockstep import Lockstep
+from ..races.history import Access, AccessMode, Findings, History
 from ..races.ordering import Ordering, Signal
-from .addresses import WINDOW_BITS, WINDOWS, in_block, rank_of
-from .regions import Region
-from .spare_threads import are_roundings_of_one_sum, spare_readers, suspect_spare_read
-from .strays import are_inside, index_advice, nearest
+from .address_space import AddressSpace, Chosen
+from .race_reports import report_race
+from .regions import Region, describe_byte
+from .spare_threads import are_roundings_of_one_sum, spare_readers
 
-_EVERY = slice(None)
 _READ, _WRITE, _NONCOHERENT_READ = AccessMode(False), AccessMode(True), AccessMode(False, is_noncoherent=True)
 
-Chosen = Indices | slice
 Update = Callable[[str, Chosen, Indices, Word], tuple[Word, Word]]
 """From a state space, the chosen accesses, and the offsets and present values of their words, to the value that each
 access finds and the value that is left there in the end. All are [access, word]."""
@@ -68,15 +61,11 @@ TO_THREAD, CHECKED_ONLY = Attribution(), Attribution(is_kept=False)
 UNRECORDED = Attribution(is_kept=False, record=lambda *_: None)
 
 
-class Memory:
-    """`space` is a state space or "generic". There is one address per thread, or one for all."""
-
+class Memory(AddressSpace):
     def __init__(self, chunk: Chunk, ordering: Ordering, lockstep: Lockstep | None, regions: list[Region]) -> None:
-        self.chunk = chunk
+        super().__init__(chunk, regions)
         self.ordering = ordering
         self.lockstep = lockstep
-        self.regions = sorted(regions, key=lambda region: region.base)
-        self.bases = [region.base for region in self.regions]
         self.changes = 0
         """Grows whenever memory may have changed, so a spin loop that sees it stand still is stuck."""
         self.before_access: list[Callable[[Region, Access], None]] = []
@@ -86,8 +75,6 @@ class Memory:
         self.on_lifted_read: Callable[[Region, Access, Word], Word] = lambda _region, _access, words: words
         self.on_lifted_write: Callable[[Region, Access, Word], None] = lambda *_: None
         """With `on_lifted_read`, for a run that keeps more about such words than their storage does."""
-        self.has_ranks = chunk.program.packs_shared and chunk.launch.cluster_blocks > 1
-        """Whether a shared address names a block of the cluster."""
         self.on_remote: Callable[[Indices, Indices, Attribution], None] = lambda *_: None
         """Sees the threads that access another block's shared memory, and the first thread of each such block."""
 
@@ -150,106 +137,6 @@ class Memory:
             self._write(region, access, left, bits)
             pieces.append((chosen, found))
         return self._gathered(pieces, len(threads))
-
-    def places(self, space: str, addresses: Indices, threads: Indices) -> Iterator[tuple[Region, Chosen, Indices]]:
-        """Each region that these addresses point into, which of them do, and their offsets in its storage."""
-        addresses, owners = self.owners(space, addresses, threads) if self.has_ranks else (addresses, threads)
-        items = np.arange(len(addresses))
-        if self.chunk.keeps_going:
-            items = items[are_inside(self.regions, space, addresses, 1)]
-        if not len(items):
-            return
-        for region, chosen, offsets in self._locate(space, addresses[items], 1, threads[items], False):
-            yield (
-                region,
-                items[chosen],
-                region.storage_offsets(offsets, self._holders(region, threads, owners)[items[chosen]]),
-            )
-
-    def owners(self, space: str, addresses: Indices, threads: Indices) -> tuple[Indices, Indices]:
-        """The addresses without their ranks, and the first thread of the block that each names, or else of its own."""
-        launch = self.chunk.launch
-        own = threads - threads % launch.block_stride
-        if not self.has_ranks:
-            return addresses, own
-        addresses = np.broadcast_to(addresses, threads.shape)
-        named = threads - threads % launch.cluster_stride + rank_of(addresses) * launch.block_stride
-        return self._unranked(space, addresses), np.where(self._are_ranked(space, addresses), named, own)
-
-    def _are_ranked(self, space: str, addresses: Any) -> Any:
-        """A rank that the cluster lacks stays in its address, which so lies in no variable."""
-        is_shared = (
-            addresses >> WINDOW_BITS == WINDOWS["shared"] >> WINDOW_BITS if space == "generic" else space == "shared"
-        )
-        return is_shared & (rank_of(addresses) < self.chunk.launch.cluster_blocks)
-
-    def _unranked(self, space: str, addresses: Any) -> Any:
-        if not self.has_ranks:
-            return addresses
-        return np.where(self._are_ranked(space, addresses), in_block(addresses, 0), addresses)
-
-    @staticmethod
-    def _holders(region: Region, threads: Indices, owners: Indices) -> Indices:
-        """For each access, a thread whose copy of the region it reaches."""
-        return owners if region.space == "shared" else threads
-
-    def check_tile(self, region: Region, alignment: int, swizzle: int) -> None:
-        """Of a use that needs an alignment, and whose swizzle reads the higher bits of its addresses."""
-        placement, repeat = region.placement, CORE_ROWS * swizzle
-        if repeat > placement.alignment and not self.chunk.domain.follows_one_schedule:
-            self.chunk.not_promised(
-                f"this swizzle depends on where {placement.name} lies, unless it has alignas({repeat})"
-            )
-        if max(alignment, min(repeat, placement.alignment)) > placement.declared_alignment:
-            self.chunk.remarks.assumptions[placement.packing_assumption] = None
-
-    def check_bounds(self, space: str, addresses: Indices, size: int, threads: Indices, reason: str) -> None:
-        """For addresses that must be valid though nothing is read there."""
-        try:
-            for region, chosen, distances in self._locate(
-                space, self._unranked(space, addresses), size, threads, False
-            ):
-                self._check_place(region, distances, 1, threads[chosen], False)
-        except Fault as fault:
-            self.chunk.pass_by(Fault(fault.kind, f"{reason}: {fault.detail}", fault.place, fault.thread, fault.site))
-
-    def describe(self, space: str, address: SupportsInt) -> str:
-        if near := nearest(self.regions, space, int(self._unranked(space, int(address)))):
-            return f"byte {near[1]} of {readable_name(near[0].name)} ({near[0].size} bytes long)"
-        return f"{space} address {int(address) % (1 << 64):#x}, which is in no buffer"
-
-    def alignment_advice(self, space: str, address: SupportsInt, alignment: int) -> str:
-        """What to add to the description of a misaligned address."""
-        near = nearest(self.regions, space, int(self._unranked(space, int(address))))
-        return _alignment_advice(near[0], alignment) if near else ""
-
-    def _passed_strays(
-        self, space: str, addresses: Indices, size: int, threads: Indices, is_write: bool
-    ) -> NDArray[np.bool_] | None:
-        """If the run keeps going and some accesses are out of bounds or misaligned, reports that and marks the rest."""
-        if not self.chunk.keeps_going:
-            return None
-        addresses = self._unranked(space, addresses)
-        inside, aligned = are_inside(self.regions, space, addresses, size), addresses % size == 0
-        for bad in (~inside, inside & ~aligned):
-            if not bad.any():
-                continue
-            first = [int(bad.argmax())]
-            try:
-                for region, _, distances in self._locate(space, addresses[first], size, threads[first], is_write):
-                    self._check_place(region, distances, size, threads[first], is_write)
-            except Fault as fault:
-                self.chunk.pass_by(fault)
-        return None if (are_valid := inside & aligned).all() else np.broadcast_to(are_valid, threads.shape)
-
-    def _bytes_inside(
-        self, space: str, addresses: Indices, size: int, are_valid: NDArray[np.bool_]
-    ) -> tuple[Indices, Indices]:
-        """Of the other accesses, each byte that lies in a region, as its access and its place in that."""
-        others = np.flatnonzero(~are_valid)
-        starts = self._unranked(space, addresses[others, None])
-        rows, columns = np.nonzero(are_inside(self.regions, space, starts + np.arange(size), 1))
-        return others[rows], columns
 
     def _load_what_is_there(
         self,
@@ -434,53 +321,6 @@ class Memory:
             hook(region, access)
         return access
 
-    def _check_place(self, region: Region, distances: Indices, size: int, threads: Indices, is_write: bool) -> None:
-        chunk, step = self.chunk, self.chunk.step
-        if step.spaces and region.space not in step.spaces:
-            name, allowed = readable_name(region.name), " or ".join(step.spaces)
-            detail = f"{step.instruction.mnemonic} needs {allowed} memory, and {name} is in {region.space} memory"
-            raise chunk.fault(FaultKind.UNDEFINED, detail, threads[0])
-        offsets = distances + region.skew if region.skew else distances
-        if np.bitwise_or.reduce(offsets) & (size - 1):
-            index = (offsets & (size - 1)).argmax()
-            detail = f"a {size}-byte access to {describe_byte(region, offsets[index])} needs {size}-byte alignment"
-            raise chunk.fault(FaultKind.MISALIGNED, detail + _alignment_advice(region, size), threads[index])
-        if max(size, step.alignment) > region.placement.declared_alignment and region.space == "shared":
-            chunk.remarks.assumptions[region.placement.packing_assumption] = None
-        if is_write and not region.is_writable:
-            raise chunk.fault(FaultKind.UNDEFINED, f"{readable_name(region.name)} is read-only", threads[0])
-
-    def _locate(
-        self, space: str, addresses: Indices, size: int, threads: Indices, is_write: bool
-    ) -> Iterator[tuple[Region, Chosen, Indices]]:
-        """Each region that is touched, the accesses that touch it, and their distances from its base."""
-        generic = addresses + WINDOWS[space] if WINDOWS.get(space) else addresses
-        position = bisect_right(self.bases, generic.item(0)) - 1
-        if position >= 0 and space in ("generic", (region := self.regions[position]).space):
-            offsets = generic - region.base
-            if int(offsets.view(np.uint64).max()) <= region.size - size:
-                yield region, _EVERY, offsets
-                return
-        positions = np.searchsorted(self.bases, generic, side="right") - 1
-        for position in np.unique(positions):
-            chosen = np.flatnonzero(positions == position)
-            region = self.regions[position] if self.regions else None
-            if region is None or space not in ("generic", region.space):
-                raise self._stray(space, addresses[chosen[0]], size, is_write, threads[chosen[0]])
-            offsets = generic[chosen] - region.base
-            if len(strays := chosen[(offsets < 0) | (offsets > region.size - size)]):
-                raise self._stray(space, addresses[strays[0]], size, is_write, threads[strays[0]])
-            yield region, chosen, offsets
-
-    def _stray(self, space: str, address: SupportsInt, size: int, is_write: bool, thread: SupportsInt) -> Fault:
-        access = f"a {size}-byte {'write' if is_write else 'read'}"
-        if space in ("generic", "global") and (known := self.chunk.explain_stray(int(address))):
-            return self.chunk.fault(known.kind, f"{access} at {known.description}", thread)
-        detail = f"{access} at {self.describe(space, address)}"
-        if near := nearest(self.regions, space, int(address)):
-            detail += index_advice(*near)
-        return self.chunk.fault(FaultKind.OUT_OF_BOUNDS, detail, thread)
-
     def _record(
         self,
         region: Region,
@@ -498,7 +338,7 @@ class Memory:
             return Findings()
         findings = history.record(access, self.ordering, unchanged, attribution.is_kept)
         if findings.race is not None:
-            self._report_race(region, access, findings.race)
+            report_race(chunk, self.ordering, self.lockstep, self.regions, region, access, findings.race)
         if access.mode.writes:
             self.ordering.write_time[access.threads] = access.time
         if access.mode.is_strong:
@@ -507,47 +347,6 @@ class Memory:
             for offset in history.published.keys() & access.offsets.tolist():
                 del history.published[offset]
         return findings
-
-    def _report_race(self, region: Region, access: Access, race: Race) -> None:
-        chunk, launch, mode, other_mode = self.chunk, self.chunk.launch, access.mode, race.other_mode
-        thread, (is_copy, number) = access.threads[race.which], divmod(race.other_thread, launch.emulated_threads)
-        other, who = launch.numbered_thread(number), describe_agent(launch, race.other_thread)
-        is_near = other // launch.block_stride == (chunk.first_thread + thread) // launch.block_stride
-        if is_near and not is_copy:
-            suspect_spare_read(chunk, self.regions, region, access, race, other)
-        in_warp = not is_copy and other // WARP_SIZE == (chunk.first_thread + thread) // WARP_SIZE
-        if in_warp and self.lockstep is None:
-            raise UnfollowedLockstep
-        left_early = self.ordering.left_early
-        if mode.is_noncoherent or other_mode.is_noncoherent:
-            cause = "but a non-coherent load (__ldg, or const __restrict__) needs bytes that the launch never writes"
-        elif self.lockstep is not None and race.lockstep_time is not None:
-            cause = (
-                f"with only lockstep to order them: {self.lockstep.repair(thread, race.other_step, race.lockstep_time)}"
-            )
-        elif mode.is_strong and other_mode.is_strong and mode.overlaps_wholly(other_mode):
-            scope = "block" if Scope.BLOCK in (mode.scope, other_mode.scope) else "cluster"
-            cause = f"and an access whose scope is its {scope} is not atomic for other {scope}s"
-        elif mode.is_strong and other_mode.is_strong:
-            cause = "and accesses of different sizes are not atomic for each other"
-        elif is_copy:
-            cause = "with no wait between them"
-        elif in_warp and launch.lockstep:
-            cause = "with no barrier between them, and lockstep does not order lanes that a branch has parted"
-        elif is_near and other_mode.writes and left_early is not None and left_early[other - chunk.first_thread]:
-            cause = "and that thread exited with no barrier after its write"
-        elif region.space == "shared" and not is_near:
-            cause = "with no barrier of the cluster between them"
-        else:
-            cause = f"with no {'barrier' if is_near else 'fenced signal'} between them"
-        detail = (
-            f"{'writes' if mode.writes else 'reads'} {describe_byte(region, access.offsets[race.which])}, "
-            f"which {who} {'wrote' if other_mode.writes else 'read'} "
-            f"at {chunk.program.steps[race.other_step].instruction.location}, {cause}"
-        )
-        fault = chunk.fault(FaultKind.RACE, detail, thread)
-        fault.relies_on_lockstep = race.lockstep_time is not None
-        chunk.pass_by(fault)
 
     def _signal(self, history: History, access: Access, findings: Findings) -> None:
         """Morally strong accesses do not race. They pass on what was released, but their order may show."""
@@ -567,21 +366,3 @@ class Memory:
             chunk.depends_on_schedule(f"whether another thread's read sees this {chunk.instruction.mnemonic}")
         elif findings.is_contended and not commutes:
             chunk.depends_on_schedule(f"the value that {chunk.instruction.mnemonic} leaves in memory")
-
-
-def byte_in(region: Region, offsets: Any) -> Any:
-    """From offsets in a region's storage to distances from the start of its buffer or variable."""
-    return offsets % region.stride - region.skew
-
-
-def describe_byte(region: Region, offset: SupportsInt) -> str:
-    return f"byte {byte_in(region, int(offset))} of {readable_name(region.name)}"
-
-
-def _alignment_advice(region: Region, alignment: int) -> str:
-    if region.base % alignment == 0 or region.space == "param":
-        return ""
-    placement = region.placement
-    return (
-        f". {placement.name} is declared only {placement.declared_alignment}-byte aligned: give it alignas({alignment})"
-    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any, SupportsInt
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...arrays import UNSIGNED, Indices, Word
 from ...domains.placement import Placement
 from ...domains.words import Domain, Storage, constant, is_plain
 from ...errors import LimitError
+from ...ptx.names import readable_name
 from ...ptx.syntax import Symbol, Variable
 from ..code.program import Program
 from ..launch import MAX_BUFFER_BYTES, POINTER_BYTES, Allocation, BoundLaunch
@@ -65,6 +67,15 @@ class Region:
             pieces = self.storage.read(self.skew + np.arange(self.size), 8)
             return domain.settle(domain.join(domain.lift(pieces).reshape(-1, bits // 8)))
         return self.storage.read(self.skew + np.arange(0, self.size, bits // 8), bits)
+
+
+def byte_in(region: Region, offsets: Any) -> Any:
+    """From offsets in a region's storage to distances from the start of its buffer or variable."""
+    return offsets % region.stride - region.skew
+
+
+def describe_byte(region: Region, offset: SupportsInt) -> str:
+    return f"byte {byte_in(region, int(offset))} of {readable_name(region.name)}"
 
 
 def padded(size: int) -> int:

@@ -24,9 +24,9 @@ from ...errors import FaultKind
 from ...pages import filled
 from ...ptx.syntax import Location
 from ..chunk import Chunk
-from ..memory.accesses import CHECKED_ONLY, TO_THREAD, Attribution, Memory, byte_in, describe_byte
+from ..memory.accesses import CHECKED_ONLY, TO_THREAD, Attribution, Memory
 from ..memory.addresses import WINDOWS
-from ..memory.regions import Region
+from ..memory.regions import Region, byte_in, describe_byte
 from ..races.agents import Agent, agents_of, completion
 from ..races.history import Access
 from ..races.ordering import Ordering

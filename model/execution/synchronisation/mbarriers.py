@@ -36,9 +36,9 @@ from ...arrays import Indices, Word
 from ...errors import FaultKind
 from ..chunk import Chunk
 from ..code.program import Scope
-from ..memory.accesses import CHECKED_ONLY, TO_THREAD, Attribution, Memory, describe_byte
+from ..memory.accesses import CHECKED_ONLY, TO_THREAD, Attribution, Memory
 from ..memory.addresses import WINDOWS
-from ..memory.regions import Region
+from ..memory.regions import Region, describe_byte
 from ..races.agents import Agent, agents_of, completion
 from ..races.history import Access
 from ..races.ordering import Ordering, OrderingSnapshot, by_group

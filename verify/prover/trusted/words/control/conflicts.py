@@ -22,8 +22,7 @@ from ......model.arrays import Indices, Word
 from ......model.errors import Fault, FaultKind
 from ......model.execution.chunk import Chunk
 from ......model.execution.code.program import Scope, Step
-from ......model.execution.memory.accesses import byte_in
-from ......model.execution.memory.regions import Region
+from ......model.execution.memory.regions import Region, byte_in
 from ......model.execution.races.history import Access, AccessMode
 from ......model.execution.races.ordering import Ordering
 from ......model.ptx.names import readable_name
