@@ -112,4 +112,5 @@ class TensorMap:
                 element, shape[::-1], in_bytes, tuple(self.box)[::-1], steps[::-1], self.swizzle, self.fill == "nan"
             )
         except layouts.MapError as error:
-            raise CaseError(f"the tensor map {self.name} {error}", "box") from None
+            keys = {"fills_nan": "fill", "strides": "strides" if self.strides else "shape"}
+            raise CaseError(f"the tensor map {self.name} {error}", keys.get(error.field, error.field)) from None

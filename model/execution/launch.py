@@ -176,8 +176,8 @@ class BoundLaunch:
         rank, within = divmod(number, self.block_stride)
         return number if self.running_blocks is None else self.running_blocks[rank] * self.block_stride + within
 
-    def locate(self, thread: int) -> tuple[int, int, int]:
-        """Its block, warp and lane."""
+    def locate(self, thread: Any) -> tuple[Any, Any, Any]:
+        """The block, warp and lane of a thread, or of an array of them."""
         block, within = divmod(thread, self.block_stride)
         return self.grid_number(block), *divmod(within, WARP_SIZE)
 

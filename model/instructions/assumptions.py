@@ -14,7 +14,7 @@ from ..execution.code.program import Program, Step
 from ..layouts.table import ELEMENT_BITS, FLOAT_INPUT_BITS, find_matrix_instruction
 from ..numerics.accumulation import ACCUMULATIONS, WARPGROUP_ACCUMULATIONS
 from ..numerics.formats import FORMATS
-from ..ptx.syntax import TYPES, Instruction
+from ..ptx.syntax import TYPES, Group, Instruction
 
 _AS_RECORDED = "as recorded on an H100"
 NAN_BITS = "a NaN that an operation makes has the bits that were recorded on an H100"
@@ -50,6 +50,10 @@ def _of_step(step: Step, architecture: Architecture) -> Iterator[str]:
         yield from _of_matrices(mnemonic, architecture)
     if mnemonic.startswith("wgmma.wait_group"):
         yield "a wait for wgmma covers what all four warps have read before their commit, as NVIDIA's kernels assume"
+    if mnemonic.startswith("wgmma.mma_async") and not isinstance(operands[1], Group):
+        yield "each warp of a wgmma reads only its own 16 rows of A from shared memory"
+    if mnemonic.startswith("setmaxnreg"):
+        yield "the kernel starts with registers that let each setmaxnreg go ahead"
     if mnemonic.startswith("cp.reduce"):
         yield f"a bulk reduction treats subnormals and NaNs {_AS_RECORDED}"
     if re.match(r"(atom|red)\..*\badd\..*f(32|64)", mnemonic) or re.match(r"cvt\..*ftz.*\.f16\.f32", mnemonic):

@@ -7,7 +7,6 @@ import numpy as np
 from ..arrays import Indices
 from ..errors import FaultKind
 from ..execution.code.program import Barrier, Flow, Step
-from ..execution.in_flight.tensor_maps import RELEASED
 from ..execution.machine import Action, Machine, Reader
 from ..execution.memory.addresses import WINDOWS
 from ..execution.memory.queues import Queues
@@ -97,20 +96,15 @@ def proxy_fence(d: Decoder) -> Step:
     if kind == "alias":
         return d.step(None)
     d.require(90)
-    spaces = [space.partition("::")[0]] if (space := d.option(_PROXY_SPACES)) else ["global", "shared"]
-
-    def action(machine: Machine, threads: Indices) -> None:
-        for each in spaces:
-            machine.in_flight.proxies.fence(each, threads)
-
-    return d.step(action)
+    space = d.option(_PROXY_SPACES)
+    return d.step(lambda machine, threads: machine.in_flight.proxies.fence_async(space, threads))
 
 
 def _tensor_map_fence(d: Decoder) -> Step:
     d.require(90)
-    if strong_semantics(d, d.choice(("release", "acquire"))).releases:
+    if (semantics := strong_semantics(d, d.choice(("release", "acquire")))).releases:
         d.operands(0)
-        return d.step(lambda machine, threads: machine.in_flight.proxies.fence(RELEASED, threads))
+        return d.step(lambda machine, threads: machine.in_flight.tensor_maps.release(semantics.scope, threads))
     address, size = d.operands(2)
     if d.immediate(size) != MAP_BYTES:
         d.malformed(f"covers {MAP_BYTES} bytes")
@@ -118,7 +112,7 @@ def _tensor_map_fence(d: Decoder) -> Step:
 
     def action(machine: Machine, threads: Indices) -> None:
         addresses = np.broadcast_to(read(machine, threads) + WINDOWS.get(space, 0), threads.shape)
-        machine.in_flight.tensor_maps.acquire(addresses, threads)
+        machine.in_flight.tensor_maps.acquire(addresses, semantics.scope, threads)
 
     return d.step(action)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Indices, Word
+from ..domains.words import is_plain
 from ..execution.code.program import Flow, Scope, Semantics, Step, Strength
 from ..execution.machine import Machine, Reader
 from ..execution.synchronisation.mbarriers import Arrival, Wait
@@ -97,7 +98,9 @@ def poll(d: Decoder) -> Step:
     write, read_phase = d.writer(is_over, PRED), d.reader(phase, TYPES["b32" if wait.by_parity else "b64"])
 
     def read_token(machine: Machine, threads: Indices) -> Word:
-        return machine.domain.revealed(read_phase(machine, threads))
+        if is_plain(token := read_phase(machine, threads)) and not machine.domain.follows_one_schedule:
+            machine.not_promised("this token comes from no arrival")
+        return machine.domain.revealed(token)
 
     def test(machine: Machine, space: str, addresses: Indices, phases: Indices, threads: Indices) -> None:
         is_retried = machine.step in machine.dataflow.retried_polls and machine.domain.follows_one_schedule
@@ -108,6 +111,6 @@ def poll(d: Decoder) -> Step:
 
     bound = _binder(d, address, read_phase if wait.by_parity else read_token)
     step = _step(d, bound(test))
-    step.may_pass = bound(lambda m, *given: m.mbarriers.may_pass(*given, wait.by_parity))
+    step.may_pass = bound(lambda m, *given: m.mbarriers.may_pass(*given, by_parity=wait.by_parity))
     step.describe_wait = bound(lambda m, space, at, _, threads: m.mbarriers.describe_wait(space, at, threads))
     return step

@@ -60,7 +60,11 @@ MARK_POSITION, MARK = 120, int.from_bytes(b"wptensor", "little")
 
 
 class MapError(ValueError):
-    """Its text completes "the tensor map"."""
+    """Its text completes "the tensor map". `field` is the one of `TensorMap` to change."""
+
+    def __init__(self, text: str, field: str = "box") -> None:
+        super().__init__(text)
+        self.field = field
 
 
 @dataclass(frozen=True)
@@ -81,21 +85,23 @@ class TensorMap:
         if not 1 <= len(self.shape) == len(self.box) == len(self.steps) == len(self.strides) + 1 <= MAX_RANK:
             raise MapError(f"needs 1 to {MAX_RANK} dimensions, and as many in its box")
         if not all(0 < size < 1 << 32 for size in self.shape):
-            raise MapError("needs sizes from 1 to 2^32 - 1")
+            raise MapError("needs sizes from 1 to 2^32 - 1", "shape")
         if not all(0 <= stride < _MAX_STRIDE and stride % PIECE_BYTES == 0 for stride in self.strides):
-            raise MapError(f"has strides of {list(self.strides)} bytes, and needs multiples of 16 below 2^40")
+            raise MapError(
+                f"has strides of {list(self.strides)} bytes, and needs multiples of 16 below 2^40", "strides"
+            )
         if not all(0 < size <= _MAX_BOX for size in self.box):
             raise MapError(f"needs a box of 1 to {_MAX_BOX} elements in each dimension")
         if not all(0 < step <= _MAX_STEP for step in self.steps):
-            raise MapError(f"needs element strides from 1 to {_MAX_STEP}")
+            raise MapError(f"needs element strides from 1 to {_MAX_STEP}", "steps")
         if self.swizzle not in SWIZZLES:
-            raise MapError("needs a swizzle of 0, 32, 64 or 128 bytes")
+            raise MapError("needs a swizzle of 0, 32, 64 or 128 bytes", "swizzle")
         if self.row_bytes % PIECE_BYTES:
             raise MapError(f"has a box whose rows have {self.row_bytes} bytes, which is no multiple of 16")
         if 0 < self.swizzle < self.row_bytes:
             raise MapError(f"has a box whose rows have {self.row_bytes} bytes, more than its swizzle of {self.swizzle}")
         if self.fills_nan and "f" not in self.element:
-            raise MapError("fills with NaN, and its elements are integers")
+            raise MapError("fills with NaN, and its elements are integers", "fills_nan")
 
     @property
     def element_bytes(self) -> int:
@@ -130,7 +136,7 @@ class TensorMap:
         """
         places = corners[:, :, None] + self.piece_corners
         room = np.array(self.shape)[:, None] - places
-        is_inside = ((places >= 0) & (room > 0)).all(axis=1)
+        is_inside = np.asarray(((places >= 0) & (room > 0)).all(axis=1))
         distances = (np.array([self.element_bytes, *self.strides])[:, None] * (places * is_inside[:, None])).sum(axis=1)
         return distances, np.minimum(room[:, 0] * self.element_bytes, PIECE_BYTES) * is_inside
 

@@ -10,6 +10,7 @@ from .seeded import (
     control,
     corners,
     guarded,
+    hopper,
     memory_rules,
     modular,
     rare_faults,
@@ -35,6 +36,7 @@ FAMILIES = {
         control,
         wide,
         bits,
+        hopper,
     )
     for family in module.FAMILIES
 }

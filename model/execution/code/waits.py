@@ -102,6 +102,8 @@ class Waits:
         self.steps, self.dataflow = steps, Dataflow(steps)
         self._positions = {step: position for position, step in enumerate(steps)}
         self._targets = {step.target for step in steps if step.flow is Flow.BRANCH}
+        self._unset = set(self.dataflow.live_at(0))
+        """The registers that may be read before they are written."""
         self.blocking: dict[int, set[int]] = {}
         """The position of each such poll, with those that a thread passes after a failure."""
         for position, step in enumerate(steps):
@@ -136,8 +138,16 @@ class Waits:
             return None
         positions = {state.position for state in leads_to}
         written = {register for position in positions for register in steps[position].writes}
-        questions = {self._question(state.position, written) for state in polls}
-        return positions if len(questions) == 1 and self._end_alike(polls, written) else None
+        # Each is asked twice, since even a single poll may name another phase when it comes round again.
+        questions = {self._question(state.position, written) for state in 2 * polls}
+        is_blocking = len(questions) == 1 and not self._uses_data(positions) and self._end_alike(polls, written)
+        return positions if is_blocking else None
+
+    def _uses_data(self, positions: set[int]) -> bool:
+        """Whether a loaded word steers or is divided there. If it is secret or unwritten, only a failure shows that."""
+        timed = (step for at in positions if (step := self.steps[at]).flow is Flow.BRANCH or step.timed_operation)
+        sources = self.dataflow.feeding(register for step in timed for register in step.reads)
+        return any(step.accesses_memory and step.may_pass is None for step in sources)
 
     def _question(self, position: int, written: set[Register]) -> Hashable:
         instruction = self.steps[position].instruction
@@ -150,27 +160,28 @@ class Waits:
             return self._value(operand.base, position, written, depth), operand.offset
         if not isinstance(operand, Register):
             return operand
-        writer = self._writer_just_before(operand, position)
-        is_constant = (only := self.dataflow.only_writer(operand)) is not None and not only.reads
-        if (operand in written or is_constant) and writer and depth:
-            at = self._positions[writer]
-            sources = (self._value(each, at, written, depth - 1) for each in writer.instruction.operands[1:])
-            return writer.instruction.mnemonic, *sources
-        return object() if operand in written else operand
+        writer = self._plain_writer(operand)
+        if writer and not writer.reads and operand not in self._unset:
+            return writer.instruction.mnemonic, *writer.instruction.operands[1:]
+        if operand not in written:
+            return operand
+        if not (writer and depth and self._is_just_before(at := self._positions[writer], position)):
+            return object()
+        sources = (self._value(each, at, written, depth - 1) for each in writer.instruction.operands[1:])
+        return writer.instruction.mnemonic, *sources
 
-    def _writer_just_before(self, register: Register, position: int) -> Step | None:
-        """Its only writer, if that is plain arithmetic that every thread takes on its way here."""
+    def _plain_writer(self, register: Register) -> Step | None:
+        """Its only writer, if that is arithmetic whose operands decide its one result."""
         writer = self.dataflow.only_writer(register)
-        if (
-            writer is None
-            or writer.guard
-            or len(writer.writes) > 1
-            or _opcode(writer) not in _PURE
-            or reads_time(writer)
-        ):
+        if writer is None or writer.guard or len(writer.writes) > 1 or not _is_pure(writer) or reads_time(writer):
             return None
-        at = self._positions[writer]
-        return writer if at < position and self._targets.isdisjoint(range(at + 1, position + 1)) else None
+        return writer
+
+    def _is_just_before(self, at: int, position: int) -> bool:
+        """Whether every way to `position` leads through the step at `at`, and leaves its operands as they were."""
+        if at >= position or not self._targets.isdisjoint(range(at + 1, position + 1)):
+            return False
+        return all(set(step.writes).isdisjoint(self.steps[at].reads) for step in self.steps[at:position])
 
     def _walk(self, poll: _State) -> Iterator[tuple[_State, set[Register]]]:
         """After its success, as far as the way is certain, with what has been written since."""
@@ -205,7 +216,7 @@ class Waits:
         retrying = set[int]().union(*self.blocking.values())
         others = (step for at, step in enumerate(self.steps) if at not in retrying and not _is_pure(step))
         feeding = self.dataflow.feeding(register for step in others for register in step.reads) if timers else set()
-        return timers if retrying and feeding.isdisjoint(timers) else []
+        return timers if retrying and feeding.isdisjoint(timers) and all(map(_is_pure, timers)) else []
 
 
 def _is_pure(step: Step) -> bool:

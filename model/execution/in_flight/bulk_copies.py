@@ -27,6 +27,7 @@ from ..synchronisation.mbarriers import Mbarriers
 from .footprints import Footprint, Footprints
 from .groups import Groups
 
+_WHOLE_PIECES = "a tensor store writes past the end of a row up to a multiple of 16 bytes, as recorded on an H100"
 _REPEATS_END_TOGETHER = (
     "a bulk store that several lanes of a warp start at once ends for all together, as CUTLASS assumes"
 )
@@ -101,14 +102,17 @@ class BulkCopies:
         if signal.masks is None:
             yield signal, None
             return
-        blocks = self.chunk.launch.cluster_blocks
-        if (is_wrong := (signal.masks == 0) | (signal.masks >> blocks != 0)).any():
-            detail = f"a multicast has the mask {signal.masks[is_wrong][0]:#b}, and its cluster has {blocks} blocks"
-            raise self.chunk.fault(FaultKind.UNDEFINED, detail, signal.threads[is_wrong.argmax()])
-        for rank in range(blocks):
+        self._check_masks(signal.masks, signal.threads)
+        for rank in range(self.chunk.launch.cluster_blocks):
             if (chosen := (signal.masks >> rank) & 1 == 1).any():
                 mbarriers = in_block(signal.mbarriers[chosen], rank)
                 yield Signal(signal.threads[chosen], mbarriers, signal.sizes[chosen]), rank
+
+    def _check_masks(self, masks: Indices, threads: Indices) -> None:
+        blocks = self.chunk.launch.cluster_blocks
+        if (is_wrong := (masks == 0) | (masks >> blocks != 0)).any():
+            detail = f"a multicast has the mask {masks[is_wrong][0]:#b}, and its cluster has {blocks} blocks"
+            raise self.chunk.fault(FaultKind.UNDEFINED, detail, threads[is_wrong.argmax()])
 
     def agents(self, signal: Signal) -> Indices:
         """For each thread of the chunk, the agent of its copy, or of the first delivery of its multicast."""
@@ -119,6 +123,13 @@ class BulkCopies:
 
     def load(self, space: str, pieces: Pieces, signal: Signal, reduction: Reduction | None = None) -> None:
         """Into shared memory, from `space`."""
+        if space == "shared":
+            stride, (_, owners) = (
+                self.chunk.launch.block_stride,
+                self.memory.owners(space, signal.mbarriers, signal.threads),
+            )
+            if (owners // stride == signal.threads // stride).any():
+                self.chunk.not_promised("a bulk copy from shared memory must go to another block's")
         for delivery, rank in self._deliveries(signal):
             own = pieces
             if rank is not None:
@@ -126,7 +137,7 @@ class BulkCopies:
                 own = replace(own, targets=in_block(own.targets, rank))
             footprint = self._footprint(self.agents(delivery), reduction)
             if len(own.threads):
-                self.deliver(
+                self._deliver(
                     own.threads, own.targets, self._fetch(space, own, footprint), delivery, footprint, reduction
                 )
             else:
@@ -134,10 +145,23 @@ class BulkCopies:
 
     def send(self, targets: Indices, words: Word, signal: Signal, reduction: Reduction | None) -> None:
         """From registers, in the generic proxy."""
+        self._check_cluster(signal.threads)
         footprint = replace(self._footprint(self.agents(signal), reduction), proxy=Proxy.GENERIC)
-        self.deliver(signal.threads, targets, words, signal, footprint, reduction)
+        self._deliver(signal.threads, targets, words, signal, footprint, reduction)
 
-    def deliver(
+    def _check_cluster(self, threads: Indices) -> None:
+        if self.chunk.launch.cluster_blocks == 1:
+            detail = f"{self.chunk.instruction.mnemonic} needs a cluster of several blocks"
+            raise self.chunk.fault(FaultKind.UNDEFINED, detail, threads[0])
+
+    def _check_blocks(self, targets: Indices, signal: Signal) -> None:
+        """`targets` has the first of each thread's."""
+        blocks = (self.memory.owners("shared", at, signal.threads)[1] for at in (targets, signal.mbarriers))
+        if (is_apart := np.not_equal(*blocks) & (signal.sizes > 0)).any():
+            detail = "the mbarrier must be in the shared memory of the block that is written"
+            raise self.chunk.fault(FaultKind.UNDEFINED, detail, signal.threads[is_apart.argmax()])
+
+    def _deliver(
         self,
         threads: Indices,
         targets: Indices,
@@ -146,11 +170,7 @@ class BulkCopies:
         footprint: Footprint,
         how: Reduction | None,
     ) -> None:
-        starts = np.searchsorted(threads, signal.threads).clip(max=len(threads) - 1)
-        blocks = (self.memory.owners("shared", at, signal.threads)[1] for at in (targets[starts], signal.mbarriers))
-        if (is_apart := np.not_equal(*blocks) & (signal.sizes > 0)).any():
-            detail = "the mbarrier must be in the shared memory of the block that is written"
-            raise self.chunk.fault(FaultKind.UNDEFINED, detail, signal.threads[is_apart.argmax()])
+        self._check_blocks(targets[np.searchsorted(threads, signal.threads).clip(max=len(threads) - 1)], signal)
         self._put("shared", threads, targets, words, footprint, how)
         self.mbarriers.complete(signal.mbarriers, signal.sizes, signal.threads)
 
@@ -165,7 +185,9 @@ class BulkCopies:
         reading = self.footprints.attribution(Footprint(self.reads.agents), False)
         count, footprint = 8 * PIECE_BYTES // pieces.bits, self._footprint(self.writes.agents, reduction)
         words = self.memory.load("shared", pieces.sources, pieces.bits, count, pieces.threads, reading)
-        self.footprints.clusters.note_agents(self.reads.agents[threads], threads, threads)
+        self.footprints.clusters.note_copies(self.reads.agents[threads], threads, threads)
+        if (pieces.sizes % PIECE_BYTES).any():
+            self.chunk.remarks.assumptions[_WHOLE_PIECES] = None
         if len(inside := np.flatnonzero(pieces.sizes)):
             self._put("global", pieces.threads[inside], pieces.targets[inside], words[inside], footprint, reduction)
 
@@ -195,7 +217,7 @@ class BulkCopies:
 
         if space == "shared":
             senders = np.unique(pieces.threads)
-            self.footprints.clusters.note_agents(footprint.agents[senders], senders, senders)
+            self.footprints.clusters.note_copies(footprint.agents[senders], senders, senders)
         if (is_whole := pieces.sizes == PIECE_BYTES).all():
             return loaded(pieces.sources, count, pieces.threads)
         words = domain.lift(np.full((len(is_whole), count), pieces.fill, UNSIGNED[bits]))

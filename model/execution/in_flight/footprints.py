@@ -19,14 +19,16 @@ from functools import partial
 
 import numpy as np
 
+from ...architectures import WARP_SIZE
 from ...arrays import Indices
 from ...errors import FaultKind
+from ...layouts.hopper import WARPGROUP_SIZE
 from ..chunk import Chunk
 from ..memory.accesses import Attribution
 from ..memory.regions import Region, describe_byte
 from ..races.agents import describe_agent
 from ..races.history import Access, AccessMode, Conflicts, Proxy
-from ..races.ordering import Ordering
+from ..races.ordering import Ordering, by_group
 from ..synchronisation.clusters import Clusters
 from .proxies import Proxies, Writes
 
@@ -34,6 +36,7 @@ _COPIES_NEED_NO_FENCE = (
     "what cp.async wrote reaches wgmma and bulk copies with no proxy fence, as CUTLASS and Triton assume"
 )
 _READS_NEED_NO_FENCE = "a bulk copy may overwrite what threads have read with no proxy fence, as CUTLASS assumes"
+_ON_BEHALF = {1: "", WARP_SIZE: " for its whole warp", WARPGROUP_SIZE: " for its whole warpgroup"}
 
 
 @dataclass(frozen=True)
@@ -101,14 +104,16 @@ class Footprints:
             who, step = describe_agent(chunk.launch, int(found.others[index])), chunk.program.steps[found.steps[index]]
             place = describe_byte(region, access.offsets[found.which[index] // span])
             detail = (
-                f"{'writes' if access.mode.writes else 'reads'} {place}, which {who} "
+                f"{'writes' if access.mode.writes else 'reads'} {place}{_ON_BEHALF[footprint.width]}, which {who} "
                 f"{'wrote' if other.writes else 'read'} at {step.instruction.location}, {cause}"
             )
             chunk.report(FaultKind.RACE, detail, firsts[index])
 
         if other.is_noncoherent:
             return report(0, "but a non-coherent load needs bytes that the launch never writes")
-        if not (ordered := self.ordering.all_follow(*writes, are_writes=other.writes)).all():
+        # A clock lists an agent only once its writes are done. So even a weak one allows replacing them unseen.
+        replaces = other.by_agent and access.mode.writes and not access.mode.reduction
+        if not (ordered := self.ordering.all_follow(*writes, are_writes=other.writes and not replaces)).all():
             is_agent = found.others[ordered.argmin()] >= chunk.launch.emulated_threads
             return report(int(ordered.argmin()), f"with no {'wait' if is_agent else 'barrier'} between them")
         if other.proxy is footprint.proxy or footprint.proxy is Proxy.GENERIC:
@@ -116,7 +121,7 @@ class Footprints:
         if not other.writes:
             chunk.remarks.assumptions[_READS_NEED_NO_FENCE] = None
             return
-        unfenced = self.proxies.unfenced(footprint.fence or region.space, writes)
+        unfenced = self._unfenced(footprint, region, access.offsets[found.which // span], writes)
         if footprint.proxy is Proxy.ASYNC:
             is_copied = np.isin(found.steps[unfenced], chunk.dataflow.copy_positions)
             if is_copied.any():
@@ -124,3 +129,12 @@ class Footprints:
             unfenced = unfenced[~is_copied]
         if len(unfenced):
             report(int(unfenced[0]), f"with no {footprint.proxy.value} between them")
+
+    def _unfenced(self, footprint: Footprint, region: Region, offsets: Indices, writes: Writes) -> Indices:
+        if region.space != "shared":
+            return self.proxies.unfenced(footprint.fence or region.space, writes)
+        ranks = offsets // region.stride % self.chunk.launch.cluster_blocks
+        groups = by_group(np.arange(len(ranks)), ranks)
+        return np.concatenate(
+            [own[self.proxies.unfenced(("shared", ranks.item(own[0])), writes.only(own))] for own in groups]
+        )

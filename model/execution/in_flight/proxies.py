@@ -51,6 +51,18 @@ class Proxies:
         has_fenced[threads] = True
         self._fences[kind].append(_Fence(self.ordering.snapshot(self.chunk.time), has_fenced))
 
+    def fence_async(self, space: str | None, threads: Indices) -> None:
+        """Each block's shared memory has a kind of its own, since a fence for `shared::cta` covers no other's."""
+        launch = self.chunk.launch
+        if space in (None, "global"):
+            self.fence("global", threads)
+        if space == "global":
+            return
+        ranks = threads % launch.cluster_stride // launch.block_stride
+        for rank in range(launch.cluster_blocks):
+            if len(fencers := threads[ranks == rank] if space == "shared::cta" else threads):
+                self.fence(("shared", rank), fencers)
+
     def unfenced(self, kind: Hashable, writes: Writes) -> Indices:
         """The indices of those that lack such a fence. The cheap tests settle nearly all."""
         left = np.arange(len(writes.firsts))

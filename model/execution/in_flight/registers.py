@@ -4,7 +4,8 @@ Until its wait, nothing may touch a product's accumulator or write its A. Before
 last access to either, unless that was by a product of the same shape to the same accumulator.
 
 A `mov` between registers is no access. Compilers put them wherever they like, and the assembler makes the two one
-register. So the marks of a register go with its value.
+register. So the marks of a register go with its value, and a proof states that it assumes this. A `mov` that replaces
+the last copy of an accumulator in flight is a fault. For A it is only marked, since it may put the same value there.
 """
 
 from __future__ import annotations
@@ -13,17 +14,19 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...arrays import Indices
 from ...errors import FaultKind
 from ...ptx.syntax import Register
 from ..chunk import Chunk
 
-_Marks = Indices
+_Marks = NDArray[np.int32]
 """[kind, thread]: times, of which 0 is never. They are replaced and never changed, so registers can share them."""
 _TOUCHED, _ACCUMULATED, _FED, _PRODUCT, _COPIED = range(5)
 """When an ordinary step last accessed it; when a product last took it as its accumulator, and as its A; the position
 of that product; and whether a `mov` has copied it since."""
+_MOVES = "a mov to or from the registers of a wgmma needs no fence and no wait, since the assembler resolves it"
 
 
 class Move(NamedTuple):
@@ -35,7 +38,7 @@ class Move(NamedTuple):
 class ProductRegisters:
     def __init__(self, chunk: Chunk) -> None:
         self.chunk = chunk
-        self._blank = np.zeros((5, chunk.count), np.int32)
+        self._blank: _Marks = np.zeros((5, chunk.count), np.int32)
         self._marks: dict[Register, _Marks] = {}
         self._fenced, self._complete = np.zeros((2, chunk.count), np.int32)
         """For each thread, the time of its last fence, and that before which its products are complete."""
@@ -60,13 +63,15 @@ class ProductRegisters:
                 changed[kind, threads] = value
             self._marks |= dict.fromkeys(sharers, changed)
 
-    def _refuse(self, is_bad: np.ndarray, marks: _Marks, threads: Indices, complaint: Callable[[str], str]) -> None:
+    def _refuse(
+        self, is_bad: NDArray[np.bool_], marks: _Marks, threads: Indices, complaint: Callable[[str], str]
+    ) -> None:
         if is_bad.any():
             thread = threads[is_bad.argmax()]
             product = self.chunk.program.steps[marks[_PRODUCT, thread]].instruction.location
             self.chunk.report(FaultKind.RACE, complaint(f"the wgmma at {product}"), thread)
 
-    def _is_busy(self, marks: _Marks, kind: int, threads: Indices) -> np.ndarray:
+    def _is_busy(self, marks: _Marks, kind: int, threads: Indices) -> NDArray[np.bool_]:
         return marks[kind, threads] > self._complete[threads]
 
     def access(self, reads: Sequence[Register], writes: Sequence[Register], threads: Indices) -> None:
@@ -82,6 +87,7 @@ class ProductRegisters:
         self._update(writes, threads, {_TOUCHED: self.chunk.time, _ACCUMULATED: 0, _FED: 0, _COPIED: 0})
 
     def move(self, move: Move, threads: Indices) -> None:
+        self.chunk.remarks.assumptions[_MOVES] = None
         old = self._marks.get(move.target, self._blank)
         new = self._marks.get(move.source, self._blank) if move.source else self._blank
         if old is not new:
@@ -89,9 +95,12 @@ class ProductRegisters:
             is_lost = self._is_busy(old, _ACCUMULATED, threads) & (old[_COPIED, threads] == 0)
             is_lost &= ~self._is_busy(new, _ACCUMULATED, threads)
             self._refuse(is_lost, old, threads, _too_early("writes", move.target, _ACCUMULATED))
+            is_lost = self._is_busy(old, _FED, threads) & (old[_COPIED, threads] == 0)
+            if (is_lost & ~self._is_busy(new, _FED, threads)).any():
+                self.chunk.not_promised(f"this writes {move.target.name}, which is in the A of a wgmma in flight")
             self._marks[move.target] = merged = old.copy()
             merged[:, threads] = new[:, threads]
-        if move.source and self._is_busy(new, _ACCUMULATED, threads).any():
+        if move.source and any(self._is_busy(new, kind, threads).any() for kind in (_ACCUMULATED, _FED)):
             self._update([move.source], threads, {_COPIED: 1})
 
     def start(self, accumulator: Sequence[Register], a: Sequence[Register], threads: Indices) -> None:
@@ -114,9 +123,9 @@ class ProductRegisters:
         self._update(
             accumulator, threads, {_TOUCHED: 0, _ACCUMULATED: chunk.time, _PRODUCT: chunk.position, _COPIED: 0}
         )
-        self._update(a, threads, {_FED: chunk.time, _PRODUCT: chunk.position})
+        self._update(a, threads, {_FED: chunk.time, _PRODUCT: chunk.position, _COPIED: 0})
 
-    def _has_same_shape(self, positions: Indices) -> np.ndarray:
+    def _has_same_shape(self, positions: NDArray[np.int32]) -> NDArray[np.bool_]:
         steps, shape = self.chunk.program.steps, self.chunk.step.shape
         return np.isin(positions, [at for at in np.unique(positions).tolist() if steps[at].shape == shape])
 

@@ -30,6 +30,7 @@ from ...layouts.tensor_maps import (
     is_map,
 )
 from ..chunk import Chunk
+from ..code.program import Scope
 from ..memory.accesses import TO_THREAD, Attribution, Memory
 from ..memory.addresses import INDEX_REACH
 from ..memory.regions import Region, describe_byte
@@ -38,8 +39,8 @@ from ..races.ordering import by_group
 from .footprints import Footprint, Footprints
 from .proxies import Writes
 
-RELEASED = "tensormap"
-"""The kind of the fence that releases all maps. One that acquires is of the kind (RELEASED, the map's address)."""
+_RELEASED = "tensormap"
+"""The kind of the fence that releases all maps. One that acquires is of the kind (_RELEASED, the map's address)."""
 _PIECES = np.arange(0, MAP_BYTES, PIECE_BYTES)
 _READ = AccessMode(writes=False)
 _OWN_INSTRUCTIONS = ("tensormap.", "cp.async.bulk.tensor", "cp.reduce.async.bulk.tensor")
@@ -130,8 +131,18 @@ class TensorMaps:
         self.memory.store("global", (targets[:, None] + _PIECES).ravel(), words, threads.repeat(len(_PIECES)))
         self._list("global", targets, threads)
 
-    def acquire(self, addresses: Indices, threads: Indices) -> None:
+    def _check_scope(self, scope: Scope) -> None:
+        """Scopes are not followed. In a proof only the barriers of a cluster lead from one block to another."""
+        if scope is Scope.BLOCK and self.chunk.launch.cluster_blocks > 1:
+            self.chunk.not_promised("this fence of a tensor map does not reach the other blocks of its cluster")
+
+    def release(self, scope: Scope, threads: Indices) -> None:
+        self._check_scope(scope)
+        self.footprints.proxies.fence(_RELEASED, threads)
+
+    def acquire(self, addresses: Indices, scope: Scope, threads: Indices) -> None:
         """It has no effect for a thread that does not follow the release of all that was written there."""
+        self._check_scope(scope)
         proxies = self.footprints.proxies
         for own in by_group(threads, addresses):
             address, lacking = int(addresses[np.searchsorted(threads, own[0])]), [own[:0]]
@@ -142,8 +153,8 @@ class TensorMaps:
                 granules, askers, _ = region.history.granules(pieces)
                 for found in region.history.conflicts(granules, askers, _READ):
                     writes = Writes(askers[found.which], 1, found.others, found.times)
-                    lacking.append(writes.firsts[proxies.unfenced(RELEASED, writes)])
-            proxies.fence((RELEASED, address), np.setdiff1d(own, np.concatenate(lacking)))
+                    lacking.append(writes.firsts[proxies.unfenced(_RELEASED, writes)])
+            proxies.fence((_RELEASED, address), np.setdiff1d(own, np.concatenate(lacking)))
 
     def boxes(
         self, maps: Indices, corners: Indices, tiles: Indices, agents: Indices, threads: Indices
@@ -151,11 +162,11 @@ class TensorMaps:
         """`corners` is [thread, dimension]. `tiles` are shared addresses, and `agents` read the maps."""
         chunk, domain = self.chunk, self.chunk.domain
         for items in by_group(np.arange(len(threads)), maps):
-            users, footprint = threads[items], Footprint(agents, Proxy.TENSORMAP, fence=(RELEASED, int(maps[items[0]])))
-            for region, _ in self._places("generic", maps[items[:1]], users[:1]):
-                if region.space not in ("param", "const", "global"):
-                    detail = f"a tensor map is in {region.space} memory: make a parameter `const __grid_constant__`"
-                    raise chunk.fault(FaultKind.UNDEFINED, detail, users[0])
+            users, footprint = (
+                threads[items],
+                Footprint(agents, Proxy.TENSORMAP, fence=(_RELEASED, int(maps[items[0]]))),
+            )
+            self._check_space(maps[items[:1]], users[:1])
             words = self._load("generic", maps[items], users, self.footprints.attribution(footprint, False))[:1]
             self._require_listed("generic", maps[items[:1]], users[:1])
             try:
@@ -173,6 +184,12 @@ class TensorMaps:
                 )
             in_shared = swizzled(tiles[items, None] + tensor.piece_offsets, tensor.swizzle)
             yield Boxes(tensor, items, base + distances, in_shared, sizes)
+
+    def _check_space(self, maps: Indices, threads: Indices) -> None:
+        for region, _ in self._places("generic", maps, threads):
+            if region.space not in ("param", "const", "global"):
+                detail = f"a tensor map is in {region.space} memory: make a parameter `const __grid_constant__`"
+                raise self.chunk.fault(FaultKind.UNDEFINED, detail, threads[0])
 
     def _check(self, tensor: TensorMap, base: int, corners: Indices, tiles: Indices, threads: Indices) -> None:
         chunk, memory = self.chunk, self.memory

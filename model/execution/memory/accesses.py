@@ -75,8 +75,8 @@ class Memory(AddressSpace):
         self.on_lifted_read: Callable[[Region, Access, Word], Word] = lambda _region, _access, words: words
         self.on_lifted_write: Callable[[Region, Access, Word], None] = lambda *_: None
         """With `on_lifted_read`, for a run that keeps more about such words than their storage does."""
-        self.on_remote: Callable[[Indices, Indices, Attribution], None] = lambda *_: None
-        """Sees the threads that access another block's shared memory, and the first thread of each such block."""
+        self.on_remote: Callable[[Indices, Indices, Attribution, bool], None] = lambda *_: None
+        """Sees the threads that access another block's shared memory, its first thread, and whether they write."""
 
     def load(
         self,
@@ -280,7 +280,7 @@ class Memory(AddressSpace):
             self.ordering.acquire(threads)
         if self.has_ranks:
             addresses, owners = self.owners(space, addresses, threads)
-            self._check_remote(space, threads, owners, attribution)
+            self._check_remote(space, threads, owners, attribution, mode)
         for region, chosen, distances in self._locate(space, addresses, size, threads, is_write):
             holders = self._holders(region, threads, owners)[chosen]
             access = self._admitted(region, distances, size, threads[chosen], mode, holders)
@@ -288,15 +288,20 @@ class Memory(AddressSpace):
                 region.unfilled.note(distances, size, mode, step.instruction.location)
             yield region, chosen, access
 
-    def _check_remote(self, space: str, threads: Indices, owners: Indices, attribution: Attribution) -> None:
+    def _check_remote(
+        self, space: str, threads: Indices, owners: Indices, attribution: Attribution, mode: AccessMode
+    ) -> None:
         chunk, mnemonic = self.chunk, self.chunk.instruction.mnemonic
         if not len(remote := np.flatnonzero(owners != threads - threads % chunk.launch.block_stride)):
             return
         may_be_remote = "shared::cluster" in mnemonic or mnemonic.startswith(("st.async", "red.async"))
+        if mode.by_agent and not mode.writes:
+            detail = f"the source of {mnemonic} must be in its own block's shared memory"
+            raise chunk.fault(FaultKind.UNDEFINED, detail, threads[remote[0]])
         if not (may_be_remote or (space == "generic" and not chunk.step.fragments)):
             detail = f"{mnemonic} reaches only its own block's shared memory, and this address is of another block"
             raise chunk.fault(FaultKind.UNDEFINED, detail, threads[remote[0]])
-        self.on_remote(threads[remote], owners[remote], attribution)
+        self.on_remote(threads[remote], owners[remote], attribution, mode.writes)
 
     def _admitted(
         self,

@@ -233,8 +233,8 @@ class _Summary:
                 True, (threads[1:] != threads[:-1]) | (last[1:] != last[:-1]) | (times[1:] != times[:-1])
             )
             which = np.flatnonzero(is_new & (last != NOBODY))
-            columns = last[which], times[which], self.step[granules[which]]
-            yield Conflicts(which, *(column.astype(np.int64) for column in columns), self.mode)
+            others, times, steps = np.array([last[which], times[which], self.step[granules[which]]], np.int64)
+            yield Conflicts(which, others, times, steps, self.mode)
             return
         if self.log is None:
             raise UnloggedAccesses
@@ -373,9 +373,10 @@ class History:
             if (race is None or race.rank < inf) and len(suspects := np.flatnonzero(~ordered)):
                 asked = granules[suspects], threads[suspects], ordering
                 # Strong accesses are morally strong only within the narrower of their scopes.
-                spared = min(ordering.strides.get(each.scope, inf) for each in (mode, other.mode)) if are_strong else 0
+                scopes = (mode.scope, other.mode.scope) if are_strong else ()
+                spared = min((stride for scope, stride in ordering.strides.items() if scope in scopes), default=0)
                 observed = np.zeros(len(suspects), np.int64) if are_strong else self._observed(other.mode, *asked)
-                if found := other.find_race(*asked, observed, int(spared)):
+                if found := other.find_race(*asked, observed, spared):
                     race = _worse(race, found._replace(which=int(suspects[found.which])))
         numbers = (threads + ordering.first_number).astype(np.int32)
         if mode.writes and mode.scope in ordering.strides:

@@ -396,7 +396,7 @@ class Ordering:
     def follows_each(self, threads: Indices, others: Word, times: Word, are_writes: bool = False) -> NDArray[np.bool_]:
         """Whether anything at all puts each thread after one access, made by the thread or agent of that number.
 
-        A weak entry of a clock serves for a read, and for an agent, which is listed only once its writes are done.
+        A weak entry of a clock serves only for a read.
         """
         ordered = self.follows(threads, others, others, 1 << (others & (WARP_SIZE - 1)).astype(np.int64), times)
         behind = np.zeros(len(threads), bool)
@@ -409,9 +409,8 @@ class Ordering:
         keys, askers, since = clock_keys(others[open_], self.block_stride), threads[open_], times[open_]
         of_thread, *of_peers = self._clock_table().times(askers, keys) > since
         ordered[open_] = is_strong = of_thread | (np.any(of_peers, axis=0) & ~behind[open_])
-        if not is_strong.all():
-            serves = (others[open_] >= self._first_agent) | (not are_writes)
-            ordered[open_] |= serves & (self._clock_table().times(askers, ~keys) > since).any(axis=0)
+        if not (are_writes or is_strong.all()):
+            ordered[open_] |= (self._clock_table().times(askers, ~keys) > since).any(axis=0)
         return ordered
 
     def _clock_table(self) -> ClockTable:
@@ -442,7 +441,7 @@ class Ordering:
             asked = rest[distinct]
             members = (firsts[asked, None] + np.arange(width)).ravel()
             answers = self.follows_each(members, others[asked].repeat(width), times[asked].repeat(width), are_writes)
-            ordered[rest] = answers.reshape(-1, width).all(axis=1)[which]
+            ordered[rest] = np.asarray(answers.reshape(-1, width).all(axis=1))[which]
         return ordered
 
     def follow_table(self, threads: Indices, others: Indices, times: Indices) -> NDArray[np.bool_]:

@@ -53,7 +53,7 @@ class VectorClock:
 
     def covers(self, keys: Indices, times: Indices, weakly: bool = False) -> NDArray[np.bool_]:
         """Whether it lists each step, given the three rows of `clock_keys` for its thread."""
-        return (self.times(np.concatenate([keys, ~keys]) if weakly else keys) > times).any(axis=0)
+        return self.times(np.concatenate([keys, ~keys]) if weakly else keys).max(axis=0) > times
 
     def weakened(self) -> VectorClock:
         self._merge(published_first=True)

@@ -10,6 +10,7 @@ that it did, and some thread of it must follow the use before the last one exits
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,10 +26,17 @@ from ..races.ordering import Ordering, by_group
 from ..races.vector_clocks import VectorClock, clock_keys, joined
 
 
+class _User(NamedTuple):
+    number: int
+    """Of a thread or an agent."""
+    is_remote: bool
+    stores: bool = False
+    """Whether it is a thread that writes. A weak clock does not show that such a use is over."""
+
+
 class _Use(NamedTuple):
     time: int
     position: int
-    is_remote: bool
 
 
 class Clusters:
@@ -39,8 +47,8 @@ class Clusters:
         self._arrivals, self._waits = np.zeros((2, chunk.count), np.int64)
         self._rounds: dict[tuple[int, int], VectorClock | None] = {}
         """By cluster and the parity of the round, what came before its arrivals."""
-        self._uses: dict[int, dict[int, _Use]] = defaultdict(dict)
-        """By block, the last use of its shared memory by each agent, and by each thread of another block."""
+        self._uses: dict[int, dict[_User, _Use]] = defaultdict(dict)
+        """By block, the last use of its shared memory by each of its own copies' agents, and from other blocks."""
 
     def arrive(self, threads: Indices, releases: bool) -> None:
         chunk, ordering = self.chunk, self.ordering
@@ -75,10 +83,10 @@ class Clusters:
         late = chunk.launch.describe_thread(chunk.first_thread + first + int(is_late.argmax()))
         return f"the cluster's barrier waits for {late}, which cannot arrive"
 
-    def reach(self, threads: Indices, owners: Indices, attribution: Attribution) -> None:
+    def reach(self, threads: Indices, owners: Indices, attribution: Attribution, writes: bool) -> None:
         """Accesses to the shared memory of other blocks, which start with `owners`."""
         chunk, stride, agents = self.chunk, self.chunk.launch.block_stride, attribution.agents
-        pairs = np.unique(threads * chunk.count + owners)
+        pairs, use = np.unique(threads * chunk.count + owners), _Use(chunk.time, chunk.position)
         users, firsts = np.divmod(pairs, chunk.count)
         for user, first in zip(users.tolist(), firsts.tolist()):
             if not chunk.live[first : first + stride].any():
@@ -87,13 +95,13 @@ class Clusters:
                 self._report(user, f"uses the shared memory of {self._name(first)}, which need not have started yet")
             if attribution.is_kept:
                 number = user + self.ordering.first_number if agents is None else int(agents[user])
-                self._uses[first // stride][number] = _Use(chunk.time, chunk.position, is_remote=True)
+                self._uses[first // stride][_User(number, True, writes and agents is None)] = use
 
-    def note_agents(self, agents: Indices, threads: Indices, owners: Indices) -> None:
-        """Operations that use the shared memory of the blocks of `owners`, and complete later."""
-        stride, chunk = self.chunk.launch.block_stride, self.chunk
+    def note_copies(self, agents: Indices, threads: Indices, owners: Indices) -> None:
+        """They use the shared memory of the blocks of `owners` until they complete."""
+        stride, use = self.chunk.launch.block_stride, _Use(self.chunk.time, self.chunk.position)
         for agent, thread, owner in zip(agents.tolist(), threads.tolist(), owners.tolist()):
-            self._uses[owner // stride][agent] = _Use(chunk.time, chunk.position, thread // stride != owner // stride)
+            self._uses[owner // stride][_User(agent, thread // stride != owner // stride)] = use
 
     def _name(self, thread: int) -> str:
         launch = self.chunk.launch
@@ -110,19 +118,20 @@ class Clusters:
         """They have exited."""
         if not self._uses:
             return
-        chunk, stride = self.chunk, self.chunk.launch.block_stride
-        for block in self._uses.keys() & (threads // stride).tolist():
-            members = block * stride + np.arange(stride)
-            if chunk.live[members].any():
-                continue
-            uses = self._uses.pop(block)
-            numbers, times = np.array(list(uses)), np.array([use.time for use in uses.values()])
-            clock = self.ordering.clock_at(self.ordering.snapshot(chunk.time), members)
-            for number in numbers[~clock.covers(clock_keys(numbers, stride), times, weakly=True)].tolist():
-                place = chunk.program.steps[uses[number].position].instruction.location
-                if uses[number].is_remote:
-                    who = describe_agent(chunk.launch, number)
-                    detail = f"the block exits, though {who} may still use its shared memory at {place}"
-                    self._report(int(threads[threads // stride == block][-1]), detail)
-                else:
-                    chunk.not_promised(f"the block exits with no wait for the copy at {place}, which uses its memory")
+        stride = self.chunk.launch.block_stride
+        for block in sorted(self._uses.keys() & (threads // stride).tolist()):
+            if not self.chunk.live[members := block * stride + np.arange(stride)].any():
+                self._check_exit(self._uses.pop(block), members, int(threads[threads // stride == block][-1]))
+
+    def _check_exit(self, uses: dict[_User, _Use], members: Indices, last: int) -> None:
+        chunk, (numbers, _, stores) = self.chunk, np.array(list(uses)).T
+        keys, times = clock_keys(numbers, len(members)), np.array([use.time for use in uses.values()])
+        clock = self.ordering.clock_at(self.ordering.snapshot(chunk.time), members)
+        are_over = np.where(stores, clock.covers(keys, times), clock.covers(keys, times, weakly=True))
+        for user, use in compress(uses.items(), ~are_over):
+            place = chunk.program.steps[use.position].instruction.location
+            if user.is_remote:
+                who = describe_agent(chunk.launch, user.number)
+                self._report(last, f"the block exits, though {who} may still use its shared memory at {place}")
+            else:
+                chunk.not_promised(f"the block exits with no wait for the copy at {place}, which uses its memory")

@@ -4,27 +4,14 @@ Their bytes in shared memory are opaque, so the state is kept here. The bytes ar
 setting up and invalidating write them, and all else reads them. In between, nothing else may touch them.
 
 Invariant: `states` has an object exactly from its `init` to its `inval`. Its `pending` and `transactions` are the
-arrivals and the bytes that the present phase still lacks, and `completed` has the clocks of all earlier phases. A
-thread gains those only by a wait that finds its phase over; an arrival gains it nothing.
-
-Every schedule has the same phases, made of the same operations and seen by the same waits, if these hold. Where one
-does not, the result depends on the schedule.
-
-- Whatever counts for a phase follows a *witness* of the last one: a wait that saw it end. If there is no witness at
-  all, that is a fault. So nothing can count for an earlier phase. Nor can it count for a later one, since its own
-  cannot end without it: the counts are exact, and each expectation of bytes precedes some arrival.
-- A wait that succeeds follows a witness of the phase before the one that it names, so it cannot succeed sooner.
-- It precedes something that the next phase needs, so it cannot come too late.
-
-An arrival from another block orders earlier writes only if both it and the wait have the cluster's scope. Otherwise it
-orders execution and reads, which is what CUTLASS's pipelines need of it.
+arrivals and the bytes that the present phase still lacks. What its phases order is in `phases.py`.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, NoReturn
 
@@ -41,21 +28,18 @@ from ..memory.addresses import WINDOWS
 from ..memory.regions import Region, describe_byte
 from ..races.agents import Agent, agents_of, completion
 from ..races.history import Access
-from ..races.ordering import Ordering, OrderingSnapshot, by_group
-from ..races.vector_clocks import VectorClock, clock_keys
+from ..races.ordering import Ordering, by_group
 from .async_copies import AsyncCopies
 from .clusters import Clusters
+from .phases import Phases
 
 _MAX_COUNT = (1 << 20) - 1
 _OBJECT_BYTES = 8
 _PHASE_BITS = 32
-_LANES_LEAVE_TOGETHER = "lanes of a warp that wait for a phase of an mbarrier together all see it end, if one does"
-_REMOTE_ARRIVALS = "an arrival at another block's mbarrier follows its thread's reads at any scope, as CUTLASS assumes"
 _LOW_BIT_IS_PARITY = "a wait on an mbarrier reads only the lowest bit of its parity, as Triton assumes"
+_RELAXED_ARRIVALS = "a relaxed arrival also publishes what others had fenced before they met its thread at a barrier"
 _Key = tuple[int, int]
 """A block and a shared address."""
-_Times = dict[int, int]
-"""By thread."""
 
 
 class Arrival(NamedTuple):
@@ -74,40 +58,24 @@ class Wait(NamedTuple):
 
 
 @dataclass
-class _Phase:
-    arrived: dict[Scope, list[VectorClock | None]] = field(default_factory=lambda: defaultdict(list))
-    """What a wait of each scope is to gain."""
-    arrivals: list[VectorClock] = field(default_factory=list)
-    copiers: list[tuple[OrderingSnapshot, Indices]] = field(default_factory=list)
-    """With `arrivals`, all that it needs."""
-    expecters: _Times = field(default_factory=dict)
-    expected_bytes: int = 0
-    first_waits: _Times = field(default_factory=dict)
-    last_waits: _Times = field(default_factory=dict)
-    """Of the witnesses of the phase before."""
-
-
-@dataclass
 class _Mbarrier:
     serial: int
-    agent: int
     setup: tuple[int, int]
     """The agent that stands for its `init`, and the time of that."""
+    phases: Phases
     expected: int
     pending: int
     transactions: int = 0
-    number: int = 0
-    phase: _Phase = field(default_factory=_Phase)
-    earlier_witnesses: _Times = field(default_factory=dict)
-    completed: dict[Scope, VectorClock] = field(default_factory=dict)
+    expected_bytes: int = 0
+    """In the present phase, so far."""
 
     @property
     def token(self) -> int:
-        return (self.serial << _PHASE_BITS) | self.number
+        return (self.serial << _PHASE_BITS) | self.phases.number
 
     def is_past(self, phases: Indices, by_parity: bool) -> NDArray[np.bool_]:
         """Of parities or of tokens: whether each names anything but the present phase."""
-        return phases % 2 != self.number % 2 if by_parity else phases != self.token
+        return phases % 2 != self.phases.number % 2 if by_parity else phases != self.token
 
 
 class Mbarriers:
@@ -143,7 +111,7 @@ class Mbarriers:
             kind, within = divmod(places.setdefault(key[1], len(places)), stride)
             agent = self._agent(Agent.MBARRIER + kind, key[0] * stride + within)
             setup = self._agent(Agent.SETUP, threads.item(items[0])), chunk.time
-            self.states[key] = _Mbarrier(self._made, agent, setup, count, count)
+            self.states[key] = _Mbarrier(self._made, setup, Phases(chunk, self.ordering, agent), count, count)
 
     def _agent(self, kind: int, thread: int) -> int:
         return agents_of(self.chunk.launch, kind, np.array([thread + self.ordering.first_number])).item()
@@ -192,79 +160,78 @@ class Mbarriers:
             state.expected -= total if arrival.drops else 0
             self._check_turn(key, state, own, "an arrival")
             self._expect(key, state, int(sizes[items].sum()), own)
+            if not arrival.may_complete:
+                state.phases.note_forerunners(own)
             for of_block in by_group(own, own // chunk.launch.block_stride):
-                state.phase.arrivals.append(clock := ordering.clock_at(snapshot, of_block))
-                is_remote = of_block[0] // chunk.launch.block_stride != key[0]
+                clock, is_remote = (
+                    ordering.clock_at(snapshot, of_block),
+                    of_block[0] // chunk.launch.block_stride != key[0],
+                )
+                if arrival.may_complete:
+                    state.phases.note_arrival(clock)
                 if not arrival.releases:
                     clock = ordering.fenced(of_block, Scope.CLUSTER if is_remote else Scope.BLOCK)
-                self._release(state.phase, clock, is_remote, arrival.scope)
+                    chunk.remarks.assumptions[_RELAXED_ARRIVALS] = None
+                state.phases.release(clock, is_remote, arrival.scope)
             self._count(key, state, total, own)
         return chunk.domain.opaque(tokens)
 
-    def _release(self, phase: _Phase, clock: VectorClock | None, is_remote: bool, scope: Scope) -> None:
-        weak = clock.weakened() if clock and is_remote else clock
-        phase.arrived[Scope.BLOCK].append(weak)
-        phase.arrived[Scope.CLUSTER].append(clock if scope is Scope.CLUSTER else weak)
-        if is_remote:
-            self.chunk.remarks.assumptions[_REMOTE_ARRIVALS] = None
-
     def arrive_after_copies(self, space: str, addresses: Indices, counts: Indices, threads: Indices) -> None:
-        """Such an arrival passes on the threads' copies, and none of their other accesses."""
-        chunk = self.chunk
+        """Such an arrival passes on the threads' copies, and none of their other writes."""
+        chunk, snapshot = self.chunk, self.ordering.snapshot(self.chunk.time)
         self.async_copies.signal(threads)
         # The arrival itself comes when the copies are done, so it is theirs: whoever waits for it follows it.
         for key, state, items in self._found(space, addresses, threads, is_local=True, by_agent=True):
-            own = threads[items]
+            own, phases = threads[items], state.phases
             self._check_turn(key, state, own, "an arrival")
-            self._release(state.phase, self.async_copies.completion(own, chunk.time), False, Scope.BLOCK)
-            state.phase.copiers.append((self.ordering.snapshot(chunk.time), own))
-            if not counts[items].any():
-                state.phase.expecters |= dict.fromkeys(own.tolist(), chunk.time)
+            phases.release(self.async_copies.completion(own, chunk.time), False, Scope.BLOCK)
+            phases.note_copy(before := self.ordering.clock_at(snapshot, own))
+            if counts[items].any():
+                phases.note_arrival(before)
+            else:
+                phases.note_forerunners(own)
             self._count(key, state, int(counts[items].sum()), own)
 
     def expect(self, space: str, addresses: Indices, sizes: Indices, threads: Indices) -> None:
         for key, state, items in self._found(space, addresses, threads, by_agent=True):
             self._check_turn(key, state, threads[items], "an expectation")
             self._expect(key, state, int(sizes[items].sum()), threads[items])
-            state.phase.expecters |= dict.fromkeys(threads[items].tolist(), self.chunk.time)
+            state.phases.note_forerunners(threads[items])
             self._end_if_complete(state)
 
     def agents(self, addresses: Indices, threads: Indices) -> Indices:
         """Of the operations that signal these."""
         agents = np.zeros(len(threads), np.int64)
         for key, items in self._groups("shared", addresses, threads, is_local=False):
-            agents[items] = self._state(key, threads[items]).agent
+            agents[items] = self._state(key, threads[items]).phases.agent
         return agents
 
     def complete(self, addresses: Indices, sizes: Indices, threads: Indices, space: str = "shared") -> None:
         """Operations that these threads have started deliver so many bytes."""
-        snapshot = self.ordering.snapshot(self.chunk.time)
+        snapshot, owners = self.ordering.snapshot(self.chunk.time), self.memory.owners(space, addresses, threads)[1]
         for key, state, items in self._found(space, addresses, threads, by_agent=True):
-            self._check_turn(key, state, threads[items], f"{sizes[items].sum():,} bytes")
+            self.clusters.note_copies(np.full(len(items), state.phases.agent), threads[items], owners[items])
+            self._check_turn(key, state, threads[items], "a copy")
             state.transactions -= int(sizes[items].sum())
             if state.transactions < -_MAX_COUNT:
                 self._refuse(key, f"gets more than {_MAX_COUNT:,} bytes that it does not expect", threads[items])
-            state.phase.copiers.append((snapshot, threads[items[sizes[items] > 0]]))
+            # No phase has to wait for a copy of nothing.
+            if len(needed := threads[items[sizes[items] > 0]]):
+                state.phases.note_copy(self.ordering.clock_at(snapshot, needed))
             self._end_if_complete(state)
 
     def _expect(self, key: _Key, state: _Mbarrier, size: int, threads: Indices) -> None:
         state.transactions += size
-        state.phase.expected_bytes += size
-        if state.phase.expected_bytes > _MAX_COUNT:
+        state.expected_bytes += size
+        if state.expected_bytes > _MAX_COUNT:
             self._refuse(key, f"expects more than {_MAX_COUNT:,} bytes in one phase", threads)
 
     def _check_turn(self, key: _Key, state: _Mbarrier, threads: Indices, what: str) -> None:
         self.memory.changes += 1
-        if state.number and not state.phase.first_waits:
-            hint = ": the last one expected too few" if "bytes" in what else ""
+        if not state.phases.has_witness:
+            hint = ": that one may have expected too few bytes" if what == "a copy" else ""
             self._refuse(key, f"gets {what} in a new phase before any wait has seen the last one end{hint}", threads)
-        if state.number and not self._follow_one_of(state.phase.first_waits, threads):
-            self.chunk.depends_on_schedule(f"the phase that this {'copy' if 'bytes' in what else what[3:]} counts for")
-
-    def _follow_one_of(self, witnesses: _Times, threads: Indices) -> bool:
-        if not len(others := np.array([thread for thread in threads.tolist() if thread not in witnesses])):
-            return True
-        return bool(self.ordering.follow_table(others, *np.array(list(witnesses.items())).T).any(axis=1).all())
+        state.phases.check_turn(threads, what.partition(" ")[2])
 
     def _count(self, key: _Key, state: _Mbarrier, total: int, threads: Indices) -> None:
         if total > state.pending or not state.pending:
@@ -273,39 +240,12 @@ class Mbarriers:
         self._end_if_complete(state)
 
     def _end_if_complete(self, state: _Mbarrier) -> None:
-        if state.pending or state.transactions:
+        if state.pending:
             return
-        chunk, phase = self.chunk, state.phase
-        arrivals = VectorClock([*phase.arrivals, VectorClock([], np.zeros((2, 1), np.int64))])
-        if len(self._not_before(arrivals, phase.expecters)):
-            chunk.depends_on_schedule("whether a phase of this mbarrier ends before all that it expects is counted")
-        if len(late := self._not_before(arrivals, phase.last_waits)):
-            copiers = (self.ordering.clock_at(*each) for each in phase.copiers if len(each[1]))
-            late = self._not_before(VectorClock([arrivals, *copiers]), phase.last_waits)
-        if len(late):
-            in_time = {
-                (thread // WARP_SIZE, phase.last_waits[thread]) for thread in phase.last_waits.keys() - set(late)
-            }
-            if in_time.issuperset((thread // WARP_SIZE, phase.last_waits[thread]) for thread in late):
-                chunk.remarks.assumptions[_LANES_LEAVE_TOGETHER] = None
-            else:
-                chunk.depends_on_schedule(
-                    "whether every wait sees the last phase of this mbarrier before this one ends"
-                )
-        signalled = completion(chunk.launch, np.array([state.agent]), chunk.time)
-        for scope in (Scope.BLOCK, Scope.CLUSTER):
-            sources = [state.completed.get(scope), signalled, *phase.arrived[scope]]
-            state.completed[scope] = VectorClock(sources, is_published=True)
-        state.number, state.pending, state.phase = state.number + 1, state.expected, _Phase()
-        state.earlier_witnesses = phase.first_waits
-
-    def _not_before(self, clock: VectorClock, steps: _Times) -> list[int]:
-        """The threads whose steps the clock does not list."""
-        if not steps:
-            return []
-        threads, times = np.array(list(steps.items())).T
-        keys = clock_keys(threads + self.ordering.first_number, self.ordering.block_stride)
-        return threads[~clock.covers(keys, times, weakly=True)].tolist()
+        state.phases.check_forerunners()
+        if not state.transactions:
+            state.phases.end()
+            state.pending, state.expected_bytes = state.expected, 0
 
     def may_pass(
         self, space: str, addresses: Indices, phases: Indices, threads: Indices, by_parity: bool
@@ -322,33 +262,23 @@ class Mbarriers:
         state, place = self.states[key], self.memory.describe("shared", key[1])
         lacks = [f"lacks {state.pending} of its {state.expected} arrivals"] if state.pending else []
         if state.transactions:
-            given = state.phase.expected_bytes - state.transactions
-            lacks.append(f"expects {state.phase.expected_bytes:,} bytes and gets {given:,}")
-        return f"this waits for phase {state.number} of the mbarrier at {place}, which {' and '.join(lacks)}"
+            given = state.expected_bytes - state.transactions
+            lacks.append(f"expects {state.expected_bytes:,} bytes and gets {given:,}")
+        return f"this waits for phase {state.phases.number} of the mbarrier at {place}, which {' and '.join(lacks)}"
 
     def test(self, space: str, addresses: Indices, phases: Indices, threads: Indices, wait: Wait) -> Word:
         """Whether each phase is over. Only the present one and the one before may be named, so parity decides."""
         by_parity, acquires, scope = wait
-        is_over, incoming, now = np.zeros(len(threads), bool), [], self.chunk.time
+        is_over, incoming = np.zeros(len(threads), bool), []
         for key, state, items in self._found(space, addresses, threads, is_local=True):
             if by_parity and (phases[items] > 1).any():
                 self.chunk.remarks.assumptions[_LOW_BIT_IS_PARITY] = None
-            if not by_parity and not np.isin(state.token - phases[items], (0, 1) if state.number else 0).all():
+            if not by_parity and not np.isin(state.token - phases[items], (0, 1) if state.phases.number else 0).all():
                 self._refuse(key, "is given a token that is not of its present or last phase", threads[items])
             is_over[items] = state.is_past(phases[items], by_parity)
-            if not len(witnesses := threads[items[is_over[items]]]):
-                continue
-            phase = state.phase
-            if state.number > 1 and not self._follow_one_of(phase.first_waits | state.earlier_witnesses, witnesses):
-                self.chunk.depends_on_schedule("which phase of this parity the wait sees")
-            phase.last_waits |= (times := dict.fromkeys(witnesses.tolist(), now))
-            phase.first_waits = times | phase.first_waits
-            if state.number and acquires:
-                incoming.append((witnesses, state.completed[scope]))
-            elif state.number:
-                incoming.append((witnesses, state.completed[Scope.BLOCK].weakened()))
-                for each in {Scope.BLOCK, scope}:
-                    self.ordering.observe(witnesses, state.completed[each], each)
+            witnesses = threads[items[is_over[items]]]
+            if len(witnesses) and (clock := state.phases.witness(witnesses, acquires, scope)):
+                incoming.append((witnesses, clock))
         self.ordering.join(incoming)
         return is_over
 
@@ -390,7 +320,7 @@ class Mbarriers:
         setups, times = np.tile(numbers, 2).reshape(2, -1), np.zeros(len(threads), np.int64)
         for key, items in groups:
             if state := self.states.get(key):
-                agents[threads[items]], (setups[0, items], times[items]) = state.agent, state.setup
+                agents[threads[items]], (setups[0, items], times[items]) = state.phases.agent, state.setup
         knows_setup = np.zeros(len(threads), bool)
         if self._has_setup_fences:
             knows_setup = (times > 0) & self.ordering.follows_each(threads, setups[0], times, are_writes=True)
@@ -400,8 +330,6 @@ class Mbarriers:
         found = [(key, self._state(key, threads[items]), items) for key, items in groups]
         if by_agent:
             self._record(space, addresses, threads, agents)
-            owners = self.memory.owners(space, addresses, threads)[1]
-            self.clusters.note_agents(agents[threads], threads, owners)
         elif knows_setup.any():
             own_numbers = np.arange(self.chunk.count) + self.ordering.first_number
             self._record(space, addresses[knows_setup], threads[knows_setup], own_numbers)

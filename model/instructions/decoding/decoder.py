@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from typing import NoReturn
 
 from ...architectures import Architecture
@@ -154,9 +155,13 @@ def _block_at_waits(steps: Sequence[Step[Machine]]) -> list[Step[Machine]]:
     for position in waits.blocking:
         steps[position].flow = Flow.PHASE
     for step in (timers := waits.pacing_timers()):
-        (register,) = step.writes
-        step.action = lambda m, threads, r=register: m.write(r, threads, m.domain.unwritten(r.type.bits, 1))
+        step.action = partial(_leave_unwritten, step.writes)
     return timers
+
+
+def _leave_unwritten(registers: Sequence[Register], machine: Machine, threads: Indices) -> None:
+    for register in registers:
+        machine.write(register, threads, machine.domain.unwritten(register.type.bits, 1))
 
 
 def decode_steps(kernel: Kernel, architecture: Architecture, has_runtime: bool) -> Program[Machine]:

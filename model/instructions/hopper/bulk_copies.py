@@ -98,6 +98,12 @@ def _signal(d: Decoder, operands: Sequence[Operand]) -> Callable[[Machine, Indic
     )
 
 
+def _check_sizes(machine: Machine, sizes: Indices, threads: Indices) -> None:
+    if (is_wrong := (sizes % PIECE_BYTES != 0) | (sizes > _MAX_BYTES)).any():
+        detail = f"a bulk copy needs a multiple of 16 bytes that fits shared memory, not {sizes[is_wrong][0]:,}"
+        raise machine.fault(FaultKind.UNDEFINED, detail, threads[is_wrong.argmax()])
+
+
 @instruction("cp.async.bulk", "cp.reduce.async.bulk")
 def bulk_copy(d: Decoder) -> Step:
     (target, source), reduction, bits = _route(d), None, 8
@@ -115,14 +121,11 @@ def bulk_copy(d: Decoder) -> Step:
     read_sizes, signal = column(d, size, U32, "the size of the copy"), _signal(d, rest) if rest else None
 
     def action(machine: Machine, threads: Indices) -> None:
-        sizes = read_sizes(machine, threads)
-        if (is_wrong := (sizes % PIECE_BYTES != 0) | (sizes > _MAX_BYTES)).any():
-            detail = f"a bulk copy needs a multiple of 16 bytes that fits shared memory, not {sizes[is_wrong][0]:,}"
-            raise machine.fault(FaultKind.UNDEFINED, detail, threads[is_wrong.argmax()])
+        _check_sizes(machine, sizes := read_sizes(machine, threads), threads)
         counts = sizes // PIECE_BYTES
         offsets = PIECE_BYTES * (np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts))
-        froms, tos = (read(machine, threads).repeat(counts) + offsets for read in (sources, targets))
-        pieces = Pieces(threads.repeat(counts), froms, tos, np.full(len(offsets), PIECE_BYTES), bits)
+        starts, ends = (read(machine, threads).repeat(counts) + offsets for read in (sources, targets))
+        pieces = Pieces(threads.repeat(counts), starts, ends, np.full(len(offsets), PIECE_BYTES), bits)
         if signal is None:
             machine.in_flight.bulk_copies.store(pieces, threads, reduction)
         else:
@@ -179,12 +182,18 @@ def tensor_copy(d: Decoder) -> Step:
     def action(machine: Machine, threads: Indices) -> None:
         copies, tensor_maps = machine.in_flight.bulk_copies, machine.in_flight.tensor_maps
         agents = copies.agents(signal(machine, np.zeros_like(threads), threads))
-        given = [read(machine, threads) for read in (maps, corners, tiles)]
-        for boxes in tensor_maps.boxes(given[0], given[1], given[2], agents, threads):
+        given = maps(machine, threads), corners(machine, threads), tiles(machine, threads)
+        for boxes in tensor_maps.boxes(*given, agents, threads):
             sizes = np.full(len(boxes.items), boxes.map.box_bytes)
             copies.load("global", _pieces(boxes, threads, True), signal(machine, sizes, threads[boxes.items]))
 
     return d.step(action)
+
+
+def _check_corners(machine: Machine, corners: Indices, threads: Indices) -> None:
+    if (is_before := (corners < 0).any(axis=1)).any():
+        detail = "a box that is stored may pass the end of its tensor, but not start before it"
+        raise machine.fault(FaultKind.UNDEFINED, detail, threads[is_before.argmax()])
 
 
 def _tensor_store(d: Decoder, name: str | None) -> Step:
@@ -193,11 +202,9 @@ def _tensor_store(d: Decoder, name: str | None) -> Step:
 
     def action(machine: Machine, threads: Indices) -> None:
         copies, tensor_maps = machine.in_flight.bulk_copies, machine.in_flight.tensor_maps
-        given = [read(machine, threads) for read in (maps, corners, tiles)]
-        if (is_before := (given[1] < 0).any(axis=1)).any():
-            detail = "a box that is stored may pass the end of its tensor, but not start before it"
-            raise machine.fault(FaultKind.UNDEFINED, detail, threads[is_before.argmax()])
-        for boxes in tensor_maps.boxes(given[0], given[1], given[2], copies.reads.agents, threads):
+        given = maps(machine, threads), corners(machine, threads), tiles(machine, threads)
+        _check_corners(machine, given[1], threads)
+        for boxes in tensor_maps.boxes(*given, copies.reads.agents, threads):
             own = threads[boxes.items]
             reduction = _map_reduction(machine, name, boxes.map, own[0]) if name else None
             copies.store(_pieces(boxes, threads, False), own, reduction)

@@ -50,6 +50,16 @@ class FloatMultiply:
         return w.float_matmul(self.product, w.xor(a, 1 << (w.width(a) - 1)) if self.negates else a, b, c)
 
 
+def _check_choices(machine: Machine, choices: Indices, holders: Indices, is_ordered: bool, is_tf32: bool) -> None:
+    first, second = choices & 3, choices >> 2
+    is_invalid = first >= second if is_ordered else first == second
+    if is_tf32:
+        is_invalid = ~np.isin(choices, _TF32_CHOICES)
+    if is_invalid.any():
+        detail = f"the metadata holds {choices[is_invalid][0]:#06b}, which names no two places that A may keep"
+        raise machine.fault(FaultKind.UNDEFINED, detail, holders[is_invalid.any(axis=1).argmax()])
+
+
 def kept_columns(
     d: Decoder, metadata: Operand, selector: Operand, layout: Layout, element_type: str, is_ordered: bool
 ) -> Callable[[Machine, Indices], Indices]:
@@ -64,13 +74,7 @@ def kept_columns(
         holders = threads.reshape(-1, layout.lanes)[:, lanes].ravel()
         words = np.broadcast_to(machine.known(read(machine, holders), holders, "the metadata"), holders.shape)
         choices = unpack(PLAIN, np.ascontiguousarray(words)[:, None], layout).astype(np.int64)
-        first, second = choices & 3, choices >> 2
-        is_invalid = first >= second if is_ordered else first == second
-        if bits > unit:
-            is_invalid = ~np.isin(choices, _TF32_CHOICES)
-        if is_invalid.any():
-            detail = f"the metadata holds {choices[is_invalid][0]:#06b}, which names no two places that A may keep"
-            raise machine.fault(FaultKind.UNDEFINED, detail, holders[is_invalid.any(axis=1).argmax()])
+        _check_choices(machine, choices, holders, is_ordered, bits > unit)
         choices = choices.reshape(-1, len(order))[:, order].reshape(-1, *layout.shape, 1)
         units = 4 * np.arange(layout.shape[1])[:, None] + np.concatenate([choices & 3, choices >> 2], axis=-1)
         elements = units[..., 0] // 2 if bits > unit else units[..., None] * (unit // bits) + np.arange(unit // bits)

@@ -7,7 +7,6 @@ import numpy as np
 from ...architectures import WARP_SIZE
 from ...arrays import Indices
 from ...execution.code.program import Flow, Step
-from ...execution.in_flight.tensor_maps import RELEASED
 from ...execution.machine import Machine
 from ...layouts.tensor_maps import FIELDS, MAP_BYTES, MAX_RANK
 from ..decoding.decoder import Decoder, instruction
@@ -42,7 +41,7 @@ def publish(d: Decoder) -> Step:
     d.require(90)
     for modifier in ("global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"):
         d.choice([modifier])
-    strong_semantics(d, "release")
+    scope = strong_semantics(d, "release").scope
     target, source, size = d.operands(3)
     if d.immediate(size) != MAP_BYTES:
         d.malformed(f"copies {MAP_BYTES} bytes")
@@ -60,6 +59,6 @@ def publish(d: Decoder) -> Step:
         meet(machine, threads)
         machine.in_flight.tensor_maps.publish(ends[0][::WARP_SIZE], ends[1][::WARP_SIZE], threads[::WARP_SIZE])
         meet(machine, threads)
-        machine.in_flight.proxies.fence(RELEASED, threads)
+        machine.in_flight.tensor_maps.release(scope, threads)
 
     return d.step(action, Flow.WHOLE_WARP)

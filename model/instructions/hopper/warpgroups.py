@@ -149,7 +149,8 @@ def product(d: Decoder) -> Step:
         if machine.watcher is not None:
             machine.watcher.multiplied(machine, threads, a, b, c)
         if columns is not None:
-            words = sums.changed(lambda c: sparse_multiply(w, multiply, a, b, c, columns(machine, threads)))
+            kept = columns(machine, threads)
+            words = sums.changed(lambda c: sparse_multiply(w, multiply, a, b, c, kept))
         elif w is not PLAIN or (words := machine.add_products(multiply, a, b, sums)) is None:
             words = sums.changed(lambda c: multiply(w, a, b, c))
         registers = machine.domain.settle(words if words.ndim == 2 else w.join(words))

@@ -16,6 +16,7 @@ from warpproof.model.execution.races.ordering import Ordering
 from warpproof.model.execution.synchronisation.async_copies import AsyncCopies
 from warpproof.model.execution.synchronisation.barriers import Barriers
 from warpproof.model.execution.synchronisation.mbarriers import Mbarriers
+from warpproof.model.execution.synchronisation.phases import Phases
 from warpproof.model.execution.synchronisation.uniformity import Uniformity
 from warpproof.model.instructions import transfer
 
@@ -43,7 +44,7 @@ class Rule(NamedTuple):
     grid: int = 1
     arch: str | None = None
     is_provable: bool = True
-    """Of the right twin. Signals through memory never are."""
+    """Of the right twin. Signals through memory never are, nor polls whose failures leave a trace."""
 
     def case(self, cuda_case, is_right):
         wrong, right = self.fillings
@@ -221,15 +222,13 @@ RULES = {
         ("1", "0"), "not of its present or last phase", NO_MBARRIER_FAULTS),
     "bits of a token": Rule(
         UNWRITTEN, SET_UP + "x += int(arrive(bars)) & $;", ("1", "0"), "nothing wrote", off(Machine, "require")),
-    "parity": Rule(
-        UNDEFINED, SET_UP + "arrive(bars); wait(bars, t[0] + $);", ("2", "0"), "parity 2", NO_MBARRIER_FAULTS),
     "arrival in either phase": Rule(
         NOT_PROMISED, f"if (i == 0) init(bars, 1); {SYNC} if (i == 0) {{ arrive(bars); wait(bars, 0); }} $ "
         'if (warp) RUN("bar.sync 1, 32;"); if (i == 32) { while (LOAD("volatile", t) == 7) {} arrive(bars); }',
-        ("", SYNC), "the phase that", (Mbarriers, "_follow_one_of", lambda *_: True)),
+        ("", SYNC), "the phase that", (Phases, "_follow_one_of", lambda *_: True)),
     "wait that is not repeated": Rule(
         NOT_PROMISED, SET_UP + "arrive(bars); $ (!is_over(bars, 0)) t[i] = 1;", ("if", "while"),
-        "may depend on the order", off(Machine, "depends_on_schedule")),
+        "may depend on the order", off(Machine, "depends_on_schedule"), is_provable=False),
     "lanes at two aligned barriers": Rule(
         UNDEFINED, 'if (lane < 16) RUN("barrier.sync$ 0; // one"); else RUN("barrier.sync$ 0; // another");',
         (".aligned", ""), "same aligned barrier", off(Barriers, "_check_lanes")),

@@ -43,10 +43,11 @@ def reversal(cuda_case, body, count=64):
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_barrier_orders_the_block(cuda_case, name, arch):
-    outputs = run(reversal(cuda_case, RIGHT[name]), {"a": A}, arch=arch)
+def test_a_barrier_orders_the_block_and_is_proved(cuda_case, name, arch):
+    outputs = run(case := reversal(cuda_case, RIGHT[name]), {"a": A}, arch=arch)
     assert outputs["d"].tolist() == A[::-1].tolist()
-    assert all("%globaltimer" in caveat for caveat in outputs.caveats)
+    assert not outputs.caveats
+    assert (result := prove(case, arch=arch)).verdict is Verdict.PROVED, result.message
 
 
 @pytest.mark.gpu
@@ -70,7 +71,3 @@ def test_the_gpu_agrees(cuda_case, gpu, name):
 def test_a_misused_barrier_faults(cuda_case, body, count, message, arch):
     with pytest.raises(Fault, match=message):
         run(reversal(cuda_case, body, count), {"a": A}, arch=arch)
-
-
-def test_a_proof_does_not_rest_on_one_order_of_arrivals(cuda_case):
-    assert prove(reversal(cuda_case, RIGHT["polled"])).verdict is Verdict.UNDECIDED

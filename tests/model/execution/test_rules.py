@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.model.execution.hopper import rules as hopper
 from tests.model.execution.rules import RULES
 from tests.paths import DOCS, ROOT
 from warpproof.backends import Output, random_inputs, run
@@ -55,8 +56,9 @@ def test_the_manual_lists_every_rule_and_names_only_tests_that_exist():
     rows = re.findall(r"(?m)^\|.*\| ([^|]+) \|$", (DOCS / "rules.md").read_text())
     named = {name for row in rows for name in re.findall("`([^`]+)`", row)}
     others = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
-    assert named >= RULES.keys()
-    assert [name for name in named - RULES.keys() if f'"{name}"' not in others and f"def {name}(" not in others] == []
+    pairs = RULES.keys() | hopper.RULES.keys()
+    assert pairs - named == set()
+    assert [name for name in named - pairs if f'"{name}"' not in others and f"def {name}(" not in others] == []
 
 
 def test_a_parameter_keeps_its_promise(cuda_case):

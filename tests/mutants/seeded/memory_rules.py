@@ -192,7 +192,7 @@ def life_of_an_mbarrier(rng, variant):
     return _life(rng, _LIVES[variant])
 
 
-@FAMILIES.add("use-of-an-mbarrier", 21, _USES, provable=False)
+@FAMILIES.add("use-of-an-mbarrier", 21, _USES)
 def use_of_an_mbarrier(rng, variant):
     return _life(rng, _USES[variant])
 

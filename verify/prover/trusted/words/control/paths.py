@@ -249,13 +249,18 @@ class _Paths:
                     step.action(machine, path.threads)
                 return
             except Fault as fault:
-                assert fault.site is not None
-                _, block, warp, lane = fault.site.launch, fault.site.block, fault.site.warp, fault.site.lane
-                thread = block * machine.launch.block_stride + warp * WARP_SIZE + lane - machine.first_thread
-                if not path.guards[thread]:
+                if (thread := self._blamed(path, fault)) is None:
                     raise
                 path.registers = before
                 self._drop(path, thread, fault)
+
+    def _blamed(self, path: _Path, fault: Fault) -> int | None:
+        """Its thread, if that is on the path."""
+        assert fault.site is not None
+        machine, site = self.machine, fault.site
+        blocks, warps, lanes = machine.launch.locate(machine.first_thread + path.threads)
+        found = path.threads[(blocks == site.block) & (warps == site.warp) & (lanes == site.lane)]
+        return found.item(0) if len(found) else None
 
     def _drop(self, path: _Path, thread: int, fault: Fault) -> None:
         self.words.rule_out(path.guards.item(thread), lambda: fault)
