@@ -3,6 +3,6 @@
 from collections.abc import Callable
 
 from ...backends.cases.case import Case
-from . import keccak, mlkem
+from . import keccak, mldsa, mlkem
 
-STANDARD_CASES: dict[str, Callable[[], Case]] = keccak.CASES | mlkem.CASES
+STANDARD_CASES: dict[str, Callable[[], Case]] = keccak.CASES | mlkem.CASES | mldsa.CASES

@@ -7,13 +7,16 @@ from functools import partial
 from ...backends.cases.case import Case, Reference
 from ...backends.cases.declarations import Declaration, Input, Scalar, Scratch
 from ..whole import WHOLE_FOLDER, OperationStage, by_thread
-from .pairs import FOLDER, FORMS, PLAIN_THREADS, SHAKE128_RATE, N, pair, part, same, string
+from .pairs import FIRST_BLOCK, FOLDER, FORMS, PLAIN_THREADS, N, Window, pair, part, same, string
 
 Q = 3329
 _K, _ETA1, _DU, _DV = 3, 2, 10, 4
 _DEFINES = {"K": _K, "ETA1": _ETA1, "DU": _DU, "DV": _DV, "ROUND_3": 0, "PHASES": 0, "RESIDENT": 4}
 _WIDTHS = (1, 4, 5, 10, 11)
 """Of compressed coefficients, in any parameter set."""
+_NO_RESIDUE = 0xFFFF
+_LAST_CANDIDATES = Window(3 * (N - 4) // 2, 12)
+"""The eight that follow coefficient 252."""
 
 _SEED_BYTES, _SEEDS = 32, 5
 _SECRET_BYTES, _EK_BYTES, _C_BYTES = 384 * _K, 384 * _K + _SEED_BYTES, 32 * (_DU * _K + _DV)
@@ -63,11 +66,10 @@ def _prf(form: str) -> Case:
     return pair("mlkem.cu", f"prf<{keccak}>", arguments, _DEFINES | {"ETA1": 3}, threads, 1)
 
 
-def _sample_ntt(form: str, free_block: int) -> Case:
+def _sample_ntt(form: str, window: Window) -> Case:
     keccak, threads = FORMS[form]
-    arguments = [string("block", SHAKE128_RATE), same("a_hat", "uint16", N)]
-    defines = _DEFINES | {"FREE_BLOCK": free_block}
-    return pair("mlkem.cu", f"sample_ntt<{keccak}>", arguments, defines, threads, 1)
+    arguments = [window.given, same("a_hat", "uint16", N, data=_NO_RESIDUE)]
+    return pair("mlkem.cu", f"sample_ntt<{keccak}>", arguments, _DEFINES | window.defines, threads, 1)
 
 
 def _stage(operation: str, stage: str, plain: str, buffers: list[Declaration], plain_args: str) -> Case:
@@ -117,7 +119,8 @@ def _decaps() -> Case:
 
 CASES = {
     **{f"mlkem-prf-{form}": partial(_prf, form) for form in FORMS},
-    **{f"mlkem-sample-{form}": partial(_sample_ntt, form, 2) for form in FORMS},
+    **{f"mlkem-sample-{form}": partial(_sample_ntt, form, _LAST_CANDIDATES) for form in FORMS},
+    "mlkem-sample-block": partial(_sample_ntt, "warp", FIRST_BLOCK),
     **{f"mlkem-binomial-{eta}": partial(_binomial, eta) for eta in (2, 3)},
     **{f"mlkem-compress-{d}": partial(_compress, d) for d in _WIDTHS},
     **{f"mlkem-decompress-{d}": partial(_decompress, d) for d in _WIDTHS},

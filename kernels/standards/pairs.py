@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...backends.cases.case import Case, Reference
 from ...backends.cases.declarations import Declaration, Input, Output
@@ -32,6 +32,26 @@ def part(name: str, size: int, start: int, length: int) -> Output:
     """Bytes of which some are to be the plain kernel's."""
     where = f"[{start}:{start + length}]"
     return Output(name, "uint8", (size,), expect=f"reference({name}){where}", slice=where)
+
+
+class Window(NamedTuple):
+    """The bytes of a sampler's stream that are an input. `stream.cuh` gives the others."""
+
+    start: int
+    length: int
+    ends_stream: bool = False
+
+    @property
+    def given(self) -> Input:
+        return string("given", self.length)
+
+    @property
+    def defines(self) -> dict[str, int]:
+        end = {"STREAM_BYTES": self.start + self.length} if self.ends_stream else {}
+        return {"FREE_FROM": self.start, "FREE_BYTES": self.length} | end
+
+
+FIRST_BLOCK = Window(0, SHAKE128_RATE, ends_stream=True)
 
 
 def pair(

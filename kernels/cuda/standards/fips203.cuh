@@ -8,7 +8,22 @@ using namespace plain;
 
 constexpr int q = 3329;
 
-__device__ constexpr Zetas<q, 17, 7> ZETAS;
+using Polynomial = int[256];
+
+// 17^BitRev7(i) modulo q.
+struct Zetas {
+  int of[128];
+
+  __device__ constexpr Zetas() : of{} {
+    for (int exponent = 0, power = 1; exponent < 128; exponent++, power = power * 17 % q) {
+      int reversed = 0;
+      for (int j = 0; j < 7; j++) reversed = 2 * reversed + (exponent >> j & 1);
+      of[reversed] = power;
+    }
+  }
+};
+
+__device__ constexpr Zetas ZETAS;
 
 // Of a number that is not negative.
 __device__ inline int mod_q(unsigned x) { return remainder(x, q); }

@@ -56,11 +56,9 @@ __global__ void plain_check_key(const Byte* ek, Byte* is_valid) {
 }
 
 template <typename Keccak>
-__global__ void sample_ntt(const Word* block, unsigned short* a_hat) {
-  sample(GivenSponge<Keccak, 21>(block), Below<12, 12, mlkem::Q>(), a_hat);
-}
+__global__ void sample_ntt(const Byte* given, unsigned short* a_hat) { sample(GivenSponge<Keccak, 21>(given), mlkem::Residues(), a_hat); }
 
-__global__ void plain_sample_ntt(const Byte* block, unsigned short* a_hat) { fips203::sample_ntt(Stream<21>{block}, a_hat); }
+__global__ void plain_sample_ntt(const Byte* given, unsigned short* a_hat) { fips203::sample_ntt(Stream{given}, a_hat); }
 
 template <typename Keccak>
 __global__ void prf(const Word* seed, const Byte* nonce, Word* bits) { mlkem::prf<Keccak>(seed, *nonce, ETA1, bits); }

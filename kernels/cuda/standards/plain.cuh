@@ -4,7 +4,6 @@
 namespace plain {
 
 using Byte = unsigned char;
-using Polynomial = int[256];
 
 // A loop whose steps do not depend on each other. The threads share them out, which only makes its emulation quicker.
 template <typename Step>
@@ -17,11 +16,6 @@ __device__ inline void for_each(int count, Step step) {
 // The instruction itself. For the operator, the compiler would put in products and shifts of the kind that is on trial.
 __device__ inline unsigned remainder(unsigned x, unsigned divisor) {
   asm("rem.u32 %0, %0, %1;" : "+r"(x) : "r"(divisor));
-  return x;
-}
-
-__device__ inline unsigned long long remainder(unsigned long long x, unsigned divisor) {
-  asm("rem.u64 %0, %0, %1;" : "+l"(x) : "l"(0ull + divisor));
   return x;
 }
 
@@ -43,20 +37,5 @@ __device__ inline int field(int d, const Byte* B, int i) {
   for (int j = 0; j < d; j++) sum += bit(B, i * d + j) << j;
   return sum;
 }
-
-// zeta^BitRev(i) modulo q, for each i of so many bits.
-template <int Q, int ZETA, int BITS>
-struct Zetas {
-  int of[1 << BITS];
-
-  __device__ constexpr Zetas() : of{} {
-    long long power = 1;
-    for (int exponent = 0; exponent < 1 << BITS; exponent++, power = power * ZETA % Q) {
-      int reversed = 0;
-      for (int j = 0; j < BITS; j++) reversed = 2 * reversed + (exponent >> j & 1);
-      of[reversed] = power;
-    }
-  }
-};
 
 }  // namespace plain

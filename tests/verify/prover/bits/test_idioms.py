@@ -51,6 +51,7 @@ def test_rounds_of_keccak_are_proved_however_the_state_is_cut(kernel, threads):
     assert result.verdict is Verdict.PROVED, result.message
 
 
+@pytest.mark.long
 def test_cvc5_rechecks_the_rules_and_rejects_a_changed_one(tmp_path):
     result = prove(keccak("pairs<false>", 1, rounds=1), smt=tmp_path)
     assert result.verdict is Verdict.PROVED and result.obligations["bits"]
