@@ -61,9 +61,11 @@ COMPARISONS = (
     MethodComparison("espada-toeplitz", "espada-schoolbook", operations=13 * 12),
     MethodComparison("teslac-16-rows", "lac512-schoolbook", 4.33e6, "V100", operations=16),
     MethodComparison("lac512-toeplitz", "lac512-schoolbook"),
+    MethodComparison("lac512-mma-sync", "lac512-schoolbook"),
     MethodComparison("lac512-wgmma", "lac512-schoolbook"),
     MethodComparison("lac1024-teslac", "lac1024-schoolbook", operations=2),
     MethodComparison("lac1024-toeplitz", "lac1024-schoolbook"),
+    MethodComparison("lac1024-mma-sync", "lac1024-schoolbook"),
     MethodComparison("lac1024-wgmma", "lac1024-schoolbook"),
 )
 

@@ -125,6 +125,7 @@ METHODS = {
 """By ring, and then by method. The first is the default."""
 RECIPES = {f"{ring}-{name}": recipe for ring, methods in METHODS.items() for name, recipe in methods.items()}
 RECIPES |= {f"{name}-wgmma": _wgmma(ring) for name, ring in _LAC.items()}
+RECIPES |= {f"{name}-mma-sync": _with_define(_wgmma(ring), "MMA_SYNC") for name, ring in _LAC.items()}
 RECIPES["teslac-16-rows"] = _teslac(_LAC["lac512"], _TESLAC_ROWS)
 RECIPES["teslac-split"] = _teslac(QuotientRing(512, 12289), _LAC_ROWS, is_split=True)
 _NARROW_SUMS = {

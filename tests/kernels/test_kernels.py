@@ -77,7 +77,7 @@ def test_a_case_for_hopper_is_skipped_elsewhere(arch):
 
 
 def test_the_wgmma_kernel_needs_its_proxy_fence(tmp_path):
-    case = edited("lac512-wgmma", tmp_path, "wgmma.cu", "publish_stores();", "")
+    case = edited("lac512-wgmma", tmp_path, "wgmma.cu", "if (ON_WGMMA) publish_stores();", "")
     with pytest.raises(Fault, match=r"fence\.proxy"):
         run(case, random_inputs(case))
 

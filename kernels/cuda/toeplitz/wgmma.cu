@@ -9,6 +9,8 @@
 //
 // Lane 16 h + 4 g + q of warp w has j = w + 4 g, with quarters 2 h and 2 h + 1 in its two rows. So a warp reads whole words
 // from one shifted copy of r, and the quarters are added within a thread and by one shuffle.
+//
+// With MMA_SYNC defined, each warp computes its 16 rows by mma.sync, and nothing else changes. That shows what wgmma gains.
 #include "convolution.cuh"
 #include "fragment.cuh"
 #include "warpgroup.cuh"
@@ -40,7 +42,7 @@ __device__ inline unsigned extended_word(unsigned word, unsigned at, int zero) {
   return at < WORDS ? word : pack_bytes(zero - word, zero - (word >> 8), zero - (word >> 16), zero - (word >> 24));
 }
 
-// A thread's share of an instance. It is loaded during the products of the one before.
+// A thread's share of an instance. All of it is loaded before any is staged, so that the loads overlap.
 struct Factors {
   unsigned a[A_WORDS / WARPGROUP + 1], s[R_WORDS / WARPGROUP + 1][2];
 
@@ -63,6 +65,36 @@ struct Factors {
   }
 };
 
+#ifndef MMA_SYNC
+constexpr bool ON_WGMMA = true;
+
+__device__ inline void add_products(int (&sums)[SUMS], unsigned (&left)[STEPS][4], const unsigned* a) {
+#pragma unroll
+  for (auto& registers : left) pin(registers);
+  pin(sums);
+  begin_products();
+#pragma unroll
+  for (int step = 0; step < STEPS; step++) start_product(sums, left[step], descriptor(a, 16, 128) + 2 * step);
+  finish_products();
+  pin(sums);
+}
+#else
+constexpr bool ON_WGMMA = false;
+
+__device__ inline void add_products(int (&sums)[SUMS], unsigned (&left)[STEPS][4], const unsigned* a) {
+#pragma unroll
+  for (int step = 0; step < STEPS; step++)
+#pragma unroll
+    for (int tile = 0; tile < SUMS / 4; tile++) {
+      int* d = sums + 4 * tile;
+      const unsigned* b = a + lane_id() + 32 * tile + 8 * step;
+      asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.u8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+          : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
+          : "r"(left[step][0]), "r"(left[step][1]), "r"(left[step][2]), "r"(left[step][3]), "r"(b[0]), "r"(b[4]));
+    }
+}
+#endif
+
 // From the staged factors to staged.c.
 __device__ inline void multiply(Staging& staged) {
   int w = threadIdx.x / 32, h = lane_id() / 16, g = lane_id() / 4 % 4, q = lane_id() % 4;
@@ -70,17 +102,10 @@ __device__ inline void multiply(Staging& staged) {
   unsigned left[STEPS][4];
   int sums[SUMS] = {};
 #pragma unroll
-  for (int step = 0; step < STEPS; step++) {
+  for (int step = 0; step < STEPS; step++)
 #pragma unroll
     for (int i = 0; i < 4; i++) left[step][i] = window[-8 * step - 4 * (i / 2) - QUARTER * (i % 2)];
-    pin(left[step]);
-  }
-  pin(sums);
-  begin_products();
-#pragma unroll
-  for (int step = 0; step < STEPS; step++) start_product(sums, left[step], descriptor(staged.a, 16, 128) + 2 * step);
-  finish_products();
-  pin(sums);
+  add_products(sums, left, staged.a);
 
   // Sums 4 tile and the next are columns 8 tile + 2 q and the next in the first row. The two after them are in the second.
   auto both_rows = [&](int slot) {
@@ -101,12 +126,11 @@ extern "C" __global__ void __launch_bounds__(WARPGROUP)
     toeplitz_wgmma(const unsigned (*a)[WORDS], const unsigned (*s)[WORDS], unsigned (*c)[WORDS], unsigned count) {
   __shared__ Staging staged;
   Factors factors = {};
-  if (blockIdx.x < count) factors.load(a[blockIdx.x], s[blockIdx.x]);
   for (unsigned i = blockIdx.x; i < count; i += gridDim.x) {
+    factors.load(a[i], s[i]);
     factors.stage(staged);
-    publish_stores();
+    if (ON_WGMMA) publish_stores();
     __syncthreads();
-    if (unsigned next = i + gridDim.x; next < count) factors.load(a[next], s[next]);
     multiply(staged);
     __syncthreads();
     share<WORDS>([&](int, unsigned at) { c[i][at] = staged.c[at < WORDS / 2 ? at : at + C_GAP]; });
