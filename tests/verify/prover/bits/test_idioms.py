@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 PAIRS = (
     "sha256 chacha crc transpose reversal population carry_save gf256 e2m1 binomial3 bytewise masked_choice carryless"
 )
-LONG = {"transpose", "gf256", "e2m1", "bytewise"}
+LONG = {"transpose"}
 
 
 def idiom(pair, bug=0):
@@ -42,9 +42,14 @@ def test_an_idiom_that_is_seldom_wrong_is_not_proved(pair):
     assert prove(idiom(pair, bug=1)).verdict in (Verdict.REFUTED, Verdict.UNDECIDED)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
-    ("kernel", "threads"), [("pairs<false>", 1), ("pairs<true>", 1), ("across_a_warp", 32), ("bit_by_bit", 64)]
+    ("kernel", "threads"),
+    [
+        pytest.param("pairs<false>", 1, marks=pytest.mark.long),
+        pytest.param("across_a_warp", 32, marks=pytest.mark.long),
+        pytest.param("pairs<true>", 1, marks=pytest.mark.slow),
+        pytest.param("bit_by_bit", 64, marks=pytest.mark.slow),
+    ],
 )
 def test_rounds_of_keccak_are_proved_however_the_state_is_cut(kernel, threads):
     result = prove(keccak(kernel, threads, rounds=2))

@@ -114,7 +114,7 @@ def _atoms(some: _Some, opened: set[Term], shapes: Shapes) -> Iterator[Term]:
     compares = (word.op, wanted) in (("xor", True), ("equal", False))
     if compares and word.args[0].bits > 1 and (wanted or all(shapes[arg].possible > _SHORT for arg in word.args)):
         opened.add(word)
-        yield from _differences(*word.args, mask if wanted else ones(word.args[0].bits))
+        yield from _differences(word.args[0], word.args[1], mask if wanted else ones(word.args[0].bits))
     elif word.bits == 1:
         yield word if wanted else _negated(word)
     else:
