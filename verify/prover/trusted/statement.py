@@ -11,6 +11,9 @@ from ....backends.cases.parts.plan import LaunchPlan
 from ....backends.compilers.amx import AmxKernel, BuiltKernel
 from ....model.execution.memory.addresses import BUFFER_ALIGNMENT
 
+_MOST_NAMED = 24
+"""Of the fixed values. A library's struct of parameters may have hundreds."""
+
 
 def _claims(claim: CaseClaim) -> Iterator[str]:
     for output in claim.outputs:
@@ -38,6 +41,8 @@ def statement(plan: LaunchPlan, claim: CaseClaim, assumptions: Iterable[str]) ->
     if premises := [f"{claim.name_of(assumption.name)} {assumption}" for assumption in claim.assumptions]:
         text += f", for all {', '.join(premises)}"
     if fixed := list(_fixed_values(plan, claim)):
+        if len(fixed) > _MOST_NAMED:
+            fixed[_MOST_NAMED - 1 :] = [f"and {len(fixed) - _MOST_NAMED + 1} more as given"]
         text += f", with {', '.join(fixed)}"
     if assumptions := list(assumptions):
         text += f". It assumes that {'; that '.join(assumptions)}"

@@ -44,6 +44,8 @@ _BINARY: dict[str, Callable[[Word, Word], Word]] = {
 _RESIZES = ("extract", "zext", "sext")
 _ADDRESS_BITS = 32
 """A linear shift of this precision still serves as a shared address, which a table does not."""
+_SPARE_BITS = np.uint64(0b11 << 14)
+"""Of a descriptor, just above its start. They belong to no field, and Triton leaves a bit of the address there."""
 
 
 class _Table(NamedTuple):
@@ -168,7 +170,7 @@ class DescribedWords(PlacedWords):
             return False
         values, unknown = parts(table.words)
         expected = np.uint64(value) + PLAIN.shr(_moves(placement), PIECE_BYTES.bit_length() - 1, signed=True)
-        return not unknown.any() and bool((values == expected).all())
+        return not ((unknown | (values ^ expected)) & ~_SPARE_BITS).any()
 
     def as_descriptor(self, a: Word, launch: int) -> Word:
         if (a := self.settle(a)).dtype == object:
