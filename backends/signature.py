@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..model.layouts.tensor_maps import MAP_ALIGNMENT, MAP_BYTES
 from ..model.ptx import Kernel
 from ..model.ptx.names import readable_name
 from .cases.case import Case
@@ -32,6 +33,11 @@ class Parameter:
     size: int
     alignment: int
     """These two are of the parameter itself."""
+
+    @property
+    def is_tensor_map(self) -> bool:
+        """Judged by its size and alignment, which PTX also has."""
+        return self.size == MAP_BYTES and self.alignment >= MAP_ALIGNMENT
 
 
 def parameter_names(text: str, function: str, count: int) -> list[str]:

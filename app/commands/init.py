@@ -21,6 +21,7 @@ from .options import PATH, reported
 @click.option("--function", metavar="NAME", help="Which function of a C file. [default: the only one]")
 @click.option("-I", "include", type=PATH, multiple=True, metavar="DIR", help="A folder of headers. Repeatable.")
 @click.option("-D", "defines", multiple=True, metavar="NAME=VALUE", help="A macro. Repeatable.")
+@click.option("--arch", metavar="SM", help="What to compile for, such as sm_90a for wgmma. [default: sm_90]")
 @click.option("--out", type=PATH, metavar="F.toml", help="[default: case.toml beside FILE]")
 @reported
 def init(
@@ -29,6 +30,7 @@ def init(
     function: str | None,
     include: tuple[Path, ...],
     defines: tuple[str, ...],
+    arch: str | None,
     out: Path | None,
 ) -> Exit:
     if source.suffix.lower() == ".amx" or source.is_dir():
@@ -39,7 +41,7 @@ def init(
         raise InputError(f"{file} exists already: name another file with --out")
     definitions = (text.partition("=") for text in defines)
     macros = {name: value if equals else "1" for name, equals, value in definitions}
-    case = Case(source, [], kernel, include=include, defines=macros, function=function)
+    case = Case(source, [], kernel, include=include, defines=macros, arch=arch, function=function)
     write_text(file, starting_case(case, file.parent))
     say(f"Wrote {file}. Correct its guesses, then: {shlex.join(['warpproof', 'run', str(file)])}")
     return Exit.OK

@@ -24,6 +24,7 @@ _C_TYPES = {
     "float8_e5m2": ("__nv_fp8_e5m2",),
 }
 """As a demangler writes them."""
+_TENSOR_MAP = "CUtensorMap_st"
 _SIGNATURE = re.compile(r"(.*?)\s*\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)\s*", re.DOTALL)
 
 
@@ -61,6 +62,10 @@ def parameters_for(call: Call) -> list[str]:
     with_const, plain = [], []
     for passed in call.passed:
         argument = passed.members[0].argument
+        if passed.members[0].tensor_map:
+            with_const.append(_TENSOR_MAP)
+            plain.append(_TENSOR_MAP)
+            continue
         is_pointer = isinstance(argument, PlannedBuffer)
         plain.append(_C_TYPES[argument.dtype.name][0] + ("*" if is_pointer else ""))
         with_const.append(plain[-1].replace("*", " const*") if not _is_stored_to(passed) else plain[-1])
@@ -81,6 +86,8 @@ def _fit(passed: Passed, type_: str) -> int | None:
     is_known = any(element in names for names in _C_TYPES.values())
     if passed.is_struct:
         return None if is_known or "*" in type_ else 0
+    if passed.members[0].tensor_map:
+        return None if is_known or "*" in type_ else int(element == _TENSOR_MAP)
     if isinstance(argument, PlannedBuffer) != ("*" in type_) or (_is_stored_to(passed) and "const*" in type_):
         return None
     if element in _C_TYPES[argument.dtype.name]:

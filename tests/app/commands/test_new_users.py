@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from tests.backends.devices.test_gpu_hopper import BOXES
 from tests.paths import EXAMPLES
 from warpproof.app.cli import cli
 from warpproof.backends import compile_case, load_case
@@ -83,6 +84,21 @@ def test_a_plain_kernel_runs_as_guessed(tmp_path, form):
     assert invoke("init", tmp_path / f"f.{form}").exit_code == 0
     assert [arg.dtype.name for arg in load_case(tmp_path).arguments][2:] == ["int32", "float32"]
     assert invoke("run", tmp_path).exit_code == 0
+
+
+def test_a_tensor_map_gets_a_buffer_that_is_read_or_written(tmp_path):
+    kernel, file = "exchange(CUtensorMap_st, CUtensorMap_st)", tmp_path / "case.toml"
+    assert invoke("init", BOXES, "--kernel", kernel, "--arch", "sm_90a", "--out", file).exit_code == 0
+    case = tomllib.loads(file.read_text())
+    assert (case["arch"], case["args"]) == ("sm_90a", ["from", "to"])
+    assert [(arg["name"], arg.get("tensor_map"), "output" in arg) for arg in case["arg"]] == [
+        ("from", "from_tensor", False),
+        ("from_tensor", None, False),
+        ("to", "to_tensor", False),
+        ("to_tensor", None, True),
+    ]
+    file.write_text(file.read_text().replace('# expect = "..."', 'expect = "from_tensor"'))
+    assert "The claim holds" in invoke("run", file).output
 
 
 def test_a_kernel_with_no_parameters_and_a_quoted_macro(tmp_path):

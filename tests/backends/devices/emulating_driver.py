@@ -18,6 +18,8 @@ from warpproof.backends.devices.gpu.driver import Driver
 from warpproof.model import Fault
 from warpproof.model.execution.launch import Allocation, BoundLaunch, ByValue, Pointer
 from warpproof.model.executor import execute
+from warpproof.model.layouts.shared_tiles import SWIZZLES
+from warpproof.model.layouts.tensor_maps import DRIVER_ELEMENTS, MAP_BYTES, MapError, TensorMap, maps_in
 
 POISON = 0xA5
 DEVICE, PINNED = "device", "pinned"
@@ -40,6 +42,7 @@ class EmulatingDriver(MockDriver):
         self.calls, self.blocks, self.queues = Counter(), {}, defaultdict(deque)
         self.copied_bytes, self.room, self.fault = 0, None, None
         self._lock, self._thread, self._programs = threading.RLock(), threading.local(), {}
+        self._maps = {}
         super().__init__(monkeypatch)
         # The emulator runs PTX, so nothing is assembled.
         monkeypatch.setattr(Gpu, "_cubin", lambda _, kernel: self._registered(kernel))
@@ -166,28 +169,60 @@ class EmulatingDriver(MockDriver):
         return self.queue(_NULL_STREAM, partial(self.memory(address, size).fill, value))
 
     @_in_context
+    def cuTensorMapEncodeTiled(self, element, rank, address, shape, strides, box, steps, interleave, swizzle, _, fill):
+        """Only a map that was encoded here is one in a launch, since a GPU's have other bytes than the emulator's."""
+        shape, strides, box, steps = (tuple(map(int, each)) for each in (shape, strides[: rank - 1], box, steps))
+        assert rank == len(shape) and not interleave
+        try:
+            tensor = TensorMap(DRIVER_ELEMENTS[element], shape, strides, box, steps, SWIZZLES[swizzle], bool(fill))
+        except MapError:
+            return driver.CUresult.CUDA_ERROR_INVALID_VALUE, None
+        made, content = driver.CUtensorMap(), np.random.default_rng(next(HANDLES)).bytes(MAP_BYTES)
+        ctypes.memmove(made.getPtr(), content, MAP_BYTES)
+        self._maps[content] = tensor.encoded(address)
+        return SUCCESS, made
+
+    def _with_own_maps(self, content):
+        assert not maps_in(content), "a GPU is given one of the emulator's tensor maps"
+        for opaque, own in self._maps.items():
+            content = content.replace(opaque, own)
+        return content
+
+    @_in_context
+    def cuLaunchKernelEx(self, config, function, parameters, _):
+        (attribute,) = config.attrs
+        assert attribute.id == driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+        shape = [getattr(config, f"{kind}Dim{axis}") for kind in ("grid", "block") for axis in "XYZ"]
+        cluster = tuple(getattr(attribute.value.clusterDim, axis) for axis in "xyz")
+        stream = int(config.hStream) or _NULL_STREAM
+        return self._launch(function, shape, config.sharedMemBytes, stream, parameters, cluster)
+
+    @_in_context
     def cuLaunchKernel(self, function, *arguments):
         *shape, shared_bytes, stream, parameters, _ = arguments
+        return self._launch(function, shape, shared_bytes, stream, parameters, None)
+
+    def _launch(self, function, shape, shared_bytes, stream, parameters, cluster):
         program = self._programs[function[0]][function[1]]
         sizes = [parameter.size for parameter in program.kernel.parameters]
         contents = list(map(ctypes.string_at, (ctypes.c_size_t * len(sizes)).from_address(parameters), sizes))
         self.launched.append(function[1])
         return self.queue(
-            stream, partial(self._run, program, tuple(shape[:3]), tuple(shape[3:]), shared_bytes, contents)
+            stream, partial(self._run, program, tuple(shape[:3]), tuple(shape[3:]), shared_bytes, cluster, contents)
         )
 
-    def _run(self, program, grid, block, shared_bytes, contents):
+    def _run(self, program, grid, block, shared_bytes, cluster, contents):
         """Any eight bytes of a parameter that are the address of device memory are taken for a pointer."""
         buffers, values = {}, []
-        for content in contents:
+        for content in map(self._with_own_maps, contents):
             pointers = []
             for position in range(0, len(content) - 7, 8):
                 address = int.from_bytes(content[position : position + 8], "little")
                 if (start := self._block_at(address, DEVICE)) is not None:
                     buffer = Allocation(str(start), self.blocks[start][1], is_output=True)
                     pointers.append(Pointer(position, buffers.setdefault(start, buffer), address - start))
-            values.append(ByValue("parameter", content, tuple(pointers)))
-        outcome = execute(program, BoundLaunch(grid, block, shared_bytes, tuple(values)))
+            values.append(ByValue("parameter", content, tuple(pointers), maps_in(content)))
+        outcome = execute(program, BoundLaunch(grid, block, shared_bytes, tuple(values), cluster=cluster))
         for buffer in buffers.values():
             buffer.content[:] = outcome.outputs[buffer.name]
 

@@ -24,7 +24,7 @@ class Offer(NamedTuple):
 def _disagreement(number: int, parameter: Parameter, passed: Passed, has_stopped: bool) -> str:
     """Kernels often take packed elements as words, and a case may use other names. So in a case that runs, only
     both at once count."""
-    if passed.is_struct:
+    if passed.is_struct or (passed.members[0].tensor_map and parameter.is_tensor_map):
         return ""
     argument = passed.members[0].argument
     is_buffer = isinstance(argument, PlannedBuffer)

@@ -92,12 +92,15 @@ class NvccCommand:
         return [Path(word) for word in self.words if word.endswith(_SOURCE_SUFFIXES) and not word.startswith("-")]
 
     def architecture(self, chosen: str | None) -> Architecture:
-        """Of several that the options name, sm_90 or else the newest."""
+        """Of several that the options name, sm_90 or else the newest. A variant goes before its plain target."""
+        known = list(filter(None, map(architecture_of, self.targets)))
         if chosen or not self.targets:
-            return find_architecture(chosen) if chosen else SM_90
-        if not (known := list(filter(None, map(architecture_of, self.targets)))):
+            gpu = find_architecture(chosen) if chosen else SM_90
+            variants = [each for each in known if each.capability == gpu.capability and each.variant]
+            return variants[0] if variants and not gpu.variant else gpu
+        if not known:
             raise UnsupportedError(f"{self.targets[0].name} is not modelled: choose another with --arch, such as sm_75")
-        return max(known, key=lambda each: (each.capability == SM_90.capability, each.capability))
+        return max(known, key=lambda each: (each.capability == SM_90.capability, each.capability, each.variant))
 
 
 def _explain(log: str) -> InputError:

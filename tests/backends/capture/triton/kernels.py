@@ -2,13 +2,25 @@
 
 from pathlib import Path
 
+import numpy as np
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 
 def line(name):
     lines = Path(__file__).read_text().splitlines()
     return f"kernels.py:{next(n for n, text in enumerate(lines, 1) if text.endswith(f'# line: {name}'))}"
+
+
+class _Addressed(np.ndarray):
+    def data_ptr(self):
+        return 0
+
+
+def descriptor(array, *block):
+    strides = [stride // array.itemsize for stride in array.strides]
+    return TensorDescriptor(array.view(_Addressed), list(array.shape), strides, list(block))
 
 
 @triton.jit
@@ -114,6 +126,22 @@ def at_address(address):
 def described(source, target):
     at = [tl.program_id(0) * 16, 0]
     target.store(at, source.load(at) + 1)
+
+
+@triton.jit
+def add_described(source, target):
+    target.atomic_add([0, 0], source.load([0, 0]))
+
+
+@triton.jit
+def product_by_maps(a, b, c, K, ROWS: tl.constexpr, SPECIALISES: tl.constexpr):
+    left = tl.make_tensor_descriptor(a, [ROWS, K], [K, 1], [ROWS, 32])
+    right = tl.make_tensor_descriptor(b, [16, K], [K, 1], [16, 32])
+    sums = tl.make_tensor_descriptor(c, [ROWS, 16], [16, 1], [ROWS, 16])
+    row, total = tl.program_id(0) * ROWS, tl.zeros((ROWS, 16), tl.int32)
+    for k in tl.range(0, K, 32, warp_specialize=SPECIALISES):
+        total = tl.dot(left.load([row, k]), right.load([0, k]).T, total, out_dtype=tl.int32)
+    sums.store([row, 0], total)
 
 
 @triton.jit

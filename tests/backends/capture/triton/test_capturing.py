@@ -148,17 +148,9 @@ def test_an_address_may_be_passed_as_an_integer(kernels):
 
 
 def test_tensor_descriptors_are_taken_apart_where_there_is_no_tma(kernels):
-    from triton.tools.tensor_descriptor import TensorDescriptor
-
-    class Addressed(np.ndarray):
-        def data_ptr(self):
-            return 0
-
     x, out = numbers((20, 12)), np.zeros((20, 12), np.int32)
-    descriptors = [TensorDescriptor(array.view(Addressed), [20, 12], [12, 1], [16, 16]) for array in (x, out)]
-    assert np.array_equal(run(triton_case(kernels.described, (2,), *descriptors))["target"], x + 1)
-    with pytest.raises(UnsupportedError, match=r'TMA.*Pass arch="sm_80"'):
-        triton_case(kernels.described, (2,), *descriptors, arch="sm_90")
+    case = triton_case(kernels.described, (2,), kernels.descriptor(x, 16, 16), kernels.descriptor(out, 16, 16))
+    assert np.array_equal(run(case)["target"], x + 1)
 
 
 def test_the_kernel_is_told_the_architecture(kernels):
@@ -166,10 +158,10 @@ def test_the_kernel_is_told_the_architecture(kernels):
     assert [run(case)["out"][0] for case in cases] == [1, 2, 1]
 
 
-def test_hoppers_products_are_refused_with_the_way_out(kernels):
+def test_blackwell_s_products_are_refused_with_the_way_out(kernels):
     a = numbers((64, 64), np.float16)
-    with pytest.raises(UnsupportedError, match=rf'^{kernels.line("dot")}: wgmma.*Pass arch="sm_80"'):
-        product_case(kernels, a, a, tile=64, arch="sm_90")
+    with pytest.raises(UnsupportedError, match=r'^kernels.py:\d+: tcgen05.*Pass arch="sm_90"'):
+        product_case(kernels, a, a, tile=64, arch="sm_100")
 
 
 def test_the_autotuners_first_configuration_that_works_is_taken_and_nothing_is_timed(kernels, triton):
@@ -226,7 +218,6 @@ def test_a_kernel_that_needs_too_much_shared_memory_is_refused(kernels):
         ({"BLOCK_SIZE": 32}, "BLOCK_SIZE was specified but unrecognised"),
         ({"config": 0}, "copy is not autotuned"),
         ({"arch": "sm_61"}, "unknown architecture"),
-        ({"arch": "sm_90", "num_ctas": 2}, "clusters are not supported"),
         ({"pointed_to": [np.zeros(1)]}, "must give each array a name"),
         ({"kernel": print}, "'print' is not a triton.jit function"),
         ({"pointed_to": {"x": np.zeros(1)}}, "which is a parameter of copy"),
