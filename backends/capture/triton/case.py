@@ -158,6 +158,8 @@ class TritonCase(Case):
         """The name of what this case has that is the same."""
         if isinstance(argument, Scalar):
             return argument.name if any(argument == each for each in self.arguments) else None
+        if isinstance(argument, TensorMap):
+            return None
         theirs = other.storages.get(argument.name)
         for name, storage in self.storages.items():
             if theirs and theirs.span == storage.span and self._buffers[name].dtype == argument.dtype:
