@@ -100,7 +100,6 @@ def _answered(step: Step, state: _State, answer: int) -> _State:
 class Waits:
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps, self.dataflow = steps, Dataflow(steps)
-        self._positions = {step: position for position, step in enumerate(steps)}
         self._targets = {step.target for step in steps if step.flow is Flow.BRANCH}
         self._unset = set(self.dataflow.live_at(0))
         """The registers that may be read before they are written."""
@@ -160,28 +159,25 @@ class Waits:
             return self._value(operand.base, position, written, depth), operand.offset
         if not isinstance(operand, Register):
             return operand
-        writer = self._plain_writer(operand)
-        if writer and not writer.reads and operand not in self._unset:
-            return writer.instruction.mnemonic, *writer.instruction.operands[1:]
+        only = self.dataflow.only_writer(operand)
+        if only and _is_plain(only) and not only.reads and operand not in self._unset:
+            return only.instruction.mnemonic, *only.instruction.operands[1:]
         if operand not in written:
             return operand
-        if not (writer and depth and self._is_just_before(at := self._positions[writer], position)):
+        if not depth or (at := self._definition(operand, position)) is None:
             return object()
-        sources = (self._value(each, at, written, depth - 1) for each in writer.instruction.operands[1:])
-        return writer.instruction.mnemonic, *sources
+        writer = self.steps[at].instruction
+        return writer.mnemonic, *(self._value(each, at, written, depth - 1) for each in writer.operands[1:])
 
-    def _plain_writer(self, register: Register) -> Step | None:
-        """Its only writer, if that is arithmetic whose operands decide its one result."""
-        writer = self.dataflow.only_writer(register)
-        if writer is None or writer.guard or len(writer.writes) > 1 or not _is_pure(writer) or reads_time(writer):
-            return None
-        return writer
-
-    def _is_just_before(self, at: int, position: int) -> bool:
-        """Whether every way to `position` leads through the step at `at`, and leaves its operands as they were."""
-        if at >= position or not self._targets.isdisjoint(range(at + 1, position + 1)):
-            return False
-        return all(set(step.writes).isdisjoint(self.steps[at].reads) for step in self.steps[at:position])
+    def _definition(self, register: Register, position: int) -> int | None:
+        """The position of the plain step that always writes it last on the way here, from operands that stay."""
+        changed = set[Register]()
+        while position and position not in self._targets:
+            step = self.steps[position := position - 1]
+            changed.update(step.writes)
+            if register in step.writes:
+                return position if _is_plain(step) and changed.isdisjoint(step.reads) else None
+        return None
 
     def _walk(self, poll: _State) -> Iterator[tuple[_State, set[Register]]]:
         """After its success, as far as the way is certain, with what has been written since."""
@@ -195,10 +191,9 @@ class Waits:
 
     def _end_alike(self, polls: list[_State], written: set[Register]) -> bool:
         """`written` has the registers that a failure may change."""
-        first = polls[0].position
 
         def is_steady(register: Register) -> bool:
-            return self._value(register, first, written, _DEEPEST) == self._value(register, first, written, _DEEPEST)
+            return len({self._value(register, poll.position, written, _DEEPEST) for poll in 2 * polls}) == 1
 
         walks = [{state.position: (dict(state.known), since) for state, since in self._walk(poll)} for poll in polls]
         for position in (position for position in walks[0] if all(position in walk for walk in walks)):
@@ -221,3 +216,8 @@ class Waits:
 
 def _is_pure(step: Step) -> bool:
     return step.flow is Flow.NEXT and _opcode(step) in _PURE
+
+
+def _is_plain(step: Step) -> bool:
+    """Whether its operands alone decide its one result."""
+    return _is_pure(step) and step.guard is None and len(step.writes) == 1 and not reads_time(step)
