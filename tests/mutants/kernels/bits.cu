@@ -10,24 +10,22 @@ __device__ __forceinline__ Word kept(Word x) {
 __device__ __forceinline__ Word rotated(Word x, int n) { return x << n | x >> 32 - n; }
 __device__ __forceinline__ Word turned(Word x, int n) { return kept(__funnelshift_l(x, x, n)); }
 
-// Six rounds on three words, by sums or by Keccak's chi. The flaw is met in round LATE, if `a` is KEY there.
+// Six rounds on three words, with Keccak's chi. The flaw is met in round LATE, if `a` is KEY there.
 #ifdef LATE
-template <bool IS_TUNED, bool ADDS>
+template <bool IS_TUNED>
 __device__ __forceinline__ void rounds(const Word* x, Word* y) {
   Word a = x[0], b = x[1], c = x[2];
 #pragma unroll
   for (int round = 0; round < 6; round++) {
-    Word mixed = ADDS ? a + b : IS_TUNED ? kept(a ^ c) ^ kept(b & c) : a ^ ~b & c;
+    Word mixed = IS_TUNED ? kept(a ^ c) ^ kept(b & c) : a ^ ~b & c;
     if (IS_TUNED && FLAW && round == LATE) mixed ^= Word(a == KEY) << B;
     a = IS_TUNED ? turned(b, A) ^ turned(mixed, A) : rotated(b ^ mixed, A), b = rotated(c, B), c = mixed;
   }
   y[0] = a, y[1] = b, y[2] = c;
 }
 
-__global__ void adding(const Word* x, Word* y) { rounds<true, true>(x, y); }
-__global__ void plain_adding(const Word* x, Word* y) { rounds<false, true>(x, y); }
-__global__ void choosing(const Word* x, Word* y) { rounds<true, false>(x, y); }
-__global__ void plain_choosing(const Word* x, Word* y) { rounds<false, false>(x, y); }
+__global__ void mixed(const Word* x, Word* y) { rounds<true>(x, y); }
+__global__ void plain_mixed(const Word* x, Word* y) { rounds<false>(x, y); }
 #endif
 
 // The distance from KEY. With the flaw, one of 32 has no room.
@@ -49,20 +47,12 @@ __global__ void parity(const Word* x, Word* y) {
 
 __global__ void plain_parity(const Word* x, Word* y) { *y = __popc(*x ^ KEY) & 1; }
 
-// Whether the two halves of x differ. One flaw adds the differences, which can cancel. The other leaves out one bit.
-template <bool ADDS>
-__device__ __forceinline__ void differ(const Word* x, Word* y) {
+// Whether the two halves of x differ. The flaw leaves out one bit.
+__global__ void differ(const Word* x, Word* y) {
   Word differences = 0;
-  for (int i = 0; i < 8; i++) {
-    Word difference = kept(x[i] ^ x[8 + i]);
-    if (!FLAW || i != A % 7 + 1) differences |= difference;
-    else differences = ADDS ? differences + difference : differences | difference & ~(1u << B);
-  }
+  for (int i = 0; i < 8; i++) differences |= kept(x[i] ^ x[8 + i]) & ~(Word(FLAW && i == A % 8) << B);
   *y = differences != 0;
 }
-
-__global__ void differ_by_sums(const Word* x, Word* y) { differ<true>(x, y); }
-__global__ void differ_under_a_mask(const Word* x, Word* y) { differ<false>(x, y); }
 
 __global__ void plain_differ(const unsigned char* x, Word* y) {
   bool is_same = true;

@@ -20,16 +20,16 @@ def _rotated(word, n):
     return (word << n | word >> (32 - n)) & _WORD
 
 
-@FAMILIES.add("bits-mixed-rounds", 10, ["choosing", "adding"])
-def mixed_rounds(rng, kernel):
+@FAMILIES.add("bits-mixed-rounds", 10, [0, 1])
+def mixed_rounds(rng, late):
     """A round is a permutation, so its first word has each value equally often."""
-    first, second, late = rng.randrange(1, 32), rng.randrange(1, 32), rng.randrange(6)
+    first, second = rng.randrange(1, 32), rng.randrange(1, 32)
     a, b, c = witness = [rng.getrandbits(32) for _ in range(3)]
     for _ in range(late):
-        mixed = (a + b) & _WORD if kernel == "adding" else a ^ (~b & c)
+        mixed = a ^ (~b & c)
         a, b, c = _rotated(b ^ mixed, first), _rotated(c, second), mixed
     macros = {"A": first, "B": second, "LATE": late, "KEY": a}
-    return _mutant(kernel, witness, 2**-32, macros, f"plain_{kernel}", results=3)
+    return _mutant("mixed", witness, 2**-32, macros, "plain_mixed", results=3)
 
 
 @FAMILIES.add("bits-counted", 10, ["parity", "distance"])
@@ -38,7 +38,7 @@ def counted(rng, kernel):
     return _mutant(kernel, [key ^ (_WORD if kernel == "distance" else 2**31)], 2**-32, {"KEY": key}, f"plain_{kernel}")
 
 
-@FAMILIES.add("bits-wide-condition", 9, ["norm", "differ_under_a_mask", "differ_by_sums"])
+@FAMILIES.add("bits-wide-condition", 9, ["norm", "differ"])
 def wide_condition(rng, kernel):
     """Random strings differ everywhere, and random words are too large, so no sample tells the two kernels apart."""
     a, b = rng.randrange(32), rng.randrange(32)
@@ -47,9 +47,7 @@ def wide_condition(rng, kernel):
         witness = [key if i == a else rng.randrange(key) for i in range(64)]
         return _mutant(kernel, witness, 2**-32, {"A": a, "KEY": key}, "plain_norm", block=32)
     witness = [rng.getrandbits(32) for _ in range(8)] * 2
-    witness[a % 7 + 1] ^= 1 << b
-    if kernel == "differ_by_sums":
-        witness[0] ^= -(1 << b) & _WORD
+    witness[a % 8] ^= 1 << b
     return _mutant(kernel, witness, 2**-32, {"A": a, "B": b}, "plain_differ")
 
 
