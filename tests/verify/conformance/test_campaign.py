@@ -39,7 +39,7 @@ class WrongDevice(Emulator):
             outputs["d"] = outputs["d"][..., ::-1]
         if re.search(r"wmma\.store\.d\.sync\.aligned\.col\.m8n8k32", text):
             outputs["d"][0, 5, 2] ^= 1
-        if "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16" in text and "a" in inputs:
+        if "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16" in text and len(inputs.get("a", ())) == 1:
             outputs["d"][0, 70, 3] ^= 1
         if re.search(r"mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f16.*, 1;", text):
             outputs["d"][0, 13, 1] ^= 1 << 16
@@ -108,7 +108,9 @@ def test_recordings_fail_in_the_same_places_without_the_device(wrong):
     replayed = conform([folder / name for name in (*PLACES, "integer.max")])
     assert replayed.passed == 1
     for name, detail in zip(PLACES, failures(replayed).values(), strict=True):
-        assert failures(report)[name].startswith(detail.replace("recorded", "on the device"))
+        assert failures(report)[name].startswith(
+            detail.removeprefix("as sm_90a, ").replace("recorded", "on the device")
+        )
 
 
 class RightDevice(Emulator):
