@@ -10,6 +10,9 @@ from ....model.execution.launch import POINTER_BYTES
 from ....model.layouts.shared_tiles import SWIZZLES
 from ....model.layouts.tensor_maps import DRIVER_ELEMENTS, MAP_BYTES, decoded
 
+_SMALL_TENSOR_BYTES, _LAST_FAULTY_DRIVER, _FAULTY_BIT = 1 << 17, 13010, 64 + 21
+"""Such drivers set this bit wrongly for such tensors, and CUTLASS and Triton both clear it."""
+
 
 def encoded_by_driver(api: Any, call: Callable[..., Any], content: bytes) -> bytes:
     tensor = decoded(bytes(POINTER_BYTES) + content[POINTER_BYTES:])
@@ -28,4 +31,9 @@ def encoded_by_driver(api: Any, call: Callable[..., Any], content: bytes) -> byt
         api.CUtensorMapL2promotion(0),
         api.CUtensorMapFloatOOBfill(int(tensor.fills_nan)),
     )
-    return ctypes.string_at(made.getPtr(), MAP_BYTES)
+    encoded = bytearray(ctypes.string_at(made.getPtr(), MAP_BYTES))
+    strides = tensor.element_bytes, *tensor.strides
+    extent = tensor.element_bytes + sum((size - 1) * stride for size, stride in zip(tensor.shape, strides))
+    if extent < _SMALL_TENSOR_BYTES and call("cuDriverGetVersion") <= _LAST_FAULTY_DRIVER:
+        encoded[_FAULTY_BIT // 8] &= ~(1 << _FAULTY_BIT % 8)
+    return bytes(encoded)
