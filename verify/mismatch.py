@@ -39,6 +39,8 @@ class Mismatch:
     actual: int | float
     expected: int | float | None
     """None if the value is right but outside the claimed range."""
+    rounding: float | None = None
+    """For a claim over the reals: how much of the difference is due to rounding, at most."""
 
     @property
     def index(self) -> int:
@@ -62,6 +64,8 @@ class Mismatch:
             return f"{start}, outside the claimed range {list(output.range or ())}."
         if output.modulus:
             return f"{start}, expected {self.expected % output.modulus} modulo {output.modulus}."
+        if self.rounding is not None:
+            return f"{start}, expected {self.expected}. Rounding accounts for at most {self.rounding:.2g} of that."
         if output.tolerance:
             return f"{start}, expected {self.expected} within {output.tolerance}."
         return f"{start}, expected {self.expected}."
@@ -171,7 +175,7 @@ def _find_in(
 def find_mismatch(case: Case, inputs: Run, outputs: Run, reference: Run | None = None) -> Mismatch | None:
     """`reference` has the outputs of the case's reference. If it is left out, the emulator computes them.
 
-    One run cannot break a claim over the reals by itself, so those are left out.
+    One run cannot break a claim over the reals by itself, so `prover/explain/real_runs.py` judges those.
     """
     if case.reference and reference is None:
         reference = run(case.reference_case, inputs)

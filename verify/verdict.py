@@ -109,7 +109,7 @@ class Result:
     eliminated: int = 0
     """For `proved`: how many linear steps the checker settled in exact integers, without the solver."""
     identity: str | None = None
-    """For `proved` with an `expect`: what compared the final polynomials, "Z3" or "exact integers"."""
+    """For `proved` with an `expect`: what compared the two sides, "Z3", "exact integers" or "exact rationals"."""
     headroom: list[Headroom] = field(default_factory=list)
     """For `proved`."""
     site: Site | None = None

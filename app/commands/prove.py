@@ -159,7 +159,7 @@ def _show(name: str, result: Result, witness: Path | None, options: _Options) ->
         say(f"{describe_evidence(result)} {result.control}")
         if setting := [fact for fact in result.assumptions if fact not in result.message]:
             say(f"It holds where {', and '.join(setting)}.")
-        if options.smt and result.identity == "exact integers":
+        if options.smt and result.identity in ("exact integers", "exact rationals"):
             say("The scripts have every step but the comparison of the final polynomials.")
         _show_headroom(result.headroom)
     say(f"{result.seconds:.1f} s; {describe_provenance(result.provenance)}", "dim")

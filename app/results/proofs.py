@@ -9,6 +9,7 @@ def describe_evidence(result: Result) -> str:
     compared = {
         "Z3": ", the final polynomial identity among them",
         "exact integers": "; the final polynomials were compared in exact integers",
+        "exact rationals": "; the real expressions were compared in exact rationals",
     }
     total = sum(result.obligations.values())
     evidence = f"{result.solver} discharged {total:,} obligations{compared.get(result.identity or '', '')}."

@@ -75,7 +75,7 @@ def check_claim(
     if not claim_applies(case, inputs):
         remark = "The claim says nothing of this input, which is outside what the case assumes."
         return ClaimCheck(None, remark, coverage)
-    reference = None
+    reference = plain = None
     if case.reference:
         try:
             plain = load_reference(case, kernel, backend.architecture)
@@ -84,6 +84,14 @@ def check_claim(
             return ClaimCheck(None, describe_reference_fault(str(fault)), coverage, reference_fault=fault)
     if mismatch := find_mismatch(case, inputs, outputs, reference):
         return ClaimCheck(False, f"The claim fails on this input: {mismatch}", coverage, mismatch)
+    if case.claim.is_over_reals:
+        # The prover takes long to import.
+        from ...verify.prover.explain.real_runs import check_run
+
+        holds, found = check_run(case, (kernel, plain), inputs, outputs, reference)
+        if isinstance(found, str):
+            return ClaimCheck(holds, found, coverage)
+        return ClaimCheck(False, f"The claim fails on this input: {found}", coverage, found)
     if coverage:
         return ClaimCheck(True, "The claim holds on this input, in the part that ran.", coverage)
     return ClaimCheck(True, "The claim holds on this input. `warpproof prove` decides it for all.", coverage)

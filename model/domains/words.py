@@ -52,6 +52,10 @@ class Function:
     bits: int
     compute: Callable[..., Word]
 
+    def __hash__(self) -> int:
+        """A run on symbols asks for it at every term, and that of a nested record is slow."""
+        return hash(self.name)
+
 
 class Storage:
     """Bytes that are read and written as aligned little-endian words."""

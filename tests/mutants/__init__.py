@@ -14,6 +14,7 @@ from .seeded import (
     memory_rules,
     modular,
     rare_faults,
+    reals,
     targets,
     transforms,
     unstated,
@@ -37,6 +38,7 @@ FAMILIES = {
         wide,
         bits,
         hopper,
+        reals,
     )
     for family in module.FAMILIES
 }

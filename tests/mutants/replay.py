@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from warpproof.app.results.runs import check_claim
 from warpproof.backends import run
+from warpproof.backends.compilers.amx import load_kernel
+from warpproof.backends.devices.backend import Emulator
 from warpproof.model import Fault
 from warpproof.verify.mismatch import claim_applies, find_mismatch
 
@@ -16,6 +19,9 @@ def as_arrays(case, witness):
 
 def fails(case, inputs):
     try:
+        if case.claim.is_over_reals:
+            emulator, kernel = Emulator(case.architecture()), load_kernel(case, case.architecture())
+            return check_claim(case, emulator, inputs, emulator.run(case, inputs, kernel), kernel).holds is False
         return find_mismatch(case, inputs, run(case, inputs)) is not None
     except Fault:
         return True

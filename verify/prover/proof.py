@@ -26,6 +26,7 @@ from ..mismatch import Mismatch, claim_applies, find_mismatch
 from ..verdict import Result, StageProgress, Verdict
 from .explain.explanation import Explainer
 from .explain.headroom import headroom
+from .explain.real_runs import ExactValues, are_finite, differences
 from .explain.scripts import export
 from .explain.trail import Trail
 from .heuristics import search
@@ -35,10 +36,13 @@ from .heuristics.carries import CarryAdviser, LooksWide, Prospect, Survey
 from .heuristics.control import ControlRewriter, PathGuide, Questions
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
+from .heuristics.reals.attempts import attempts, tamed
 from .heuristics.refinement import Refiner, RestatingNormaliser
 from .trusted.certificate.claims import Hints
+from .trusted.certificate.reals import RealHints
 from .trusted.checker.check import UnconfirmedError
 from .trusted.checker.obligations import Obligation
+from .trusted.reals.goals import RealGoals
 from .trusted.theorem import Conjecture, certify, translate
 from .trusted.translation.goals import Subject
 from .trusted.words.listener import Untranslatable
@@ -124,6 +128,8 @@ class _Prover:
         """Why the checker first refused a certificate. Later attempts then have each step confirmed as it is made."""
         self.explainer: Explainer | None = None
         """Of the latest analysis."""
+        self.exact_values: ExactValues | None = None
+        """Once there are any, a run can also break a claim over the reals."""
 
     def decide(self) -> Result:
         try:
@@ -164,7 +170,10 @@ class _Prover:
             reference = None if self.reference is None else run(self.case.reference_case, self.reference)
         except Fault as fault:
             return fault
-        return find_mismatch(self.case, inputs, outputs, reference)
+        mismatch = find_mismatch(self.case, inputs, outputs, reference)
+        if mismatch or self.exact_values is None or not are_finite(inputs):
+            return mismatch
+        return self.exact_values.mismatch(list(differences(self.case, inputs, outputs, reference)), inputs)
 
     def _try(self, candidates: Iterable[Arrays]) -> None:
         for inputs in candidates:
@@ -271,12 +280,21 @@ class _Prover:
             export(obligations, self.smt)
 
         self._compare_with_emulator(explainer.analysis)
+        real_hints = [] if conjecture.reals is None else self._real_hints(conjecture.reals)
         try:
-            result = certify(conjecture, hints, self.deadline, progress, show if self.smt else None)
+            result = certify(conjecture, hints, self.deadline, progress, show if self.smt else None, real_hints)
         except UnconfirmedError as reason:
             self.unconfirmed = self.unconfirmed or str(reason)
             return self.unconfirmed
         return result if self.case.is_amx else replace(result, headroom=headroom(explainer.flow))
+
+    def _real_hints(self, goals: RealGoals) -> list[RealHints]:
+        self.progress("comparing over the reals", 0, 0)
+        self.exact_values = ExactValues(goals)
+        uniform, *others = search.probes(self.case, self.generator)
+        samples = list(tamed(uniform, self.subject.claim))
+        self._try([*samples[:2], *others])
+        return [] if goals.obstacle else attempts(goals, self.exact_values.ideals, samples)
 
     def _compare_with_emulator(self, analysis: Analysis) -> None:
         """Guards the trusted step from words to integers: on a fresh input both must give the same outputs."""
@@ -299,6 +317,8 @@ class _Prover:
         )
         mismatch, why, site = self._failure(witness), "", None
         assert isinstance(mismatch, Mismatch) and claim_applies(self.case, witness)
+        if mismatch.rounding is not None:
+            return self._result(Verdict.REFUTED, str(mismatch), witness=witness)
         self.progress("looking for the cause", 0, 0)
         # The verdict stands without an explanation.
         with suppress(GaveUp, DataDependenceError, Fault, InputError, RecursionError):

@@ -179,6 +179,11 @@ class CaseClaim:
     limbs: tuple[tuple[str, Limbs], ...] = ()
     """Of each buffer that has any."""
 
+    @property
+    def is_over_reals(self) -> bool:
+        """Whether any output's is."""
+        return any(output.is_over_reals for output in self.outputs)
+
     def joined(self, arrays: Mapping[str, Exact]) -> dict[str, Exact]:
         """Buffers' contents as `values` takes them, with integers in place of limbs."""
         return {**arrays, **{name: limbs.joined(arrays[name]) for name, limbs in self.limbs if name in arrays}}

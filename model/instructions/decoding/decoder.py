@@ -11,7 +11,6 @@ from typing import NoReturn
 
 from ...architectures import Architecture
 from ...arrays import Indices, Word
-from ...domains.words import PLAIN, is_plain
 from ...errors import InputError, UnsupportedError
 from ...execution.code.program import Flow, Program, RegisterFragment, Step
 from ...execution.code.special_registers import TIMERS
@@ -102,8 +101,7 @@ class Decoder(Operands):
 
         def action(machine: Machine, threads: Indices) -> None:
             operands = [read(machine, threads) for read in readers]
-            words = PLAIN if all(map(is_plain, operands)) else machine.domain
-            results = meaning(words, *operands)
+            results = meaning(machine.words_for(*operands), *operands)
             for write, result in zip(writers, results if isinstance(results, tuple | list) else (results,)):
                 write(machine, threads, result)
 

@@ -23,6 +23,7 @@ def _claims(claim: CaseClaim) -> Iterator[str]:
         if output.expect is not None:
             is_text = isinstance(output.expect, str)
             formula = on_one_line(str(output.expect)) if is_text else getattr(output.expect, "__name__", "expect")
+            formula += " over the reals" if output.is_over_reals else ""
             yield f"{name} = {formula} modulo {output.modulus}" if output.modulus else f"{name} = {formula}"
         if output.range is not None:
             yield f"{name} lies in {list(output.range)}"
@@ -36,9 +37,15 @@ def _fixed_values(plan: LaunchPlan, claim: CaseClaim) -> Iterator[str]:
         yield claim.name_of(name) + (f" = {first!s}" if data.ndim == 0 or is_one_number else " as given")
 
 
+def _premises(claim: CaseClaim) -> Iterator[str]:
+    for each in claim.assumptions:
+        is_any_real = claim.is_over_reals and each.is_real and not each.real
+        yield f"{claim.name_of(each.name)} {'of any finite value' if is_any_real else each}"
+
+
 def statement(plan: LaunchPlan, claim: CaseClaim, assumptions: Iterable[str]) -> str:
     text = " and ".join(_claims(claim)) or "nothing faults"
-    if premises := [f"{claim.name_of(assumption.name)} {assumption}" for assumption in claim.assumptions]:
+    if premises := list(_premises(claim)):
         text += f", for all {', '.join(premises)}"
     if fixed := list(_fixed_values(plan, claim)):
         if len(fixed) > _MOST_NAMED:

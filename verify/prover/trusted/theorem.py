@@ -10,9 +10,12 @@ from ...deadline import Deadline, GaveUp
 from ...elements import describe_coverage
 from ...verdict import Control, Result, Verdict
 from .certificate.claims import Hints
+from .certificate.reals import RealHints
 from .checker.check import Checker
 from .checker.obligations import Obligation
 from .checker.solver import solver_name
+from .reals.goals import RealGoals, real_goals
+from .reals.settling import settle
 from .statement import reference_setting, setting, statement
 from .translation.adviser import Adviser
 from .translation.goals import Subject, Translation
@@ -33,6 +36,8 @@ class Conjecture:
     partial_coverage: str
     """Says which elements the goals cover, if only some blocks ran."""
     control: Control
+    reals: RealGoals | None = None
+    """If any claim is over the reals, these goals must hold too."""
 
 
 def translate(
@@ -57,6 +62,7 @@ def translate(
         control=Control(
             **translation.runs.dependences[0], has_secrets=any(buffer.secret for buffer in subject.plan.inputs)
         ),
+        reals=real_goals(subject.plan, subject.claim, translation.runs) if subject.claim.is_over_reals else None,
     )
     return conjecture, translation
 
@@ -67,22 +73,24 @@ def certify(
     deadline: Deadline,
     progress: Callable[[int, int], None],
     show: Callable[[Sequence[Obligation]], None] | None,
+    real_hints: Sequence[RealHints] = (),
 ) -> Result:
     """`proved`, or raises `GaveUp`."""
     if conjecture.never_stored:
         raise GaveUp(f"the kernel never stores {conjecture.never_stored[0]}, which only keeps the zero it starts with")
     checked = conjecture.checker.check(hints, progress, show)
+    provisos = [] if conjecture.reals is None else settle(conjecture.reals, real_hints, deadline.check)
     if conjecture.partial_coverage:
         raise GaveUp(f"the claim was shown for all inputs, but only in part. {conjecture.partial_coverage.rstrip('.')}")
     return Result(
         Verdict.PROVED,
-        conjecture.statement,
+        conjecture.statement + (f" Over the reals, it assumes that {'; that '.join(provisos)}." if provisos else ""),
         conjecture.provenance,
         deadline.elapsed,
         solver=solver_name(),
         obligations=checked.obligations,
-        identity=checked.identity,
+        identity=checked.identity if conjecture.reals is None else "exact rationals",
         eliminated=checked.eliminated,
-        assumptions=list(conjecture.assumptions),
+        assumptions=[*conjecture.assumptions, *provisos],
         control=conjecture.control,
     )

@@ -85,11 +85,9 @@ class Subject:
 
 
 def _check_scope(plan: LaunchPlan, claim: CaseClaim) -> None:
-    has_claim = not all(output.is_empty for output in claim.outputs)
+    has_claim = not all(output.is_empty or output.is_over_reals for output in claim.outputs)
     if has_claim and (real := [assumption.name for assumption in claim.assumptions if assumption.is_real]):
         raise GaveUp(f"{real[0]} is real-valued, and proofs cover integers only: give it a range or values")
-    if any(output.is_over_reals for output in claim.outputs):
-        raise GaveUp("proofs do not cover claims over the reals")
     if loose := [output.name for output in claim.outputs if output.tolerance and output.expect is not None]:
         raise GaveUp(f"{loose[0]} has a tolerance, and proofs cover exact claims only")
     if sum(buffer.size for buffer in plan.buffers) > MAX_SYMBOLIC_ELEMENTS:
@@ -115,9 +113,10 @@ class Translation:
     ) -> None:
         plan, claim = subject.plan, subject.claim
         _check_scope(plan, claim)
-        claimed = [output for output in claim.outputs if not output.is_empty]
+        # A claim over the reals has goals of its own, from these same runs: see `theorem.py`.
+        claimed = [output for output in claim.outputs if not (output.is_empty or output.is_over_reals)]
         self._buffers = {buffer.name: buffer for buffer in plan.buffers}
-        self.runs = SymbolicRuns(deadline.check, listener, guide)
+        self.runs = SymbolicRuns(deadline.check, listener, guide, claim.is_over_reals)
         words = self.runs.words
 
         outcome = self.runs.execute(plan, subject.kernel)

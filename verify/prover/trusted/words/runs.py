@@ -24,6 +24,7 @@ from .control.guide import Guide
 from .control.paths import MAX_ROUNDS, GuardedMachine, GuardedScheduler
 from .listener import Listener, Write
 from .terms import Term
+from .unrounded import UnroundedMachine, UnroundedWords
 
 MAX_SYMBOLIC_THREADS = 1 << 19
 
@@ -44,10 +45,14 @@ def _deep_recursion() -> Iterator[None]:
 
 
 class SymbolicRuns:
-    def __init__(self, check_time: Callable[[], None], listener: Listener, guide: Guide | None = None) -> None:
+    def __init__(
+        self, check_time: Callable[[], None], listener: Listener, guide: Guide | None = None, over_reals: bool = False
+    ) -> None:
         self.check_time = check_time
         self.listener = listener
-        self.words = GuardedWords(check_time, guide or Guide())
+        self.words = (UnroundedWords if over_reals else GuardedWords)(check_time, guide or Guide())
+        self._interpreter = Interpreter(UnroundedMachine if over_reals else GuardedMachine, GuardedScheduler)
+        self.outcomes: list[Outcome] = []
         self.assumptions = self.words.assumptions
         """What the runs relied on, beyond the case and what PTX documents. It is an ordered set."""
         self.launches: list[BoundLaunch] = []
@@ -57,6 +62,10 @@ class SymbolicRuns:
         """The results of approximate instructions, each with its caveat."""
 
     def execute(self, plan: LaunchPlan, kernel: BuiltKernel) -> Outcome:
+        self.outcomes.append(self._execute(plan, kernel))
+        return self.outcomes[-1]
+
+    def _execute(self, plan: LaunchPlan, kernel: BuiltKernel) -> Outcome:
         inputs = {a.name: self.words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in plan.inputs}
         if isinstance(kernel, AmxKernel):
             self.dependences.append({})
@@ -68,7 +77,7 @@ class SymbolicRuns:
             stages.append(Stage(program, launch, self._observer(len(self.launches))))
             self.launches.append(launch)
         with _deep_recursion():
-            outcome = execute_sequence(stages, self.words, interpreter=Interpreter(GuardedMachine, GuardedScheduler))
+            outcome = execute_sequence(stages, self.words, interpreter=self._interpreter)
             self.words.conflicts.finish()
         self.dependences.append(self.words.dependent)
         self.words.dependent = {}

@@ -361,7 +361,9 @@ class SymbolicWords(Domain):
         a, b, c = self.settle(a), self.settle(b), self.settle(c)
         if is_plain(a) and is_plain(b) and is_plain(c):
             return product(a, b, c)
+        return self.float_dots(product, a, b, c)
 
+    def float_dots(self, product: FloatProduct, a: Word, b: Word, c: Word) -> Word:
         def element(row: Term, column: Term, start: Term, *at: int) -> Term:
             return self.term("float_dot", product.d.bits, (row, column, start), (*at, product))
 

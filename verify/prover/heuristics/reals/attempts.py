@@ -1,0 +1,56 @@
+"""The hints to try on a claim over the reals. Samples tell which constants must stand for other numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import inf, isfinite
+
+import numpy as np
+
+from .....backends.cases.parts.claim import CaseClaim
+from .....backends.files import Arrays
+from ....deadline import GaveUp
+from ...trusted.certificate.reals import Ideal, RealHints
+from ...trusted.certificate.signs import DOMAINS
+from ...trusted.reals.goals import RealGoals
+from . import naming
+from .balls import Balls, evaluate
+
+
+def tamed(inputs: Arrays, claim: CaseClaim) -> Iterator[Arrays]:
+    """The input, and then ones with smaller and with positive reals, on which powers and roots are defined."""
+    yield inputs
+    limits = {each.name: each.real or (-inf, inf) for each in claim.assumptions if each.is_real}
+    for change in (lambda x: x / max(1, np.abs(x).max()), lambda x: np.abs(x) / max(1, np.abs(x).max()), np.abs):
+        changed = {name: np.clip(change(inputs[name].astype(np.float64)), *ends) for name, ends in limits.items()}
+        yield inputs | {name: array.astype(inputs[name].dtype) for name, array in changed.items()}
+
+
+def _defined_sample(goals: RealGoals, samples: Sequence[Arrays]) -> tuple[Arrays, Balls]:
+    """Without one, the conditions of a proof might hold of no input."""
+    nodes = goals.certificate.nodes
+    for sample in samples:
+        balls = evaluate(nodes, sample, {})
+        undefined = (n for n, node in enumerate(nodes) if node.op in DOMAINS and not isfinite(balls.middles[n]))
+        if (first := next(undefined, None)) is None:
+            return sample, balls
+    place = dict(goals.places)[first]  # pyright: ignore[reportPossiblyUnboundVariable]
+    raise GaveUp(f"no input was found on which each quotient, root and logarithm {place} is defined")
+
+
+def attempts(goals: RealGoals, ideals: Mapping[int, Ideal], samples: Sequence[Arrays]) -> list[RealHints]:
+    nodes, finite = goals.certificate.nodes, [goal for goal in goals.goals if goal.is_finite]
+    (sample, balls), readings, complaint = _defined_sample(goals, samples), [], ""
+    of_logarithms = {number: ideal for number, ideal in ideals.items() if ideal.power}
+    for reading in {len(each): each for each in ({}, of_logarithms, ideals)}.values():
+        balls = evaluate(nodes, sample, reading) if reading else balls
+        gaps = (balls.gap(*pair) for pair in goals.certificate.equations)
+        if unequal := next(((goal, gap) for goal, gap in zip(finite, gaps) if gap > 0), None):
+            complaint = f"over the reals, {unequal[0]} differs from its claim by {unequal[1]:.2g} on some input"
+        else:
+            readings.append(reading)
+    if not readings:
+        raise GaveUp(f"{complaint}, but no run was found in which rounding cannot explain the difference")
+    divisors = naming.divisors(nodes)
+    namings = dict.fromkeys([divisors | naming.scores_and_means(nodes), divisors])
+    return [RealHints(reading, named) for named in namings for reading in readings]

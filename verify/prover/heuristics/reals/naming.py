@@ -1,0 +1,34 @@
+"""Which sums to keep whole, so that a kernel and its claim meet before either is multiplied out."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ...trusted.certificate.reals import Node
+
+_MANY_USES = 4
+
+
+def divisors(nodes: tuple[Node, ...]) -> frozenset[int]:
+    """A product with one of these then cancels its inverse at once, as in attention that divides after each tile."""
+    return frozenset(node.args[0] for node in nodes if node.op == "inverse")
+
+
+def scores_and_means(nodes: tuple[Node, ...]) -> frozenset[int]:
+    """The largest polynomials in the inputs within exponents and maxima, and any that are used often."""
+    polynomials: set[int] = set()
+    fixed: set[int] = set()
+    for number, (op, args, detail) in enumerate(nodes):
+        if op != "unknown" and fixed.issuperset(args):
+            fixed.add(number)
+        is_input = op == "unknown" and detail.source[0] != "exponent"
+        if is_input or number in fixed or (op == "dot" and polynomials.issuperset(args)):
+            polynomials.add(number)
+    inside: set[int] = set()
+    for number in reversed(range(len(nodes))):
+        op, args, _ = nodes[number]
+        if op in ("exp2", "max", "choice") or (op == "dot" and number in inside and number not in polynomials):
+            inside.update(args[:2] if op == "choice" else args)
+    uses = Counter(arg for node in nodes for arg in node.args)
+    wanted = inside | {number for number, count in uses.items() if count >= _MANY_USES}
+    return frozenset(number for number in wanted & polynomials if nodes[number].op == "dot")

@@ -1,0 +1,1 @@
+"""Decides a certificate over the reals, in exact rationals."""

@@ -1,0 +1,179 @@
+"""Builds real expressions. An infinity or a NaN is a float, and is worked out at once as in IEEE 754.
+
+Invariant: a value is right wherever all nodes are defined. A *test* is 0, 1, or a choice between tests.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache
+from math import inf, isfinite, isnan, nan
+from typing import Any
+
+from ....deadline import GaveUp
+from ..certificate.reals import Constant, Node, Rational, Unknown
+from ..certificate.signs import DOMAINS, POSITIVE, Signs, extend_signs, of_multiply_add
+
+Value = int | float
+"""The position of a node, or else what is no real number."""
+ZERO, ONE, MINUS_ONE = range(3)
+_IDEAL_PRECISION = 24
+"""A narrower constant stands only for itself."""
+_AT_INFINITIES: dict[str, dict[float, Value]] = {
+    "inverse": {inf: ZERO, -inf: ZERO},
+    "exp2": {inf: inf, -inf: ZERO},
+    "sqrt": {inf: inf},
+    "log2": {inf: inf},
+}
+
+
+class UnreadableError(GaveUp):
+    """A word or a claim has no reading as a real number."""
+
+
+class Expressions:
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self._positions: dict[Node, int] = {}
+        self._signs: list[Signs] = []
+        self.place = ""
+        """Where the next quotient, root or logarithm stands."""
+        self.places: dict[int, str] = {}
+        self.select = cache(self._select)
+        for value in (0, 1, -1):
+            self.number(value)
+
+    def _node(self, op: str, args: tuple[int, ...] = (), detail: Any = None) -> int:
+        node = Node(op, args, detail)
+        if (position := self._positions.setdefault(node, len(self.nodes))) == len(self.nodes):
+            self.nodes.append(node)
+        return position
+
+    def number(self, value: Rational) -> int:
+        return self._node("number", detail=value)
+
+    def constant(self, value: float, precision: int) -> Value:
+        if not isfinite(value):
+            return value
+        if value.is_integer() or precision < _IDEAL_PRECISION:
+            return self.number(Fraction(value))
+        return self._node("constant", detail=Constant(Fraction(value), precision))
+
+    def unknown(self, signs: Signs, *source: Any) -> int:
+        return self._node("unknown", detail=Unknown(signs, source))
+
+    def log2e(self) -> int:
+        return self._node("log2e")
+
+    def _signs_of(self, a: int) -> Signs:
+        return (self._signs if a < len(self._signs) else extend_signs(self.nodes, self._signs))[a]
+
+    def _infinite_product(self, a: Value, b: Value) -> float:
+        if isnan(a) or isnan(b):
+            return nan
+        factors = [{x} if isinstance(x, float) else self._signs_of(x) for x in (a, b)]
+        if any(len(factor) > 1 for factor in factors):
+            raise UnreadableError("an infinity is multiplied by a number whose sign is not known")
+        return min(factors[0]) * min(factors[1])
+
+    def dot(self, pairs: Iterable[tuple[Value, Value]]) -> Value:
+        infinite, finite = 0.0, []
+        for a, b in pairs:
+            if isinstance(a, float) or isinstance(b, float):
+                infinite += self._infinite_product(a, b)
+            elif a != ZERO and b != ZERO:
+                finite.append((a, b) if a < b else (b, a))
+        if infinite:
+            return infinite
+        if len(finite) == 1 and finite[0][0] == ONE:
+            return finite[0][1]
+        return self._node("dot", tuple(x for pair in sorted(finite) for x in pair)) if finite else ZERO
+
+    def add(self, a: Value, b: Value, factor: Value = ONE) -> Value:
+        """a + factor * b."""
+        return self.dot([(ONE, a), (factor, b)])
+
+    def multiply(self, a: Value, b: Value) -> Value:
+        return self.dot([(a, b)])
+
+    def negated(self, a: Value) -> Value:
+        return self.multiply(MINUS_ONE, a)
+
+    def function(self, op: str, a: Value) -> Value:
+        if isinstance(a, float):
+            return _AT_INFINITIES.get(op, {}).get(a, nan)
+        position = self._node(op, (a,))
+        if op in DOMAINS:
+            self.places.setdefault(position, self.place)
+        return position
+
+    def divide(self, a: Value, b: Value) -> Value:
+        return self.multiply(a, self.function("inverse", b))
+
+    def exp(self, a: Value) -> Value:
+        return self.function("exp2", self.multiply(a, self.log2e()))
+
+    def tanh(self, a: Value) -> Value:
+        """It is 1 - 2 / (exp(2 a) + 1)."""
+        return self.add(ONE, self.function("inverse", self.add(ONE, self.exp(self.add(a, a)))), self.number(-2))
+
+    def max(self, a: Value, b: Value, keeps_nan: bool = True) -> Value:
+        if isnan(a) or isnan(b):
+            return nan if keeps_nan else b if isnan(a) else a
+        if isinstance(a, float) or isinstance(b, float):
+            return inf if inf in (a, b) else b if a == -inf else a
+        return a if a == b else self._node("max", (min(a, b), max(a, b)))
+
+    def min(self, a: Value, b: Value, keeps_nan: bool = True) -> Value:
+        return self.negated(self.max(self.negated(a), self.negated(b), keeps_nan))
+
+    def absolute(self, a: Value) -> Value:
+        return self.max(a, self.negated(a))
+
+    def above(self, p: Value, q: Value) -> int:
+        """The test p > q."""
+        if isinstance(p, float) or isinstance(q, float):
+            holds = (p if isinstance(p, float) else 0) > (q if isinstance(q, float) else 0)
+        elif self.nodes[p].op == self.nodes[q].op == "number":
+            holds = self.nodes[p].detail > self.nodes[q].detail
+        else:
+            signs = of_multiply_add(self._signs_of(MINUS_ONE), self._signs_of(q), self._signs_of(p))
+            if p != q and signs > POSITIVE:
+                return self._node("choice", (p, q, ONE, ZERO))
+            holds = signs == POSITIVE
+        return ONE if holds else ZERO
+
+    def _select(self, test: int, a: Value, b: Value) -> Value:
+        if test in (ZERO, ONE) or a == b:
+            return a if test == ONE else b
+        if isinstance(a, float) or isinstance(b, float):
+            raise UnreadableError("the inputs decide whether a value is infinite")
+        op, (p, q, *arms), _ = self.nodes[test]
+        assert op == "choice"
+        a, b = (int(self.select(arm, a, b)) for arm in arms)
+        # Within an arm, the same comparison is already decided.
+        a, b = (self.nodes[x].args[2 + i] if self._chooses_by(x, p, q) else x for i, x in enumerate((a, b)))
+        return a if a == b else self._node("choice", (p, q, a, b))
+
+    def _chooses_by(self, a: int, p: int, q: int) -> bool:
+        return self.nodes[a].op == "choice" and self.nodes[a].args[:2] == (p, q)
+
+    def is_test(self, a: Value) -> bool:
+        if isinstance(a, float) or a in (ZERO, ONE):
+            return a in (ZERO, ONE)
+        return self.nodes[a].op == "choice" and all(map(self.is_test, self.nodes[a].args[2:]))
+
+    def combined(self, test: int, if_set: int, if_clear: int) -> int:
+        """A choice between tests."""
+        return int(self.select(test, if_set, if_clear))
+
+    def compared(self, relation: str, a: Value, b: Value) -> int:
+        """The test of a relation as `setp` names it."""
+        if isnan(a) or isnan(b):
+            return ONE if relation == "nan" or relation.endswith("u") else ZERO
+        outcomes = {"eq": "=", "ne": "<>", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "nu": "<=>", "na": ""}
+        less, equal, greater = (ONE if outcome in outcomes[relation[:2]] else ZERO for outcome in "<=>")
+        if greater == equal:
+            return self.combined(self.above(b, a), less, equal)
+        return self.combined(self.above(a, b), greater, self.combined(self.above(b, a), less, equal))
