@@ -7,15 +7,15 @@ from ..model.lazy import lazy_names
 if TYPE_CHECKING:
     from .conformance import Campaign, Report, conform
     from .proving import prove
-    from .verdict import Control, Headroom, Result, Span, Verdict
+    from .verdict import Control, ErrorBound, Headroom, Result, Span, Verdict
 else:
     __getattr__, __dir__ = lazy_names(
         __name__,
         {
             "conformance": "Campaign Report conform",
             "proving": "prove",
-            "verdict": "Control Headroom Result Span Verdict",
+            "verdict": "Control ErrorBound Headroom Result Span Verdict",
         },
     )
 
-__all__ = ["Campaign", "Control", "Headroom", "Report", "Result", "Span", "Verdict", "conform", "prove"]
+__all__ = ["Campaign", "Control", "ErrorBound", "Headroom", "Report", "Result", "Span", "Verdict", "conform", "prove"]

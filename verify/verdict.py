@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from decimal import ROUND_CEILING, Context
 from enum import StrEnum
 from math import log2
 from typing import Any
@@ -95,6 +96,38 @@ class Control:
 
 
 @dataclass(frozen=True)
+class Contribution:
+    place: str
+    share: float
+    """Of the absolute bound, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class ErrorBound:
+    """For all inputs, no claimed element is farther from its `expect` than `absolute`, nor than the relative form."""
+
+    output: str
+    absolute: float
+    offset: float
+    relative: float
+    """The relative form is `offset + relative * abs(expected)`."""
+    contributions: list[Contribution]
+    """The lines that add most to `absolute`, largest first."""
+    worst_seen: float | None = None
+    """The greatest error on the inputs that were tried."""
+
+    def __str__(self) -> str:
+        text = f"The error of {self.output} is at most {_rounded_up(self.absolute)}"
+        if self.relative and self.offset < self.absolute / 2:
+            text += f", and at most {_rounded_up(self.offset)} + {_rounded_up(self.relative)} * |expected|"
+        return f"{text}." if self.worst_seen is None else f"{text}; the worst seen is {self.worst_seen:.3g}."
+
+
+def _rounded_up(bound: float) -> str:
+    return f"{float(Context(3, ROUND_CEILING).create_decimal(bound)):g}"
+
+
+@dataclass(frozen=True)
 class Result:
     verdict: Verdict
     message: str
@@ -121,6 +154,8 @@ class Result:
     """
     control: Control | None = None
     """For `proved`."""
+    bounds: list[ErrorBound] = field(default_factory=list)
+    """For a claim on rounded numbers, whatever the verdict: one for each output whose error was bounded."""
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.PROVED
@@ -132,6 +167,7 @@ class Result:
             "site": asdict(self.site) if self.site else None,
             "seconds": round(self.seconds, 3),
             "headroom": [row.as_json() for row in self.headroom],
+            "bounds": [asdict(bound) for bound in self.bounds],
             "control": asdict(control) if (control := self.control) else None,
             "input_independent_control": not control.depends_on_inputs if control else None,
             "secret_independent_control": True if control and control.has_secrets else None,

@@ -22,7 +22,7 @@ from ...verify.workers.pool import Workers
 from ..processes.proof_tasks import ProofAnswer, ProofTask
 from ..results.layout_proofs import show_layout_proofs
 from ..results.ledger import show_papers
-from ..results.proofs import describe_evidence
+from ..results.proofs import describe_bounds, describe_evidence
 from ..results.runs import describe_provenance
 from ..terminal.exit_codes import Exit, exit_for, worst
 from ..terminal.printing import printable, progress, say, say_json, say_outcome
@@ -162,6 +162,8 @@ def _show(name: str, result: Result, witness: Path | None, options: _Options) ->
         if options.smt and result.identity in ("exact integers", "exact rationals"):
             say("The scripts have every step but the comparison of the final polynomials.")
         _show_headroom(result.headroom)
+    for line in describe_bounds(result):
+        say(line)
     say(f"{result.seconds:.1f} s; {describe_provenance(result.provenance)}", "dim")
 
 

@@ -6,6 +6,8 @@ from ...verify import Result
 
 
 def describe_evidence(result: Result) -> str:
+    if result.solver is None:
+        return "The checker bounded every rounding in exact rationals."
     compared = {
         "Z3": ", the final polynomial identity among them",
         "exact integers": "; the final polynomials were compared in exact integers",
@@ -16,6 +18,14 @@ def describe_evidence(result: Result) -> str:
     if result.eliminated:
         evidence += f" The checker settled {result.eliminated:,} linear steps itself."
     return evidence
+
+
+def describe_bounds(result: Result) -> list[str]:
+    lines = []
+    for bound in result.bounds:
+        lines.append(f"{bound}{' The bound comes from:' if bound.contributions else ''}")
+        lines += [f"  {each.share:6.1%}  {each.place}" for each in bound.contributions]
+    return lines
 
 
 def describe_count(count: int) -> str:

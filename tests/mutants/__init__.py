@@ -9,6 +9,7 @@ from .seeded import (
     bits,
     control,
     corners,
+    floats,
     guarded,
     hopper,
     memory_rules,
@@ -37,6 +38,7 @@ FAMILIES = {
         control,
         wide,
         bits,
+        floats,
         hopper,
         reals,
     )

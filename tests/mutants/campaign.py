@@ -15,6 +15,7 @@ from warpproof.model import InputError
 from warpproof.verify.prover import proof
 from warpproof.verify.prover.heuristics import queries
 from warpproof.verify.prover.heuristics.bits import cuts
+from warpproof.verify.prover.heuristics.bounds import ErrorSearch
 from warpproof.verify.prover.heuristics.carries.search import PatternSearch
 from warpproof.verify.prover.heuristics.control import ControlRewriter, guide
 from warpproof.verify.prover.heuristics.search.rare import CounterexampleSearch
@@ -41,6 +42,7 @@ def without_probes():
         # What these find only goes to `_try`, and looking would take most of the campaign's time.
         patch.object(CounterexampleSearch, "sample", lambda *_: iter(())),
         patch.object(ControlRewriter, "_explore", lambda *_: None),
+        patch.object(ErrorSearch, "explore", lambda *_: None),
         patch.object(PatternSearch, "candidates", lambda *_: iter(())),
     ):
         yield

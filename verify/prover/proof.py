@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from ...model.errors import DataDependenceError, Fault, InputError, LimitError
 from ..deadline import Deadline, GaveUp
 from ..mismatch import Mismatch, claim_applies, find_mismatch
 from ..verdict import Result, StageProgress, Verdict
+from .bounding import Bounding, needs_bounds
 from .explain.explanation import Explainer
 from .explain.headroom import headroom
 from .explain.real_runs import ExactValues, are_finite, differences
@@ -130,11 +132,14 @@ class _Prover:
         """Of the latest analysis."""
         self.exact_values: ExactValues | None = None
         """Once there are any, a run can also break a claim over the reals."""
+        self.bounding = Bounding(case, self.subject, deadline, progress) if needs_bounds(case.claim) else None
 
     def decide(self) -> Result:
         try:
             self.progress("trying random inputs", 0, 0)
-            self._try(search.probes(self.case, self.generator))
+            # Without a tolerance almost any input breaks a claim on floats, and the bound is what is wanted.
+            if self.bounding is None or self.bounding.has_tolerances:
+                self._try(search.probes(self.case, self.generator))
             try:
                 return self._prove()
             except (GaveUp, DataDependenceError, Fault) as reason:
@@ -153,6 +158,7 @@ class _Prover:
         if verdict in (Verdict.REFUTED, Verdict.FAULT) and self.subject.plan.partial_launches:
             message += f" (Only {self.subject.plan.partial_launches} ran.)"
         assumptions = list(self.subject.plan.assumptions)
+        details["bounds"] = self.bounding.bounds if self.bounding else []
         return Result(
             verdict, message, self.kernel.provenance, self.deadline.elapsed, assumptions=assumptions, **details
         )
@@ -174,6 +180,16 @@ class _Prover:
         if mismatch or self.exact_values is None or not are_finite(inputs):
             return mismatch
         return self.exact_values.mismatch(list(differences(self.case, inputs, outputs, reference)), inputs)
+
+    def _outputs(self, inputs: Arrays) -> tuple[Outputs, Outputs | None]:
+        """Of the kernel, and of its reference."""
+        self.deadline.check()
+        try:
+            plain = self.reference and self.emulator.run(self.case.reference_case, inputs, self.reference)
+            return self.emulator.run(self.case, inputs, self.kernel), plain
+        except Fault:
+            self._try([inputs])
+            raise
 
     def _try(self, candidates: Iterable[Arrays]) -> None:
         for inputs in candidates:
@@ -206,6 +222,8 @@ class _Prover:
         return conjecture, Explainer(analysis, trail, self.subject.plan, self.subject.claim)
 
     def _prove(self) -> Result:
+        if self.bounding:
+            return self.bounding.prove(self._outputs, self._try)
         try:
             outcome = self._attempt(_ATTEMPTS[0])
             later = [_WIDE, *_ATTEMPTS[1:]] if self.survey.prospect is Prospect.LAST else _ATTEMPTS[1:]
@@ -320,6 +338,8 @@ class _Prover:
         if mismatch.rounding is not None:
             return self._result(Verdict.REFUTED, str(mismatch), witness=witness)
         self.progress("looking for the cause", 0, 0)
+        if self.bounding and self.bounding.obstacle and not isfinite(mismatch.actual):
+            why = f"A likely cause: {self.bounding.obstacle}."
         # The verdict stands without an explanation.
         with suppress(GaveUp, DataDependenceError, Fault, InputError, RecursionError):
             explainer = self.explainer or self._first_explainer()

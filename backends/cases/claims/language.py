@@ -112,6 +112,11 @@ class Formula:
             return evaluation.of(node)
 
     @property
+    def names(self) -> set[str]:
+        with parsed("expect", self.text) as tree:
+            return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+    @property
     def references(self) -> set[str]:
         with parsed("expect", self.text) as tree:
             calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args)

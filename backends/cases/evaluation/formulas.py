@@ -105,7 +105,7 @@ class _PythonNumbers(Mapping[str, NDArray[Any]]):
 
 def expected(claim: CaseClaim, output: OutputClaim, inputs: _Arrays, fixed: _Arrays, reference: _Arrays) -> Deferred:
     """In the shape that is claimed. A wrong name or shape in a formula is refused here, before any work."""
-    arithmetic = Arithmetic(is_real=output.has_fractions)
+    arithmetic = Arithmetic(is_real=claim.has_fractions(output))
     arrays = claim.values(claim.joined(inputs), claim.joined(fixed), claim.joined(reference), arithmetic.is_real)
     reals = {claim.name_of(assumption.name) for assumption in claim.assumptions if assumption.real}
 

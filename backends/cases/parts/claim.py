@@ -188,6 +188,13 @@ class CaseClaim:
         """Buffers' contents as `values` takes them, with integers in place of limbs."""
         return {**arrays, **{name: limbs.joined(arrays[name]) for name, limbs in self.limbs if name in arrays}}
 
+    def has_fractions(self, output: OutputClaim) -> bool:
+        """Whether the claim is evaluated in float64, as is a formula that names an input with a `real` range."""
+        reals = {assumption.name for assumption in self.assumptions if assumption.real}
+        if reals and isinstance(output.expect, str) and output.modulus is None and reals & Formula(output.expect).names:
+            return True
+        return output.has_fractions
+
     def name_of(self, name: str) -> str:
         """What a formula calls the starting contents of this buffer."""
         return old_name(name) if any(output.name == name for output in self.outputs) else name

@@ -127,13 +127,12 @@ def real_case(cuda_case, expression, **keys):
     return cuda_case(mapping(expression, "float"), *arguments, args=["a", "d"])
 
 
-def test_a_claim_on_reals_is_checked_but_never_proved(cuda_case):
-    close = real_case(cuda_case, "x / 10", tolerance=Tolerance(relative=1e-6))
+def test_a_claim_on_reals_is_checked_and_proved(cuda_case):
+    close = real_case(cuda_case, "x / 10", tolerance=Tolerance(1e-40, 1e-6))
     inputs = random_inputs(close)
     assert claim_applies(close, inputs) and not claim_applies(close, {"a": inputs["a"] * 2})
     assert find_mismatch(close, inputs, run(close, inputs)) is None
-    result = prove(close)
-    assert result.verdict == "undecided" and "real-valued" in result.message
+    assert prove(close).verdict == "proved"
     for expression, tolerance in [("x / 10", Tolerance(relative=1e-9)), ("x * __int_as_float(-1)", Tolerance(1e9))]:
         result = prove(real_case(cuda_case, expression, tolerance=tolerance))
         assert result.verdict == "refuted" and f"within {tolerance}" in result.message

@@ -24,6 +24,7 @@ def _claims(claim: CaseClaim) -> Iterator[str]:
             is_text = isinstance(output.expect, str)
             formula = on_one_line(str(output.expect)) if is_text else getattr(output.expect, "__name__", "expect")
             formula += " over the reals" if output.is_over_reals else ""
+            formula += f" within {output.tolerance}" if output.tolerance else ""
             yield f"{name} = {formula} modulo {output.modulus}" if output.modulus else f"{name} = {formula}"
         if output.range is not None:
             yield f"{name} lies in {list(output.range)}"

@@ -9,6 +9,7 @@ from ....backends.compilers.compiled import Provenance
 from ...deadline import Deadline, GaveUp
 from ...elements import describe_coverage
 from ...verdict import Control, Result, Verdict
+from .bounds.goals import BoundGoals, Finding
 from .certificate.claims import Hints
 from .certificate.reals import RealHints
 from .checker.check import Checker
@@ -93,4 +94,27 @@ def certify(
         eliminated=checked.eliminated,
         assumptions=[*conjecture.assumptions, *provisos],
         control=conjecture.control,
+    )
+
+
+def certify_bounds(subject: Subject, goals: BoundGoals, findings: Sequence[Finding], deadline: Deadline) -> Result:
+    """`proved` if the checker found each goal within its tolerance and its range, or raises `GaveUp`."""
+    for goal, finding in zip(goals.goals, findings, strict=True):
+        assert finding.goal is goal
+        if not finding.is_near:
+            tolerance = f"its tolerance of {goal.output.tolerance}" if goal.output.tolerance else "zero"
+            raise GaveUp(f"the bound on the error of {goal} is above {tolerance}, but no input was found that is")
+        if not finding.is_in_range:
+            raise GaveUp(f"{goal} was not shown to lie in its range, but no input was found on which it does not")
+    if goals.partial_coverage:
+        raise GaveUp(f"the claim was shown for all inputs, but only in part. {goals.partial_coverage.rstrip('.')}")
+    plan, relied_on = subject.plan, goals.assumptions
+    facts = setting(plan, subject.kernel)
+    return Result(
+        Verdict.PROVED,
+        statement(plan, subject.claim, relied_on),
+        subject.kernel.provenance,
+        deadline.elapsed,
+        assumptions=[*facts, *reference_setting(subject.reference, facts), *relied_on],
+        control=Control(**goals.runs.dependences[0], has_secrets=any(buffer.secret for buffer in plan.inputs)),
     )

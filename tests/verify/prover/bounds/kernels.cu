@@ -1,0 +1,127 @@
+// Floating-point kernels in several styles, for proofs of error bounds.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <mma.h>
+using namespace nvcuda::wmma;
+
+#ifndef K
+#define K 64
+#endif
+#ifndef IN
+#define IN half
+#endif
+#ifndef SUM
+#define SUM float
+#endif
+
+// y = a b^T, 16 x 16.
+__global__ void tiles(const IN* a, const IN* b, SUM* y) {
+  fragment<matrix_a, 16, 16, 16, IN, row_major> left;
+  fragment<matrix_b, 16, 16, 16, IN, col_major> right;
+  fragment<accumulator, 16, 16, 16, SUM> sum;
+  fill_fragment(sum, 0);
+  for (int k = 0; k < K; k += 16) {
+    load_matrix_sync(left, a + k, K);
+    load_matrix_sync(right, b + k, K);
+    mma_sync(sum, left, right, sum);
+  }
+  store_matrix_sync(y, sum, 16, mem_row_major);
+}
+
+__global__ void plain(const half* a, const half* b, float* y) {
+  for (int i = threadIdx.x; i < 256; i += 32) {
+    float sum = 0;
+    for (int k = 0; k < K; k++) sum += (float)a[i / 16 * K + k] * (float)b[i % 16 * K + k];
+    y[i] = sum;
+  }
+}
+
+// y = relu(a b^T / 10 + bias), from f32 by way of bf16, into f16.
+__global__ void layer(const float* a, const float* b, const float* bias, half* y) {
+  __shared__ __align__(32) __nv_bfloat16 sa[16 * K], sb[16 * K];
+  __shared__ __align__(32) float sums[256];
+  for (int i = threadIdx.x; i < 16 * K; i += 32) {
+    sa[i] = __float2bfloat16(a[i]);
+    sb[i] = __float2bfloat16(b[i]);
+  }
+  __syncwarp();
+  fragment<matrix_a, 16, 16, 16, __nv_bfloat16, row_major> left;
+  fragment<matrix_b, 16, 16, 16, __nv_bfloat16, col_major> right;
+  fragment<accumulator, 16, 16, 16, float> sum;
+  fill_fragment(sum, 0);
+  for (int k = 0; k < K; k += 16) {
+    load_matrix_sync(left, sa + k, K);
+    load_matrix_sync(right, sb + k, K);
+    mma_sync(sum, left, right, sum);
+  }
+  store_matrix_sync(sums, sum, 16, mem_row_major);
+  __syncwarp();
+  for (int i = threadIdx.x; i < 256; i += 32) {
+    float x = sums[i] * 0.1f + bias[i % 16];
+    y[i] = __float2half(x > 0 ? x : 0);
+  }
+}
+
+// y = a b^T for f32, with each factor split into two tf32 numbers. With PARTS = 1 the low ones are left out.
+#ifndef PARTS
+#define PARTS 3
+#endif
+__global__ void split(const float* a, const float* b, float* y) {
+  fragment<matrix_a, 16, 16, 8, precision::tf32, row_major> a_high, a_low;
+  fragment<matrix_b, 16, 16, 8, precision::tf32, col_major> b_high, b_low;
+  fragment<accumulator, 16, 16, 8, float> sum;
+  fill_fragment(sum, 0);
+  for (int k = 0; k < K; k += 8) {
+    load_matrix_sync(a_low, a + k, K);
+    load_matrix_sync(b_low, b + k, K);
+    for (int i = 0; i < 4; i++) {
+      a_low.x[i] -= a_high.x[i] = __float_to_tf32(a_low.x[i]);
+      b_low.x[i] -= b_high.x[i] = __float_to_tf32(b_low.x[i]);
+    }
+    if (PARTS > 1) mma_sync(sum, a_low, b_high, sum);
+    if (PARTS > 2) mma_sync(sum, a_high, b_low, sum);
+    mma_sync(sum, a_high, b_high, sum);
+  }
+  store_matrix_sync(y, sum, 16, mem_row_major);
+}
+
+// y = scale * (a b^T) for int8.
+__global__ void dequantised(const signed char* a, const signed char* b, const float* scale, float* y) {
+  __shared__ __align__(32) int sums[256];
+  fragment<matrix_a, 16, 16, 16, signed char, row_major> left;
+  fragment<matrix_b, 16, 16, 16, signed char, col_major> right;
+  fragment<accumulator, 16, 16, 16, int> sum;
+  fill_fragment(sum, 0);
+  for (int k = 0; k < K; k += 16) {
+    load_matrix_sync(left, a + k, K);
+    load_matrix_sync(right, b + k, K);
+    mma_sync(sum, left, right, sum);
+  }
+  store_matrix_sync(sums, sum, 16, mem_row_major);
+  __syncwarp();
+  for (int i = threadIdx.x; i < 256; i += 32) y[i] = sums[i] * scale[i % 16];
+}
+
+__device__ float warp_sum(float x) {
+  for (int step = 16; step; step /= 2) x += __shfl_xor_sync(~0u, x, step);
+  return x;
+}
+
+__global__ void softmax(const float* x, float* y) {
+  float own = x[threadIdx.x], top = own;
+  for (int step = 16; step; step /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, step));
+  float weight = __expf(own - top);
+  y[threadIdx.x] = weight / warp_sum(weight);
+}
+
+__global__ void rms_norm(const float* x, float* y) {
+  float own = x[threadIdx.x];
+  y[threadIdx.x] = own * rsqrtf(warp_sum(own * own) / 32 + 0.1f);
+}
+
+__global__ void leaky(const float* x, float* y) {
+  if (x[threadIdx.x] < 0)
+    y[threadIdx.x] = 0.01f * x[threadIdx.x];
+  else
+    y[threadIdx.x] = x[threadIdx.x];
+}

@@ -1,0 +1,153 @@
+"""Tolerances of whole kernels are proved, with bounds near the worst error, and refuted just below that."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.mutants.campaign import without_probes
+from warpproof.backends import Case, Input, Output, Reference
+from warpproof.verify import Verdict, prove
+from warpproof.verify.prover import bounding
+from warpproof.verify.prover.trusted.bounds.checking import check
+from warpproof.verify.prover.trusted.bounds.checking.graph import Advice, below
+
+SOURCE = Path(__file__).with_name("kernels.cu")
+UNIT = (-1.0, 1.0)
+long = pytest.mark.long
+
+
+def gemm(kernel, tolerance, factors="float16", sums="float32", ends=UNIT, expect="a @ b.T", more=(), K=64, **defines):
+    inputs = [Input(name, factors, [16, K], real=ends) for name in "ab"]
+    output = Output("y", sums, [16, 16], expect=expect, tolerance=tolerance)
+    reference = Reference(kernel="plain") if "reference" in expect else None
+    return Case(SOURCE, [*inputs, *more, output], kernel=kernel, defines={"K": K, **defines}, reference=reference)
+
+
+def row(kernel, expect, ends, **tolerance):
+    output = Output("y", "float32", [32], expect=expect, tolerance=tolerance or None)
+    return Case(SOURCE, [Input("x", "float32", [32], real=ends), output], kernel=kernel)
+
+
+def layer(tolerance):
+    bias = Input("bias", "float32", [16], real=UNIT)
+    return gemm("layer", tolerance, "float32", "float16", expect="maximum(a @ b.T / 10 + bias, 0)", more=[bias])
+
+
+def dequantised(tolerance):
+    inputs = [Input("a", "int8", [16, 64]), Input("b", "int8", [16, 64]), Input("scale", "float32", [16], real=UNIT)]
+    output = Output("y", "float32", [16, 16], expect="a @ b.T * scale", tolerance=tolerance)
+    return Case(SOURCE, [*inputs, output], kernel="dequantised")
+
+
+GEMMS = {
+    "f16": lambda tolerance: gemm("tiles", tolerance),
+    "f16 sums": lambda tolerance: gemm("tiles", tolerance, sums="float16", SUM="half"),
+    "bf16": lambda tolerance: gemm("tiles", tolerance, "bfloat16", IN="__nv_bfloat16"),
+    "long": lambda tolerance: gemm("tiles", tolerance, K=512),
+    "scalar": lambda tolerance: gemm("plain", tolerance),
+    "against a reference": lambda tolerance: gemm("tiles", tolerance, expect="reference(y)"),
+    "layer": layer,
+    "three tf32 products": lambda tolerance: gemm("split", tolerance, "float32", K=16),
+    "one tf32 product": lambda tolerance: gemm("split", tolerance, "float32", K=16, PARTS=1),
+    "dequantised": dequantised,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "arch"),
+    [
+        *(pytest.param(name, "sm_90", marks=long) for name in GEMMS),
+        *(pytest.param("f16", arch, marks=long) for arch in ("sm_80", "sm_120")),
+    ],
+)
+def test_the_bound_of_a_product_is_within_ten_times_the_worst_error(name, arch):
+    result = prove(GEMMS[name]({"absolute": 1000.0}), arch=arch)
+    assert result, result.message
+    (bound,) = result.bounds
+    assert bound.worst_seen <= bound.absolute < 10 * bound.worst_seen
+
+
+def test_without_a_tolerance_the_bound_and_the_worst_error_are_reported():
+    result = prove(gemm("tiles", None, K=16))
+    (bound,) = result.bounds
+    assert result.verdict is Verdict.REFUTED and 0 < bound.worst_seen <= bound.absolute
+    assert result.as_json()["bounds"][0]["contributions"][0]["place"].startswith("kernels.cu:26")
+    assert prove(gemm("tiles", {"absolute": bound.absolute * 1.001}, K=16))
+    assert prove(gemm("tiles", {"absolute": bound.worst_seen * 0.9}, K=16)).verdict is Verdict.REFUTED
+
+
+@long
+def test_a_relative_tolerance_holds_only_where_nothing_cancels():
+    tolerance = {"absolute": 1e-8, "relative": 1e-5}
+    assert prove(gemm("tiles", tolerance, ends=(0.0, 1.0)))
+    assert prove(gemm("tiles", tolerance)).verdict is Verdict.REFUTED
+
+
+@long
+def test_a_split_product_needs_all_three_parts():
+    assert prove(gemm("split", {"absolute": 4e-5}, "float32", K=16))
+    assert prove(gemm("split", {"absolute": 4e-5}, "float32", K=16, PARTS=2)).verdict is Verdict.REFUTED
+
+
+@long
+def test_the_lines_that_add_most_come_first():
+    (bound,) = prove(layer({"absolute": 0.1})).bounds
+    lines = SOURCE.read_text().splitlines()
+    blamed = [lines[int(each.place.split()[0].split(":")[1]) - 1] for each in bound.contributions]
+    assert all("__float2bfloat16" in line for line in blamed[:2]) and "__float2half" in blamed[2]
+    assert sum(each.share for each in bound.contributions) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expect", "ends"),
+    [
+        pytest.param("softmax", "exp(x) / sum(exp(x))", (-8.0, 8.0), marks=long),
+        pytest.param("softmax", "e = exp(x - max(x)); e / sum(e)", (-8.0, 8.0), marks=long),
+        pytest.param("rms_norm", "x / sqrt(mean(x ** 2) + 0.1)", (-2.0, 2.0), marks=long),
+        pytest.param("leaky", "where(x < 0, x / 100, x)", (-100.0, 100.0), marks=long),
+    ],
+)
+def test_functions_and_choices_have_relative_bounds(kernel, expect, ends):
+    result = prove(row(kernel, expect, ends, absolute=1e-20, relative=2e-5))
+    assert result, result.message
+    assert prove(row(kernel, expect, ends, absolute=1e-20, relative=2e-8)).verdict is Verdict.REFUTED
+
+
+@long
+def test_an_overflow_is_found_and_placed():
+    result = prove(gemm("tiles", {"relative": 0.5}, sums="float16", ends=(1.0, 64.0), K=16, SUM="half"))
+    assert result.verdict is Verdict.REFUTED and "inf" in result.message and "kernels.cu:26" in result.message
+
+
+@long
+def test_an_input_without_a_range_may_be_a_nan():
+    result = prove(row("leaky", "where(x < 0, x / 100, x)", None, absolute=1.0))
+    assert result.verdict is Verdict.REFUTED and np.isnan(result.witness["x"]).any()
+
+
+def test_only_the_checker_stops_a_tolerance_that_is_too_small(monkeypatch):
+    with without_probes():
+        assert prove(gemm("tiles", {"absolute": 1e-7}, K=16)).verdict is Verdict.UNDECIDED
+        monkeypatch.setattr(check, "_is_within", lambda *_: True)
+        assert prove(gemm("tiles", {"absolute": 1e-7}, K=16))
+
+
+@long
+def test_false_advice_proves_nothing(monkeypatch):
+    def advise(goals):
+        nodes = below([goal.actual for goal in goals])
+        constants = {node: 1 / 64 for node in nodes if node.op == "const" and 0 < node.detail < 1}
+        return Advice(constants, frozenset(nodes), frozenset(nodes))
+
+    monkeypatch.setattr(bounding, "advise", advise)
+    with without_probes():
+        result = prove(row("leaky", "where(x < 0, x / 64, x)", UNIT, absolute=1e-3))
+    assert result.verdict is Verdict.UNDECIDED and result.bounds[0].absolute >= 1 / 64 - 0.01
+
+
+@long
+def test_an_error_beyond_the_bound_withdraws_it(monkeypatch):
+    monkeypatch.setitem(check._WITH_DETAIL, "round", lambda x, _: x)
+    result = prove(gemm("tiles", {"absolute": 1.0}, sums="float16", K=16, SUM="half"))
+    assert result.verdict is Verdict.UNDECIDED and "bug" in result.message and not result.bounds

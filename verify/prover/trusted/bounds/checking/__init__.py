@@ -1,0 +1,1 @@
+"""The graph of operations on real numbers, and the exact arithmetic that bounds it. It knows nothing of kernels."""

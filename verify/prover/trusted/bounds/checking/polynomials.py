@@ -1,0 +1,217 @@
+"""Ideal values as polynomials in *atoms*: inputs, and functions of other polynomials.
+
+Invariant: a node's polynomial equals its ideal value on every input. Equal values need not get equal polynomials, and
+then their difference is bounded by intervals like any other error.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+from functools import reduce
+from heapq import heappop, heappush
+from typing import Any
+
+from . import intervals
+from .graph import Node
+from .intervals import Interval, UnboundedError, point
+
+Number = int | Fraction
+Monomial = tuple[int, ...]
+"""The numbers of its atoms, in rising order. At most one is negative, and that is an exponential."""
+Polynomial = dict[Monomial, Number]
+_UNCHANGED = ("round", "flush", "stray", "within")
+_MOST_PRODUCTS = 1 << 22
+_FUNCTIONS = {"sum": lambda x: x, "abs": abs, "reciprocal": intervals.reciprocal}
+_FUNCTIONS |= {"sqrt": intervals.sqrt, "exp": intervals.exp}
+
+
+def _simple(x: Number) -> Number:
+    """Integers are quicker."""
+    return x.numerator if x.denominator == 1 else x
+
+
+def combination(*parts: tuple[Number, Polynomial]) -> Polynomial:
+    total: Polynomial = {}
+    for factor, part in parts:
+        for monomial, coefficient in part.items():
+            total[monomial] = total.get(monomial, 0) + factor * coefficient
+    return {monomial: _simple(coefficient) for monomial, coefficient in total.items() if coefficient}
+
+
+class Polynomials:
+    def __init__(self, meanings: Mapping[Node, Node], multiplies_out: bool, check_time: Callable[[], None]) -> None:
+        """A node in `meanings` has the ideal value of another. Unless it `multiplies_out`, a factor stays one atom."""
+        self.meanings = meanings
+        self.multiplies_out = multiplies_out
+        self.check_time = check_time
+        self._numbers: dict[tuple[str, Any], int] = {}
+        self._atoms: dict[int, tuple[str, Any]] = {}
+        self._ranges: dict[int, Interval] = {}
+        self._factors: dict[Node, Polynomial] = {}
+        self._vectors: dict[Node, list[Polynomial]] = {}
+        self._functions: dict[Node, Polynomial] = {}
+
+    def of(self, node: Node, minus: Node | None = None) -> Polynomial:
+        """Sums are followed from the last node down, so each is met once and none needs a polynomial of its own."""
+        self.check_time()
+        weights: dict[Node, Number] = {}
+        pending: list[tuple[int, Node]] = []
+        total: Polynomial = {}
+
+        def add(part: Node, weight: Number) -> None:
+            if part not in weights:
+                heappush(pending, (-part.number, part))
+            weights[part] = weights.get(part, 0) + weight
+
+        add(node, 1)
+        if minus is not None:
+            add(minus, -1)
+        while pending:
+            part = heappop(pending)[1]
+            if not (weight := weights.pop(part)):
+                continue
+            if part in self.meanings:
+                add(self.meanings[part], weight)
+            elif part.op == "sum" or part.op == "neg" or part.op in _UNCHANGED:
+                for arg in part.args:
+                    add(arg, -weight if part.op == "neg" else weight)
+            elif part.op == "dot":
+                self._add_products(total, weight, zip(*map(self._vector, part.args[:2]), strict=True))
+                add(part.args[2], weight)
+            elif part.op != "product":
+                self._add_products(total, weight, [(self._function(part), {(): 1})])
+            elif (scaled := self._as_multiple(part)) is not None:
+                add(scaled[1], _simple(weight * scaled[0]))
+            else:
+                self._add_products(total, weight, [(self._factor(part.args[0]), self._factor(part.args[1]))])
+        return {monomial: _simple(coefficient) for monomial, coefficient in total.items() if coefficient}
+
+    def _plain(self, node: Node) -> Node:
+        while node in self.meanings or node.op in _UNCHANGED:
+            node = self.meanings.get(node) or node.args[0]
+        return node
+
+    def _as_multiple(self, product: Node) -> tuple[Number, Node] | None:
+        for a, b in (product.args, product.args[::-1]):
+            if (a := self._plain(a)).op == "const":
+                return a.detail, b
+        return None
+
+    def _factor(self, node: Node) -> Polynomial:
+        if (node := self._plain(node)) not in self._factors:
+            whole = self.of(node)
+            if len(whole) > 1 and not self.multiplies_out:
+                scale, exponent, rest = self._split(whole)
+                whole = self._times(self._exp(exponent), {(self._atom("sum", rest),): scale})
+            self._factors[node] = whole
+        return self._factors[node]
+
+    def _vector(self, node: Node) -> list[Polynomial]:
+        if node not in self._vectors:
+            self._vectors[node] = list(map(self._factor, node.args))
+        return self._vectors[node]
+
+    def _add_products(self, total: Polynomial, weight: Number, pairs: Iterable[tuple[Polynomial, Polynomial]]) -> None:
+        for left, right in pairs:
+            if len(left) * len(right) > _MOST_PRODUCTS:
+                raise UnboundedError("has too many terms to compare")
+            for a, x in left.items():
+                for b, y in right.items():
+                    monomial = tuple(sorted(a + b))
+                    if len(monomial) > 1 and monomial[1] < 0:
+                        (merged,) = self._exp(combination((1, self._exponent(a)), (1, self._exponent(b))))
+                        monomial = merged + monomial[2:]
+                    coefficient = weight if x == 1 == y else weight * x * y
+                    total[monomial] = total[monomial] + coefficient if monomial in total else coefficient
+
+    def _times(self, a: Polynomial, b: Polynomial) -> Polynomial:
+        total: Polynomial = {}
+        self._add_products(total, 1, [(a, b)])
+        return combination((1, total))
+
+    def _atom(self, kind: str, content: Any) -> int:
+        key = kind, frozenset(content.items()) if isinstance(content, dict) else content
+        if key not in self._numbers:
+            number = self._numbers[key] = (len(self._numbers) + 1) * (-1 if kind == "exp" else 1)
+            self._atoms[number] = key
+        return self._numbers[key]
+
+    def _exp(self, exponent: Polynomial) -> Polynomial:
+        return {(self._atom("exp", exponent),) if exponent else (): 1}
+
+    def _exponent(self, monomial: Monomial) -> Polynomial:
+        return dict(self._atoms[monomial[0]][1]) if monomial and monomial[0] < 0 else {}
+
+    def _split(self, whole: Polynomial) -> tuple[Number, Polynomial, Polynomial]:
+        """(c, e, r) with whole = c exp(e) r. The choice of a term gives the same r for every such multiple of it."""
+
+        def earlier(a: Monomial, b: Monomial) -> Monomial:
+            step = combination((1, self._exponent(a)), (-1, self._exponent(b)))
+            return (a if step[min(step)] > 0 else b) if step else min(a, b)
+
+        first = reduce(earlier, whole) if min(filter(None, whole), default=(0,))[0] < 0 else min(whole)
+        scale, exponent = whole[first], self._exponent(first)
+        if scale == 1 and not exponent:
+            return 1, {}, whole
+        (inverse,) = self._exp(combination((-1, exponent)))
+        return scale, exponent, self._times(whole, {inverse: _simple(1 / Fraction(scale))})
+
+    def _function(self, node: Node) -> Polynomial:
+        if node.op == "const":
+            return {(): _simple(node.detail)} if node.detail else {}
+        if node.op == "input":
+            return {(self._atom("input", node),): 1}
+        if node not in self._functions:
+            self._functions[node] = self._maximum(node) if node.op == "max" else self._of(node.op, self.of(*node.args))
+        return self._functions[node]
+
+    def _of(self, function: str, operand: Polynomial) -> Polynomial:
+        if function == "exp":
+            return self._exp(operand)
+        if function == "sqrt" or not operand:
+            return {(self._atom(function, operand),): 1}
+        scale, exponent, rest = self._split(operand)
+        atoms = () if rest == {(): 1} else (self._atom(function, rest),)
+        if function == "abs":
+            return self._times(self._exp(exponent), {atoms: abs(scale)})
+        assert function == "reciprocal"
+        return self._times(self._exp(combination((-1, exponent))), {atoms: 1 / Fraction(scale)})
+
+    def _maximum(self, node: Node) -> Polynomial:
+        """Of a tree of maxima, in any order. That of two is (a + b + |a - b|) / 2, which a choice also comes to."""
+        pending, leaves = [(1, node)], {}
+        seen = set(pending)
+        for sign, part in pending:
+            if (part := self._plain(part)).op == "neg" or (part.op, sign) == ("max", 1):
+                inner = [(-sign if part.op == "neg" else sign, arg) for arg in part.args]
+                pending += [each for each in inner if each not in seen]
+                seen.update(inner)
+            else:
+                leaf = self.of(part) if sign > 0 else combination((-1, self.of(part)))
+                leaves[frozenset(leaf.items())] = leaf
+        if len(leaves) > 2:
+            return {(self._atom("max", frozenset(leaves)),): 1}
+        a, *others = leaves.values()
+        if not others:
+            return a
+        distance = self._of("abs", combination((1, a), (-1, others[0])))
+        return combination((Fraction(1, 2), combination((1, a), (1, others[0]), (1, distance))))
+
+    def range(self, polynomial: Polynomial) -> Interval:
+        alike = Counter((tuple(map(self._range, atoms)), factor) for atoms, factor in polynomial.items())
+        return intervals.total(
+            reduce(Interval.__mul__, ranges, point(factor * count)) for (ranges, factor), count in alike.items()
+        )
+
+    def _range(self, atom: int) -> Interval:
+        if atom not in self._ranges:
+            kind, content = self._atoms[atom]
+            if kind == "input":
+                self._ranges[atom] = content.detail.range
+            elif kind == "max":
+                self._ranges[atom] = intervals.greatest(self.range(dict(leaf)) for leaf in content)
+            else:
+                self._ranges[atom] = _FUNCTIONS[kind](self.range(dict(content)))
+        return self._ranges[atom]

@@ -1,0 +1,203 @@
+"""The number that each word of a run holds, as a node. No rule here can tell the two zeros apart."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from math import inf, isfinite
+from typing import Any
+
+import numpy as np
+
+from ......backends.cases.parts.claim import Assumption
+from ......model.numerics.arithmetic import Arithmetic, Comparison, Extreme, SignChange
+from ......model.numerics.conversion import FloatToFloat, FloatToInteger, IntegerToFloat
+from ......model.numerics.formats import Format, Rounding
+from ...translation.floats import format_of, value_of
+from ...words.terms import Term, describe_blank
+from ..checking.graph import Graph, Input, Limits, Node
+from ..checking.intervals import Interval
+from .operations import Operations, grid_of
+from .wiring import Bits, Wire, Wiring, number, whole
+
+_BIT_OPERATIONS = "comes from operations on bits, which bounds do not follow"
+_SIGNS = {"gt": 1, "ge": 1, "lt": -1, "le": -1}
+
+
+def _given(assumption: Assumption) -> Input | None:
+    """None if it may hold any bits."""
+    format_ = format_of(assumption.dtype)
+    if assumption.limbs or (assumption.is_real and not assumption.real):
+        return None
+    if format_ is None:
+        return Input(None, Interval(*map(Fraction, assumption.limits)), 64, 0)
+    if not assumption.real:
+        return Input(None, Interval(*map(Fraction, assumption.limits)), format_.fraction_bits + 1, 0)
+    # A run admits the ends as they round to the type, which may be outward.
+    largest = float(grid_of(format_).largest)
+    ends = np.clip(assumption.real, -largest, largest)
+    low, high = (format_.values(format_.round(ends, mode)) for mode in (Rounding.DOWN, Rounding.UP))
+    finest = format_.min_exponent - format_.fraction_bits
+    return Input(None, Interval(Fraction(low[0]), Fraction(high[1])), format_.fraction_bits + 1, finest)
+
+
+class Numbers:
+    def __init__(self, graph: Graph, assumptions: Iterable[Assumption]) -> None:
+        self.graph = graph
+        self.operations = Operations(graph)
+        self.wiring = Wiring()
+        self.origins: dict[Node, Term] = {}
+        """For explanations: the first word that held each result."""
+        self._inputs = {each.name: (_given(each), format_of(each.dtype)) for each in assumptions}
+        self._sources: dict[Term, tuple[Node, Format | None]] = {}
+        """With no format, the node is an integer that is congruent to the word."""
+        self._read: dict[tuple[Term | Bits, Format | bool], Node] = {}
+        self._infinities = {sign: graph.unknown(f"is {name}") for sign, name in ((1, "+inf"), (-1, "-inf"))}
+
+    def input(self, name: str, index: int) -> Node:
+        if (given := self._inputs[name][0]) is None:
+            return self.graph.unknown(f"comes from {name}, which may hold any bits, NaN too: give it a range with real")
+        return self.graph.node("input", detail=given._replace(name=(name, index)))
+
+    def follow(self, terms: Iterable[Term], check_time: Callable[[], None]) -> None:
+        """Takes each term after its arguments."""
+        for count, term in enumerate(terms):
+            if not count % 4096:
+                check_time()
+            if (source := self._source(term)) is not None:
+                self._sources[term] = source
+                self.origins.setdefault(source[0], term)
+
+    def read(self, word: Term | Bits, kind: Format | bool) -> Node:
+        """As a float of that format, or as an integer that is signed or not."""
+        if isinstance(word, Term) and (source := self._sources.get(word)) and source[1] is kind:
+            return source[0]
+        if (word, kind) not in self._read:
+            bits = self.wiring.bits(word) if isinstance(word, Term) else word
+            if (arms := self.wiring.arms(bits)) is not None:
+                node = self._selected(arms[0], self.read(arms[1], kind), self.read(arms[2], kind))
+            else:
+                node = self._float(bits, kind) if isinstance(kind, Format) else self._integer(bits, kind)
+            self._read[word, kind] = node
+        return self._read[word, kind]
+
+    def _selected(self, test: Term, if_set: Node, if_clear: Node) -> Node:
+        """The operands of a comparison must be finite, so whether it is ordered does not matter."""
+        (wire,) = self.wiring.bits(test)
+        if isinstance(wire, int) or if_set is if_clear:
+            return if_set if wire else if_clear
+        comparison = wire.source.detail.compute if wire.source.op == "apply" else None
+        if not (isinstance(comparison, Comparison) and (sign := _SIGNS.get(comparison.relation[:2]))):
+            return self.graph.node("either", if_set, if_clear)
+        a, b = self._operands(wire.source, comparison)
+        excess = self.graph.difference(a, b) if (sign > 0) != wire.inverted else self.graph.difference(b, a)
+        return self.graph.node("choice", excess, if_set, if_clear)
+
+    def _unknown(self, bits: Bits) -> Node:
+        sources = [bit.source for bit in bits if isinstance(bit, Wire)]
+        if blank := next((source for source in sources if source.op == "blank"), None):
+            return self.graph.unknown(f"comes from {describe_blank(blank.detail[0])}")
+        return self.graph.unknown(_BIT_OPERATIONS)
+
+    def _float(self, bits: Bits, format_: Format) -> Node:
+        """The top bits of a float with the same exponent field are that float, rounded toward zero."""
+        assert len(bits) == format_.bits
+        if (word := number(bits)) is not None:
+            if isfinite(value := value_of(format_, word)):
+                return self.graph.constant(value)
+            return self._infinities[1 if value > 0 else -1] if abs(value) == inf else self.graph.unknown("is a NaN")
+        *body, sign = bits[format_.padding_bits :]
+        while len(body) > format_.exponent_bits and body[0] == 0:
+            del body[0]
+        if not isinstance(body[-1], Wire) or (source := body[-1].source) not in self._sources:
+            return self._unknown(bits)
+        (x, own), (*own_body, own_sign) = self._sources[source], whole(source)
+        if own is None or own.exponent_bits != format_.exponent_bits or body != own_body[-len(body) :]:
+            return self._unknown(bits)
+        if (kept := len(body) - own.exponent_bits) < own.fraction_bits:
+            x = self.graph.node("round", x, detail=grid_of(own, Rounding.TOWARD_ZERO)._replace(digits=kept + 1))
+        if isinstance(sign, int):
+            return self.graph.node("neg", self.graph.node("abs", x)) if sign else self.graph.node("abs", x)
+        if sign._replace(inverted=False) != own_sign:
+            return self._unknown(bits)
+        return self.graph.node("neg", x) if sign.inverted else x
+
+    def _integer(self, bits: Bits, signed: bool) -> Node:
+        """The low bits of an integer, extended, are that integer if it fits them."""
+        if (word := number(bits)) is not None:
+            return self.graph.constant(word - (1 << len(bits)) if signed and bits[-1] else word)
+        if not isinstance(bits[0], Wire) or (source := bits[0].source) not in self._sources:
+            return self._unknown(bits)
+        x, format_ = self._sources[source]
+        copied = [a == b for a, b in zip(bits, whole(source))]
+        width = copied.index(False) if False in copied else len(copied)
+        if format_ is not None or not width:
+            return self._unknown(bits)
+        if signed and all(bit == bits[width - 1] for bit in bits[width:]):
+            low, high = -1 << (width - 1), (1 << (width - 1)) - 1
+        elif all(bit == 0 for bit in bits[width:]):
+            low, high = 0, (1 << width) - 1
+        else:
+            return self._unknown(bits)
+        return self.graph.node("within", x, detail=Limits(Fraction(low), Fraction(high), f"may not fit {width} bits"))
+
+    def _congruent(self, term: Term) -> Node:
+        source = self._sources.get(term)
+        return source[0] if source and source[1] is None else self.read(term, True)
+
+    def _source(self, term: Term) -> tuple[Node, Format | None] | None:
+        graph, args = self.graph, term.args
+        match term.op:
+            case "input":
+                return self.input(*term.detail), self._inputs[term.detail[0]][1]
+            case "add" | "sub" | "mul":
+                a, b = map(self._congruent, args)
+                op = "product" if term.op == "mul" else "sum"
+                return graph.difference(a, b) if term.op == "sub" else graph.node(op, a, b), None
+            case "dot" if None not in (args[0].detail, args[1].detail):
+                row, column = (self._vector(vector, bool(vector.detail)) for vector in args)
+                return graph.node("dot", row, column, self.operations.zero), None
+            case "float_dot":
+                product = term.detail[2]
+                row, column = self._vector(args[0], product.a), self._vector(args[1], product.b)
+                return self.operations.dot(product, row, column, self.read(args[2], product.c)), product.d
+            case "apply":
+                return self._applied(term, term.detail.compute)
+        return None
+
+    def _vector(self, vector: Term, kind: Format | bool) -> Node:
+        if (vector, kind) not in self._read:
+            self._read[vector, kind] = self.graph.node("vector", *(self.read(word, kind) for word in vector.args))
+        return self._read[vector, kind]
+
+    def _operands(self, term: Term, operation: SignChange | Extreme | Comparison) -> list[Node]:
+        format_ = operation.format
+        operands = (self.read(arg, format_) for arg in term.args)
+        return [
+            x if x in self._infinities.values() else self.operations.flushed(x, format_, operation.flush)
+            for x in operands
+        ]
+
+    def _applied(self, term: Term, operation: Any) -> tuple[Node, Format | None] | None:
+        graph, operations, word = self.graph, self.operations, term.args[0]
+        match operation:
+            case Arithmetic(format=format_):
+                return operations.arithmetic(operation, [self.read(arg, format_) for arg in term.args]), format_
+            case FloatToFloat(source=source, target=target):
+                return operations.converted(self.read(word, source), operation), target
+            case IntegerToFloat(source=source, target=target):
+                x = operations.rounded(self.read(word, source.signed), target, operation.rounding)
+                return operations.clamped(x, operation.clamp), target
+            case FloatToInteger(source=source, target=target):
+                x = operations.flushed(self.read(word, source), source, operation.flush)
+                limits = Limits(Fraction(target.limits[0]), Fraction(target.limits[1]), f"may not fit {target.name}")
+                return graph.node("within", operations.to_integer(x, operation.rounding), detail=limits), None
+            case SignChange(operation=name, format=format_):
+                return graph.node(name, *self._operands(term, operation)), format_
+            case Extreme(operation=name, format=format_, of_magnitudes=False):
+                a, b = self._operands(term, operation)
+                loser = self._infinities[-1 if name == "max" else 1]
+                if loser in (a, b):
+                    return (b if a is loser else a), format_
+                return (graph.node("max", a, b) if name == "max" else graph.minimum(a, b)), format_
+        return None
