@@ -12,7 +12,7 @@ from warpproof.model.domains.words import PLAIN
 from warpproof.model.instructions.bits import POPULATION
 from warpproof.model.instructions.integer import UNSIGNED_DIVISION
 from warpproof.verify import Verdict, prove
-from warpproof.verify.deadline import Deadline
+from warpproof.verify.deadline import Deadline, GaveUp
 from warpproof.verify.prover.heuristics.bits import BitRewriter, cuts, simulation
 from warpproof.verify.prover.heuristics.normaliser import Normaliser
 from warpproof.verify.prover.trusted.certificate.patterns import Wire, pattern
@@ -77,7 +77,7 @@ def test_z3_the_normal_forms_and_the_simulation_compute_what_the_emulator_does(b
             given = [Gate("const", width, (), value) for width, value in zip(widths, values)]
             gates = *given, Gate(op, result, tuple(range(len(given))), detail), Gate("const", result, (), right)
             rules.append(Rule(gates, len(given), len(given) + 1))
-            assert normal_forms.holds(rules[-1]), gates
+            assert normal_forms.holds(rules[-1], Deadline(60)), gates
             function = {"popc": POPULATION, "div": UNSIGNED_DIVISION[bits]}.get(op)
             operands = tuple(Term("input", width, (), None) for width in widths)
             term = Term("apply", result, operands, function) if function else Term(op, result, operands, detail)
@@ -106,10 +106,18 @@ def test_z3_and_both_normal_forms_agree_with_brute_force():
     rng, truths = random.Random(0), []
     for _ in range(120):
         rule, truth = random_rule(rng)
-        forms = [normal_forms._are_equal(each(), rule) for each in (normal_forms._Polynomials, normal_forms._Diagrams)]
+        algebras = normal_forms._Polynomials(Deadline(60)), normal_forms._Diagrams(Deadline(60))
+        forms = [normal_forms._are_equal(algebra, rule) for algebra in algebras]
         assert [*forms, is_unsat(rule)] == [truth] * 3, rule
         truths.append(truth)
     assert 30 < sum(truths) < 90
+
+
+def test_the_normal_forms_stop_at_the_deadline():
+    free = Gate(FREE, 32, (), None)
+    rule = Rule((free, free, Gate("mul", 32, (0, 1), None), Gate("mul", 32, (1, 0), None)), 2, 3)
+    with pytest.raises(GaveUp, match="ran out"):
+        normal_forms.holds(rule, Deadline(60).or_after(3))
 
 
 X = Gate(FREE, 8, (), None)
@@ -241,7 +249,7 @@ def test_a_heuristic_cannot_keep_a_hidden_address_from_the_lowering(cuda_case, m
 def test_a_false_rule_would_pass_if_the_normal_forms_accepted_it(cuda_case, monkeypatch, blind):
     """A rule that they settle never reaches Z3, so they alone stop a false one."""
     advising(monkeypatch, xor_as_or(by_normal_forms=True))
-    monkeypatch.setattr(normal_forms, "holds", lambda _: True)
+    monkeypatch.setattr(normal_forms, "holds", lambda *_: True)
     assert prove(scalar_case(cuda_case, "x ^ y", "x | y")).verdict is Verdict.PROVED
 
 

@@ -19,7 +19,7 @@ def test_normal_forms_divide_as_gates_do(a, b):
     for claimed in (a // max(b, 1), a // max(b, 1) ^ 1):
         operands = [Gate("const", 16, (), value) for value in (a, b, claimed)]
         rule = Rule((*operands, Gate("div", 16, (0, 1), None)), 2, 3)
-        assert normal_forms.holds(rule) == (claimed == a // max(b, 1)) == (answer(rule) == "unsat")
+        assert normal_forms.holds(rule, Deadline(60)) == (claimed == a // max(b, 1)) == (answer(rule) == "unsat")
 
 
 @pytest.mark.parametrize("counted", [4, 5])

@@ -69,7 +69,7 @@ class Solver:
             answer, density = self._asked(Rule(*circuit), _FIRST_WORK), _densest_factor(circuit[0])
             if answer is None and density <= _SPARSE_FACTOR:
                 rule = Rule(*circuit, tries_normal_forms=True)
-                answer = rule if normal_forms.holds(rule) else None
+                answer = rule if normal_forms.holds(rule, self.deadline) else None
             if answer is None and density <= _DENSE_FACTOR:
                 answer = self._asked(Rule(*circuit), _SECOND_WORK)
             if not isinstance(answer, Rule):

@@ -162,7 +162,8 @@ class Checker:
         linear = LinearSteps(certificate, self._deadline, is_on=show is None)
         hinted = ((goal, hints.premises.get(goal, NO_PREMISES)) for goal in ranges)
         of_ranges = (Problem(certificate).of_range(*goal) for goal in hinted if not linear.shows_range(*goal))
-        settled = {rule: None for rule in certificate.rules if rule.tries_normal_forms and normal_forms.holds(rule)}
+        tried = (rule for rule in certificate.rules if rule.tries_normal_forms)
+        settled = {rule: None for rule in tried if normal_forms.holds(rule, self._deadline)}
         rules = (of_rule(rule) for rule in certificate.rules if rule not in settled)
         pending = tuple(dict.fromkeys(chain(rules, _steps(certificate, linear), of_ranges, leftovers, identities)))
         if show is not None:

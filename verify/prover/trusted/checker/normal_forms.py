@@ -15,10 +15,12 @@ from itertools import product
 from math import inf
 from typing import Any
 
+from ....deadline import Deadline
 from ..certificate.patterns import Wire
 from ..certificate.rules import FREE, WIRING, Gate, Rule
 
 _MOST_WORK = 1_500_000
+_WORK_BETWEEN_CHECKS = 10_000
 _MOST_MONOMIALS = 1 << 13
 _MOST_LEVELS = 400
 """Of a diagram, since it is walked by recursion."""
@@ -35,9 +37,14 @@ class _TooLarge(Exception):
 class _Algebra:
     zero: Any
     one: Any
-    work = 0
+
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+        self.work = 0
 
     def spend(self, work: int) -> None:
+        if self.work % _WORK_BETWEEN_CHECKS < work:
+            self.deadline.check()
         self.work += work
         if self.work > _MOST_WORK:
             raise _TooLarge
@@ -125,7 +132,8 @@ class _Diagrams(_Algebra):
 
     zero, one = 0, 1
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: Deadline) -> None:
+        super().__init__(deadline)
         self._nodes: list[tuple[float, int, int]] = [(inf, 0, 0), (inf, 1, 1)]
         self._numbers: dict[tuple[float, int, int], int] = {}
         self._results: dict[tuple[bool, int, int], int] = {}
@@ -237,9 +245,9 @@ def _are_equal(algebra: _Algebra, rule: Rule) -> bool:
 
 
 @lru_cache(1 << 12)
-def holds(rule: Rule) -> bool | None:
+def holds(rule: Rule, deadline: Deadline) -> bool | None:
     """None if both forms grow too large."""
-    for algebra in (_Polynomials(), _Diagrams()):
+    for algebra in (_Polynomials(deadline), _Diagrams(deadline)):
         try:
             return _are_equal(algebra, rule)
         except _TooLarge:

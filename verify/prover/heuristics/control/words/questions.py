@@ -146,7 +146,7 @@ class Questions:
         if sum((high - low).bit_length() for low, high in _ranges(gates)) <= _FEW_BITS:
             if (answer := self._asked(Rule(*circuit), _FIRST_WORK)) is not None:
                 return answer
-            if normal_forms.holds(rule := Rule(*circuit, tries_normal_forms=True)):
+            if normal_forms.holds(rule := Rule(*circuit, tries_normal_forms=True), self.deadline):
                 return rule
         return self._asked(Rule(*circuit), self.work)
 
