@@ -211,6 +211,8 @@ class Domain(Words):
     """If so, a result that depends on the order of the threads is marked. Otherwise it ends the run."""
     follows_all_paths = False
     """If so, the machine's memory takes addresses that are terms."""
+    reorders_float_sums = False
+    """If so, atomic additions of floats count as commuting, and the domain answers for their rounding."""
 
     def lift(self, a: Word) -> Word:
         raise NotImplementedError

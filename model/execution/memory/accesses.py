@@ -364,7 +364,8 @@ class Memory(AddressSpace):
         self.ordering.hand_over(history.published, access.offsets, access.threads, signal, chunk.time)
         if mode.writes:
             history.operations.add(semantics.operation if semantics and not mode.observes else "one that also reads")
-        commutes = semantics is not None and semantics.commutes and len(history.operations) == 1
+        is_free_sum = chunk.domain.reorders_float_sums and semantics and semantics.operation.startswith("add.")
+        commutes = semantics is not None and (semantics.commutes or is_free_sum) and len(history.operations) == 1
         if findings.is_contended and mode.observes:
             chunk.depends_on_schedule(f"the value that {chunk.instruction.mnemonic} reads")
         elif findings.meets_strong_read:

@@ -89,3 +89,24 @@ __global__ void plain_norm(const half* x, const __nv_bfloat16* g, half* y) {
   for (int j = 0; j < N; j++) variance += (float(x[j]) - mean) * (float(x[j]) - mean);
   for (int j = threadIdx.x; j < N; j += 32) y[j] = float(g[j]) * (float(x[j]) - mean) / sqrtf(variance / N + EPSILON);
 }
+
+// Softmax of the first `length` numbers of a row, less those that `keep` leaves out.
+__global__ void masked_softmax(const float* x, const int* length, const unsigned char* keep, float* y) {
+  float s[N / 32], top = -INF, sum = 0;
+  for (int i = 0; i < N / 32; i++) {
+    int j = 32 * i + threadIdx.x;
+    s[i] = (j < *length + FLAW ? x[j] * 0.5f : -INF) + (keep[j] ? 0 : -INF);
+    top = fmaxf(top, s[i]);
+  }
+  top = warp_max(top);
+  if (top == -INF) top = 0;
+  for (int i = 0; i < N / 32; i++) sum += s[i] = __expf(s[i] - top);
+  sum = warp_sum(sum);
+  for (int i = 0; i < N / 32; i++) y[32 * i + threadIdx.x] = s[i] / sum;
+}
+
+// The sum of the columns, to which each block adds its row.
+__global__ void column_sums(const float* x, float* y, float* seen) {
+  float before = atomicAdd(y + threadIdx.x, x[blockIdx.x * 32 + threadIdx.x]);
+  if (FLAW) seen[blockIdx.x * 32 + threadIdx.x] = before;
+}

@@ -1,11 +1,13 @@
 """On random expressions, each step of the checker against plain evaluation, at points with many ties and zeros."""
 
 import math
+import operator
 import random
 from fractions import Fraction
 from functools import cache
 from itertools import product
 
+import numpy as np
 import pytest
 
 from warpproof.verify.deadline import GaveUp
@@ -13,7 +15,7 @@ from warpproof.verify.prover.trusted.certificate.reals import RealCertificate, R
 from warpproof.verify.prover.trusted.certificate.signs import ANY, extend_signs
 from warpproof.verify.prover.trusted.checker.reals import check
 from warpproof.verify.prover.trusted.checker.reals.functions import Functions
-from warpproof.verify.prover.trusted.reals.expressions import MINUS_ONE, ONE, ZERO, Expressions
+from warpproof.verify.prover.trusted.reals.expressions import MINUS_ONE, ONE, ZERO, Expressions, Masked
 
 FUNCTIONS = {"inverse": lambda x: 1 / x, "sqrt": math.sqrt, "exp2": math.exp2, "log2": math.log2, "sin": math.sin}
 POINTS = list(product([-1.5, 0.0, 0.25, 1.0], repeat=2))
@@ -56,7 +58,7 @@ def plainly(nodes, point):
             elif op in ("max", "choice"):
                 values.append(max(xs) if op == "max" else xs[2] if xs[0] > xs[1] else xs[3])
             else:
-                values.append(float(detail) if op == "number" else point[detail.source[0] == "y"])
+                values.append(float(detail) if op == "number" else point["y" in detail.source])
         except (ValueError, ZeroDivisionError):
             return None
     return values
@@ -108,3 +110,34 @@ def test_a_circular_certificate_is_refused():
     circular = (*nodes[:-1], nodes[-1]._replace(op="exp2", args=(len(nodes) - 1,)))
     with pytest.raises(GaveUp, match="earlier"):
         check.check_reals(RealCertificate(circular, ((root, root),)), RealHints({}, frozenset()), lambda: None)
+
+
+def test_masks_infinities_and_limits_are_worked_out_as_floats_are():
+    """A maximum with a mask is left out, since a proof knows nothing of its value."""
+    rng, compared = random.Random(1), 0
+    for _ in range(300):
+        real, point = Expressions(), (float(rng.randrange(-1, 3)), rng.choice([-1.5, 0.0, 1.0]))
+        pool = [(real.element("x", 0, (-1, 2), True), point[0]), (real.element("y", 0, (-1.5, 1), False), point[1])] * 2
+        pool += [(-math.inf, -math.inf)] * 2 + [(real.number(Fraction(x)), x) for x in (-1.5, 0.0, 1.0, 2.0)]
+        for _ in range(8):
+            (a, x), (b, y), (c, z), (d, w) = rng.choice(pool[-2:]), *rng.choices(pool, k=3)
+            relation = rng.choice(["lt", "le", "gt", "ge", "eq"])
+            try:
+                match rng.randrange(5):
+                    case 0:
+                        pool.append((real.add(c, a, b), z + x * y))
+                    case 1 if not x > 9:
+                        pool.append((real.function("exp2", a), 2**x))
+                    case 2 if not any(isinstance(each, Masked) for each in (a, b)):
+                        pool.append((real.max(a, b, keeps_nan=False), float(np.fmax(x, y))))
+                    case _:
+                        holds = getattr(operator, relation)(y, z)
+                        pool.append((real.select(real.compared(relation, b, c), a, d), x if holds else w))
+            except GaveUp:
+                continue
+        values = plainly(real.nodes, point)
+        for value, right in pool if values else ():
+            if isinstance(value, Masked):
+                value, compared = value.node if values[value.test] else -math.inf, compared + 1
+            assert (values[value] if isinstance(value, int) else value) == pytest.approx(right, nan_ok=True)
+    assert compared > 50

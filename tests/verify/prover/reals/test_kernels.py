@@ -5,9 +5,10 @@ from functools import partial
 
 import pytest
 
+from warpproof.backends import Case, Input, Output, Scratch
 from warpproof.verify import prove
 
-from .kernels import attention, norm, softmax
+from .kernels import HERE, attention, norm, softmax
 
 LONG = pytest.mark.long
 SMALL_ATTENTION = partial(attention, n=16, d=16)
@@ -56,3 +57,29 @@ def test_outside_cases_get_their_verdicts(shared, tmp_path):
     for folder in folders:
         copy = shutil.copytree(folder, tmp_path / folder.name, ignore=shutil.ignore_patterns("*.npz"))
         assert prove(copy).verdict == folder.parent.name
+
+
+@LONG
+@pytest.mark.parametrize(("flaw", "verdict"), [(0, "proved"), (1, "refuted")])
+def test_a_mask_may_come_from_the_inputs(flaw, verdict):
+    formula = "e = exp(where((arange(32) < length) & (keep != 0), x / 2, -inf)); e / sum(e)"
+    inputs = (
+        Input("x", "float32", (32,)),
+        Input("length", "int32", (1,), (8, 32)),
+        Input("keep", "uint8", (32,), (0, 3)),
+    )
+    arguments = [*inputs, Output("y", "float32", (32,), expect=formula, arithmetic="real")]
+    result = prove(Case(HERE / "rows.cu", arguments, "masked_softmax", defines={"N": 32, "FLAW": flaw}))
+    assert result.verdict == verdict, result.message
+    assert flaw or "no divisor at rows.cu" in result.message
+
+
+@LONG
+def test_atomic_sums_commute_over_the_reals_but_what_they_return_does_not():
+    def sums(flaw):
+        y = Output("y", "float32", (32,), expect="sum(x, axis=0)", arithmetic="real", data=0)
+        arguments = [Input("x", "float32", (3, 32)), y, Scratch("seen", "float32", (3, 32))]
+        return prove(Case(HERE / "rows.cu", arguments, "column_sums", grid=3, defines={"N": 32, "FLAW": flaw}))
+
+    assert sums(0)
+    assert "order in which threads run" in sums(1).message

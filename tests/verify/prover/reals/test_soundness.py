@@ -57,6 +57,12 @@ NEAR_MISSES = [
     ("mul.f32 t, a, a; sqrt.rn.f32 r, t", "sqrt(a * a)", "a"),
     ("and.b32 t, a, 0x7fffffff; xor.b32 r, t, 0x80000000", "-abs(a)", "-a"),
     ("cvt.rn.bf16.f32 h, a; cvt.rn.bf16.f32 g, b; mov.b32 t, {h, g}; shl.b32 r, t, 16", "a", "b"),
+    ("max.f32 r, a, 0fC0000000", "a", "maximum(a, -1.9375)"),
+    (
+        f"{MINUS_INFINITY}; setp.gt.f32 q, a, b; selp.b32 t, a, t, q; fma.rn.f32 t, t, c, b; ex2.approx.f32 r, t",
+        "(a > b) * exp2(3 * a + b)",
+        "(a >= b) * exp2(3 * a + b)",
+    ),
     ("add.sat.f32 r, a, b", "minimum(maximum(a + b, 0), 1)", "maximum(a + b, 0)"),
     (f"{MINUS_INFINITY}; sub.f32 t, t, a; ex2.approx.f32 t, t; add.f32 r, t, b", "b", "b + exp2(-1000 - a)"),
     ("tanh.approx.f32 r, a", "(exp(a) - exp(-a)) / (exp(a) + exp(-a))", "(exp2(a) - exp2(-a)) / (exp2(a) + exp2(-a))"),
@@ -92,6 +98,11 @@ def test_a_constant_stands_only_for_what_rounds_to_it(one_thread, monkeypatch):
             "sub.f32 t, a, a; rcp.rn.f32 t, t; max.f32 r, a, a; min.f32 t, t, c; fma.rn.f32 r, t, 0f00000000, a",
             "a",
             "is defined",
+        ),
+        (
+            f"{MINUS_INFINITY}; setp.neu.f32 q, a, 0f3F9D70A4; selp.b32 t, a, t, q; sub.f32 r, t, t",
+            "0",
+            "may make minus infinity is subtracted",
         ),
         ("and.b32 r, a, 0xfffffffe", "a", "no meaning over the reals"),
         ("cvt.rni.f32.f32 r, a", "a", "rounding to an integer"),
@@ -149,3 +160,13 @@ def test_an_input_with_no_assumption_is_any_finite_number(one_thread):
     case = one_thread("sub.f32 r, a, a", "0", real=None)
     assert "x of any finite value" in prove(case).message
     assert run_check(case, {"x": np.float32([np.inf, 0])}).holds is None
+
+
+def test_an_exact_claim_cannot_lean_on_sums_that_commute_only_over_the_reals(cuda_case):
+    source = """__global__ void k(const float* x, float* y, float* z) {
+      atomicAdd(z, x[threadIdx.x]);
+      *y = 1;
+    }"""
+    y = Output("y", "float32", (1,), expect="1", arithmetic="real")
+    z = Output("z", "float32", (1,), expect="sum(x)", data=0)
+    assert "order of threads" in prove(cuda_case(source, Input("x", "float32", (2,), (0, 9)), y, z, block=2)).message

@@ -60,7 +60,7 @@ def _unknown(source: tuple[Any, ...], inputs: Arrays, values: Mapping[str, list[
             return value, abs(value) * _SLACK if abs(value) > 2**53 else 0.0
         case "bit", name, index, position:
             return float(inputs[name].flat[index : index + 1].tobytes()[position // 8] >> position % 8 & 1), 0.0
-        case "exponent", _:
+        case "exponent" | "maximum", *_:
             # It cancels, so any value will do.
             return 0.0, 0.0
     return 0.5, 0.5

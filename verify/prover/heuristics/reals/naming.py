@@ -21,7 +21,7 @@ def scores_and_means(nodes: tuple[Node, ...]) -> frozenset[int]:
     for number, (op, args, detail) in enumerate(nodes):
         if op != "unknown" and fixed.issuperset(args):
             fixed.add(number)
-        is_input = op == "unknown" and detail.source[0] != "exponent"
+        is_input = op == "unknown" and detail.source[0] not in ("exponent", "maximum")
         if is_input or number in fixed or (op == "dot" and polynomials.issuperset(args)):
             polynomials.add(number)
     inside: set[int] = set()

@@ -36,7 +36,7 @@ class Unknown(NamedTuple):
     signs: frozenset[int]
     """Those of -1, 0 and 1 that it may have."""
     source: tuple[Any, ...]
-    """Tells it from the others: ("element", buffer, index), ("bit", buffer, index, bit), or a kind and a number."""
+    """Tells it apart: ("element", buffer, index), ("bit", buffer, index, bit), or another kind and its key."""
 
 
 @dataclass(frozen=True)

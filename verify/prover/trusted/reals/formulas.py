@@ -56,18 +56,18 @@ def _method(compute: Callable[[Expressions, Value], Value]) -> Callable[[Real], 
 
 
 class Real:
-    """An element of a claim's arrays. If the proof has no value for it, any use of it ends the proof."""
+    """An element of a claim's arrays. It may be worked out only when it is used, and may then end the proof."""
 
     __slots__ = ("_value", "expressions")
 
-    def __init__(self, expressions: Expressions, value: Value | GaveUp) -> None:
+    def __init__(self, expressions: Expressions, value: Value | Callable[[], Value]) -> None:
         self.expressions = expressions
         self._value = value
 
     @property
     def value(self) -> Value:
-        if isinstance(self._value, GaveUp):
-            raise self._value
+        if callable(self._value):
+            self._value = self._value()
         return self._value
 
     __add__ = __radd__ = _operator(Expressions.add)
@@ -140,7 +140,7 @@ class _OnExpressions(Evaluation):
         real = self.real
         if operation is pointwise.CHOICE:
             # Its first operand is a comparison. The arm that is not taken need have no value.
-            if (test := int(value_of(real, elements[0]))) in (ZERO, ONE):
+            if (test := value_of(real, elements[0])) in (ZERO, ONE):
                 return elements[1 if test == ONE else 2]
             return Real(real, real.select(test, value_of(real, elements[1]), value_of(real, elements[2])))
         a, b = (value_of(real, x) for x in elements)
@@ -151,7 +151,7 @@ class _OnExpressions(Evaluation):
         if operation is pointwise.XOR or not (real.is_test(a) and real.is_test(b)):
             raise TypeError("a bit operation")
         arms = (b, ZERO) if operation is pointwise.AND else (ONE, b)
-        return Real(real, real.select(int(a), *arms))
+        return Real(real, real.select(a, *arms))
 
 
 def expected(real: Expressions, output: OutputClaim, values: Mapping[str, Exact]) -> list[Value]:

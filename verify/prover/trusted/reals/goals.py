@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -19,9 +20,8 @@ from ....elements import element_name
 from ..certificate.reals import RealCertificate
 from ..translation.floats import format_of
 from ..words.runs import SymbolicRuns
-from ..words.terms import Term
 from ..words.unrounded import UnroundedWords
-from .expressions import ZERO, Expressions, Value
+from .expressions import ZERO, Expressions, Masked, Value
 from .formulas import Real, expected
 from .reading import Reading, element, is_float_operation
 
@@ -70,19 +70,26 @@ def _are_stored(buffer: PlannedBuffer, outcome: Outcome) -> NDArray[np.bool_]:
     return outcome.written[buffer.name].ravel() | (buffer.start is not Start.BLANK)
 
 
-def _of_reference(real: Expressions, reading: Reading, buffer: PlannedBuffer, terms: Iterable[Term | None]) -> Exact:
-    def read(index: int, term: Term | None) -> Value | GaveUp:
-        name = element_name(buffer.name, buffer.shape, index)
-        if term is None:
-            return GaveUp(f"the reference never stores {name}")
-        if (format_ := format_of(buffer.dtype)) is None:
-            return GaveUp(f"{name} of the reference is no float")
-        try:
-            return reading.number(term, format_)
-        except GaveUp as reason:
-            return reason
+def _on_demand(real: Expressions, read: Callable[[int], Value], shape: tuple[int, ...]) -> Exact:
+    return _array((Real(real, partial(read, index)) for index in range(prod(shape))), shape)
 
-    return _array((Real(real, read(*each)) for each in enumerate(terms)), buffer.shape)
+
+def _of_reference(reading: Reading, buffer: PlannedBuffer, terms: Exact, index: int) -> Value:
+    if terms[index] is None:
+        raise GaveUp(f"the reference never stores {element_name(buffer.name, buffer.shape, index)}")
+    if (format_ := format_of(buffer.dtype)) is None:
+        raise GaveUp(f"a claim over the reals can name only the floats of a reference, and not {buffer.name}")
+    return reading.number(terms[index], format_)
+
+
+def _described(value: Value) -> str:
+    return (
+        "minus infinity on some inputs"
+        if isinstance(value, Masked)
+        else "finite"
+        if isinstance(value, int)
+        else str(value)
+    )
 
 
 def _rests_on_floats(words: UnroundedWords) -> bool:
@@ -110,15 +117,15 @@ def real_goals(plan: LaunchPlan, claim: CaseClaim, runs: SymbolicRuns) -> RealGo
         if buffer.name in named:
             terms = words.lift(runs.outcomes[1].outputs[buffer.name]).ravel()
             plain_results.append((buffer, np.where(_are_stored(buffer, runs.outcomes[1]), terms, np.array(None))))
-            roots += terms.tolist()
+            roots += terms[_are_stored(buffer, runs.outcomes[1])].tolist()
     reading = Reading(words, roots, claim.assumptions, real)
 
-    shapes, inputs = {buffer.name: buffer.shape for buffer in plan.inputs}, {}
-    for each in claim.assumptions:
-        elements = (Real(real, element(real, each, index)) for index in range(prod(shapes[each.name])))
-        inputs[each.name] = _array(elements, shapes[each.name])
+    shapes = {buffer.name: buffer.shape for buffer in plan.inputs}
+    inputs = {a.name: _on_demand(real, partial(element, real, a), shapes[a.name]) for a in claim.assumptions}
     fixed = {name: _fixed(real, data) for name, data in plan.fixed.items()}
-    reference = {buffer.name: _of_reference(real, reading, buffer, terms) for buffer, terms in plain_results}
+    reference = {
+        b.name: _on_demand(real, partial(_of_reference, reading, b, terms), b.shape) for b, terms in plain_results
+    }
     values, goals = claim.values(inputs, fixed, reference, real=True), []
     for output in outputs:
         buffer, name = buffers[output.name], output.name
@@ -127,7 +134,7 @@ def real_goals(plan: LaunchPlan, claim: CaseClaim, runs: SymbolicRuns) -> RealGo
         is_stored = outcome.written[name].ravel() if plan.partial_launches else _are_stored(buffer, outcome)
         for index, value in zip(output.claimed.tolist(), expected(real, output, values), strict=True):
             if is_stored[index]:
-                goals.append(RealGoal(output, index, reading.number(results[name][index], format_), value))
+                goals.append(RealGoal(output, index, reading.number(results[name].item(index), format_), value))
             elif not plan.partial_launches:
                 # The zero that a run leaves there may still refute the claim.
                 goals.append(RealGoal(output, index, ZERO, value))
@@ -135,10 +142,10 @@ def real_goals(plan: LaunchPlan, claim: CaseClaim, runs: SymbolicRuns) -> RealGo
     for goal in goals:
         # Two equal infinities meet a claim, and a NaN meets none.
         if not (goal.is_finite or goal.actual == goal.expected):
-            actual, claimed = (x if isinstance(x, float) else "finite" for x in (goal.actual, goal.expected))
+            actual, claimed = map(_described, (goal.actual, goal.expected))
             obstacles.append(f"even if nothing rounds, {goal} is {actual} and its claim is {claimed}")
     if _rests_on_floats(words):
         obstacles.append("a loop, an address or a possible fault depends on floats, which may differ over the reals")
-    equations = tuple((int(goal.actual), int(goal.expected)) for goal in goals if goal.is_finite)
+    equations = tuple((a, b) for _, _, a, b in goals if isinstance(a, int) and isinstance(b, int))
     certificate, obstacle = RealCertificate(tuple(real.nodes), equations), obstacles[0] if obstacles else ""
     return RealGoals(certificate, tuple(goals), obstacle, tuple(real.places.items()), tuple(reading.assumptions))

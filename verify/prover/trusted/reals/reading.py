@@ -8,17 +8,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from math import isnan
+from typing import Any
+
+import numpy as np
 
 from .....backends.cases.parts.claim import Assumption
 from .....model.numerics.arithmetic import Arithmetic, Clamp, Classification, Comparison, Extreme, SignChange
 from .....model.numerics.conversion import FloatToFloat, FloatToInteger, IntegerToFloat
 from .....model.numerics.formats import F32, TF32, Format, Rounding
-from ..certificate.signs import ANY, NON_NEGATIVE, signs_between
+from ..certificate.signs import ANY
 from ..translation.floats import format_of, value_of
 from ..words.listener import Untranslatable
 from ..words.terms import Term, describe_blank
 from ..words.unrounded import UnroundedWords
-from .expressions import MINUS_ONE, ONE, ZERO, Expressions, UnreadableError, Value
+from .expressions import MINUS_ONE, ONE, ZERO, Expressions, UnreadableError, Value, unmasked
 from .fields import Fields, Wire, Wires, sources, whole
 
 _ON_FLOATS = Arithmetic | SignChange | Extreme | Comparison | Classification
@@ -39,10 +42,19 @@ def is_float_operation(term: Term) -> bool:
     return term.op == "float_dot" or (term.op == "apply" and isinstance(term.detail.compute, _ON_FLOATS | _CONVERSION))
 
 
+@cache
+def _finite(dtype: np.dtype[Any]) -> tuple[float, float]:
+    format_ = format_of(dtype)
+    assert format_ is not None
+    largest = value_of(format_, format_.largest_code)
+    return -largest, largest
+
+
 def element(expressions: Expressions, assumption: Assumption, index: int) -> int:
     """Of an input that has no limbs."""
-    ends = assumption.real if assumption.is_real else assumption.limits
-    return expressions.unknown(signs_between(*ends) if ends else ANY, "element", assumption.name, index)
+    if not assumption.is_real:
+        return expressions.element(assumption.name, index, assumption.limits, is_integer=True)
+    return expressions.element(assumption.name, index, assumption.real or _finite(assumption.dtype), is_integer=False)
 
 
 def _is(term: Term, operations: Sequence[object]) -> bool:
@@ -156,14 +168,15 @@ class Reading:
             return ONE if wire else ZERO
         source, position, is_inverted = wire
         if source.bits == 1 and source in self._results:
-            test = int(self._result(source)[0])
+            test = self._result(source)[0]
+            assert isinstance(test, int)
         elif source in self._loose:
             raise Untranslatable(
                 "integer operations look at a float, whose bits have no meaning over the reals", source
             )
         else:
             origin = ("bit", *source.detail) if source.op == "input" else ("word", self._serial(source))
-            test = self._real.above(self._real.unknown(NON_NEGATIVE, *origin, position), ZERO)
+            test = self._real.unknown_bit(*origin, position)
         return self._real.combined(test, ZERO, ONE) if is_inverted else test
 
     def _test(self, term: Term) -> int:
@@ -218,7 +231,7 @@ class Reading:
                 value = self._integer(self._fields.wires(term.args[0])[: source.bits], source.signed)
                 return self._clamped(value, operation.clamp), operation.target
             case FloatToFloat(integral=False, source=source, target=target):
-                if isinstance(value := self.number(term.args[0], source), float) and operation.stays_finite:
+                if not isinstance(value := self.number(term.args[0], source), int) and operation.stays_finite:
                     raise UnreadableError("an infinity is saturated")
                 return self._clamped(value, operation.clamp), F32 if target is TF32 else target
             case FloatToFloat() | FloatToInteger():
@@ -232,7 +245,11 @@ class Reading:
             case Comparison(relation=relation), [a, b]:
                 return real.compared(relation, a, b), None
             case Classification(kind="finite" | "infinite" | "number" | "notanumber" as kind), [a]:
-                own = ("notanumber",) if isnan(a) else ("number", "infinite" if isinstance(a, float) else "finite")
+                own = (
+                    ("notanumber",)
+                    if isnan(unmasked(a))
+                    else ("number", "infinite" if isinstance(a, float) else "finite")
+                )
                 return ONE if kind in own else ZERO, None
         raise UnreadableError(f"proofs over the reals do not follow this form of {term.detail.name}")
 

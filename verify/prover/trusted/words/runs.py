@@ -101,7 +101,8 @@ class SymbolicRuns:
 
     def check_exact(self, used: Container[Term]) -> None:
         """Gives up if a goal depends on an approximation. `used` has every term that a goal depends on."""
-        for term, caveat in self._approximations.items():
+        atomic_sums = self.words.atomic_sums if isinstance(self.words, UnroundedWords) else {}
+        for term, caveat in (self._approximations | atomic_sums).items():
             if term in used:
                 raise _may_differ(caveat)
 

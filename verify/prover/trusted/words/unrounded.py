@@ -17,6 +17,7 @@ from .....model.numerics.arithmetic import Arithmetic
 from .....model.numerics.conversion import FloatToFloat, IntegerToFloat
 from .....model.numerics.formats import FORMATS, Rounding
 from .....model.numerics.products import FloatProduct
+from .....model.ptx.syntax import Instruction
 from .control.domain import GuardedWords
 from .control.guide import Guide
 from .control.paths import GuardedMachine
@@ -48,10 +49,14 @@ def _exact_result(operation: Rounder, operands: list[Word]) -> int | None:
 
 
 class UnroundedWords(GuardedWords):
+    reorders_float_sums = True
+
     def __init__(self, check_time: Callable[[], None], guide: Guide) -> None:
         super().__init__(check_time, guide)
-        self.place = ""
-        """Of the present instruction, if it is on floats."""
+        self.instruction: Instruction | None = None
+        """The latest one on floats."""
+        self.atomic_sums: dict[Term, str] = {}
+        """Their bits depend on the order of threads, so each is a term of its own. It comes with a caveat."""
         self.places: dict[Term, str] = {}
         """Of the quotients, roots and logarithms."""
         self._of_constants = cache(self._fold_if_exact)
@@ -65,15 +70,21 @@ class UnroundedWords(GuardedWords):
         if not isinstance(operation := function.compute, Rounder):
             return super().apply(function, *arguments)
 
+        place = self.instruction.location if self.instruction else "an unknown place"
+        is_atomic = self.instruction is not None and self.instruction.mnemonic.startswith(("atom.", "red."))
+
         def applied(*args: Term) -> Term:
+            if is_atomic:
+                term = self.term("apply", function.bits, args, replace(function, name=f"sum {len(self.atomic_sums)}"))
+                self.atomic_sums[term] = f"{place}: the rounding of this sum depends on the order of threads"
+                return term
             if all(arg.op == "const" for arg in args):
                 return self._of_constants(function, *args)
             return self.term("apply", function.bits, args, function)
 
         terms = np.asarray(np.frompyfunc(applied, len(arguments), 1)(*map(self.lift, arguments)), object)
         if isinstance(operation, Arithmetic) and operation.operation in _PARTIAL:
-            for term in terms.flat:
-                self.places.setdefault(term, self.place)
+            self.places |= dict.fromkeys(terms.flat, f"at {place}")
         return self.settle(terms)
 
     def float_matmul(self, product: FloatProduct, a: Word, b: Word, c: Word) -> Word:
@@ -92,5 +103,5 @@ class UnroundedMachine(GuardedMachine):
     def words_for(self, *operands: Word) -> Words:
         if not _is_on_floats(self.instruction.mnemonic):
             return super().words_for(*operands)
-        self.domain.place = f"at {self.instruction.location}"
+        self.domain.instruction = self.instruction
         return self.domain

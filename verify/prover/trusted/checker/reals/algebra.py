@@ -157,10 +157,10 @@ class Algebra:
 
     def _expand(self, atoms: tuple[int, ...]) -> Sum:
         for at, atom in enumerate(atoms):
-            kind, content = self.atoms[atom] if atom > 0 else ("inverse", None)
+            kind, content = self.atoms[atom] if atom > 0 else ("inverse", 0)
             is_squared = atoms[at + 1 : at + 2] == (atom,)
             if kind == "named" or (is_squared and kind in ("sqrt", "step")):
-                others = {(0, atoms[:at] + atoms[at + 1 + (kind == "sqrt") :]): 1}
+                others: Sum = {(0, atoms[:at] + atoms[at + 1 + (kind == "sqrt") :]): 1}
                 return self.expanded(self.times(others, ONE if kind == "step" else self.sums[content]))
         return {(0, atoms): 1}
 

@@ -53,7 +53,7 @@ class Functions(Algebra):
         if not (a := self.expanded(a)):
             return a
         coefficient, exponent, rest = self._without_positive_factor(a)
-        half = {(self.exponent_sum(0, exponent, Fraction(1, 2)), ()): 1}
+        half: Sum = {(self.exponent_sum(0, exponent, Fraction(1, 2)), ()): 1}
         return self.times(self.times(self.root_of_rational(coefficient), half), self._root(rest))
 
     def log2(self, a: Sum) -> Sum:
