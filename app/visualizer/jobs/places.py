@@ -30,7 +30,7 @@ from ....verify.verdict import StageProgress
 from .kernel_jobs import DraftRun, Warp, WrongElement, locate
 
 _RACE = re.compile(
-    r"race: (?:reads|writes) byte (?P<byte>\d+) of (?P<buffer>.+?), (?:which|where) "
+    r"race: (?:reads|writes) byte (?P<byte>\d+) of (?P<buffer>.+?)(?: for its whole \w+)?, (?:which|where) "
     r"(?:an operation that signals an mbarrier |(?:a cp\.async of |a bulk copy of |a wgmma of the warpgroup of )?"
     r"(?:launch \d+ )?(?:block (?P<block>\d+) )?(?:warp (?P<warp>\d+) )?lane (?P<lane>\d+) )"
     r"(?:(?P<verb>wrote|read) at (?P<rest>.+)|writes another value at once)"
