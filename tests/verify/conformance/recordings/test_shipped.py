@@ -1,13 +1,14 @@
 """The recording of an H100 covers what the tables say is recorded, and pins the model."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
 from tests.verify.conformance.outcomes import command
 from warpproof.model import SM_90
-from warpproof.model.layouts.lookup import dense_layouts, find_layouts
+from warpproof.model.layouts.lookup import find_layouts, list_layouts
 from warpproof.model.numerics import ACCUMULATIONS
 from warpproof.model.numerics.accumulation import WARPGROUP_ACCUMULATIONS
 from warpproof.verify import conform
@@ -37,7 +38,13 @@ def test_what_the_tables_call_recorded_is_in_the_recording(recordings):
     assert all("NVIDIA H100" in case.read_text() for case in recordings.glob("*/case.toml"))
     legends = [read_legend(kernel.read_text()) for kernel in recordings.glob("*/kernel.ptx")]
     mnemonics = {legend.get("registers") or legend.get("memory") for legend in legends} - {None}
-    assert {find_layouts(mnemonic).name for mnemonic in mnemonics} >= {entry.name for entry in dense_layouts()}
+    for kernel in recordings.glob("*/kernel.ptx"):
+        mnemonics |= set(re.findall(r"\b(?:wgmma\.mma_async|mma\.sp)\S+", kernel.read_text()))
+
+    def at_any_width(entries):
+        return {re.sub(r"m64n\d+", "m64", entry.name) for entry in entries}
+
+    assert at_any_width(map(find_layouts, mnemonics)) >= at_any_width(list_layouts())
 
 
 def test_the_recording_has_every_case_that_a_campaign_makes(recordings):
