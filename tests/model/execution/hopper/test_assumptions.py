@@ -20,7 +20,7 @@ from tests.model.execution.hopper.kernels import (
     store,
     wait,
 )
-from tests.model.execution.hopper.rules import MULTIPLIED, ONE, STAGED, STARTED, fetched
+from tests.model.execution.hopper.rules import MULTIPLIED, ONE, STAGED, STARTED, TILE, fetched
 from warpproof.verify import Verdict, prove
 
 LEADERS = "and.b32 r0, tid, 31; setp.eq.u32 p, r0, 0; "
@@ -54,6 +54,7 @@ ACCEPTED = {
         STAGED + "setp.eq.u32 p, warp, 0; " + only("p", store() + COMMIT_BULK + WAIT_BULK),
         "several lanes of a warp",
     ),
+    "spare bits of a descriptor": (TILE + describe(mask=0x7FFFF) + MULTIPLIED, "bits 14 and 15"),
     "registers for setmaxnreg": ("setmaxnreg.inc.sync.aligned.u32 232;", "each setmaxnreg"),
 }
 

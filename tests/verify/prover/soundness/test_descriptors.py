@@ -16,6 +16,8 @@ TILE = Placement("tile", "shared", REACH + 1024, 4096, 1024, 1024, 0, True)
 OTHER = Placement("other", "shared", 2 * REACH + 6400, 512, 256, 256, 0, True)
 NUMBERS = (0, 1, 4, 14, 16, 32, 46, 50, 127, 1023, -1024, 4096, 0x3FFF, 0xFFFF, 0x1FFFF, 0x3FFF0, 0x3FFFF, 1 << 62)
 FIELDS = (1 << 62) | (64 << 32) | (1 << 16)
+SPARE = np.uint64(0b11 << 14)
+"""These bits of a descriptor belong to no field."""
 # fmt: off
 IDIOMS = {
     "mask, then shift": [("and_", 0x3FFFF), ("shr", 4), ("resize", 64), ("or_", FIELDS)],
@@ -71,7 +73,7 @@ def verdicts(steps, generator):
     for placement, starts in ((TILE, tiles), (OTHER, others)):
         if 0 <= start - placement.address % REACH < placement.size:
             moves = (starts % REACH).astype(np.int64) - placement.address % REACH
-            return "descriptor", (real == described + (moves // 16).view(np.uint64)).all()
+            return "descriptor", ((real | SPARE) == ((described + (moves // 16).view(np.uint64)) | SPARE)).all()
     return "descriptor", False
 
 

@@ -170,6 +170,8 @@ class DescribedWords(PlacedWords):
             return False
         values, unknown = parts(table.words)
         expected = np.uint64(value) + PLAIN.shr(_moves(placement), PIECE_BYTES.bit_length() - 1, signed=True)
+        if ((unknown | values) & _SPARE_BITS).any():
+            self.assumptions["wgmma ignores bits 14 and 15 of a descriptor, as Triton assumes"] = None
         return not ((unknown | (values ^ expected)) & ~_SPARE_BITS).any()
 
     def as_descriptor(self, a: Word, launch: int) -> Word:
