@@ -14,6 +14,8 @@ NO_CLUSTER = 0, 0, 0
 MUST_BE_SET, WIDTH, HEIGHT, DEPTH, NON_PORTABLE = range(10, 15)
 """Of `cudaFuncAttribute`."""
 _PORTABLE_BLOCKS, _MOST_BLOCKS = 8, 16
+_MOST_RESIDENT_BLOCKS = 8
+"""Of clusters, in one multiprocessor."""
 
 
 def required_cluster(function: Function) -> Dimensions:
@@ -31,11 +33,18 @@ def must_have_cluster(function: Function) -> bool:
     return "explicitcluster" in function.kernel.launch_limits
 
 
+def check_attribute(function: Function, attribute: int, value: int) -> None:
+    is_size, required = WIDTH <= attribute <= DEPTH, required_cluster(function)
+    if attribute == MUST_BE_SET or (is_size and value < 0):
+        raise Refusal(Code.INVALID_VALUE, f"attribute {attribute} cannot be set to {value}")
+    if is_size and "reqnctapercluster" in function.kernel.launch_limits and value != required[attribute - WIDTH]:
+        raise Refusal(Code.INVALID_VALUE, f"{function.name} has the __cluster_dims__ {list(required)}")
+
+
 def _most_blocks(device: Device, function: Function) -> int:
     if not device.has_clusters:
         return 1
-    most = _MOST_BLOCKS if function.attributes.get(NON_PORTABLE) else _PORTABLE_BLOCKS
-    return min([most, *function.kernel.launch_limits.get("maxclusterrank", ())])
+    return _MOST_BLOCKS if function.attributes.get(NON_PORTABLE) else _PORTABLE_BLOCKS
 
 
 def cluster_for(device: Device, function: Function, grid: Dimensions, given: Dimensions) -> Dimensions | None:
@@ -47,7 +56,8 @@ def cluster_for(device: Device, function: Function, grid: Dimensions, given: Dim
         if must_have_cluster(function):
             raise Refusal(Code.INVALID_CLUSTER_SIZE, f"{function.name} must be launched in clusters")
         return None
-    if prod(cluster) > (most := _most_blocks(device, function)) or 0 in cluster:
+    most = min([_most_blocks(device, function), *function.kernel.launch_limits.get("maxclusterrank", ())])
+    if not 0 < prod(cluster) <= most:
         reason = f"a cluster of {function.name} can have 1 to {most} blocks, not {list(cluster)}"
         raise Refusal(Code.INVALID_CLUSTER_SIZE, reason)
     if any(blocks % size for blocks, size in zip(grid, cluster)):
@@ -55,19 +65,26 @@ def cluster_for(device: Device, function: Function, grid: Dimensions, given: Dim
     return cluster if device.has_clusters else None
 
 
+def _asked_about(device: Device, function: Function, grid: Dimensions, given: Dimensions) -> Dimensions | None:
+    if 0 in grid:
+        raise Refusal(Code.INVALID_VALUE, f"no GPU takes a grid of {list(grid)}")
+    return cluster_for(device, function, grid, given)
+
+
 @serves("cudaOccupancyMaxActiveClusters")
 def count_resident(
     device: Device, count: Result, function: Function, grid: Dimensions, given: Dimensions, resident_blocks: Int32
 ) -> None:
     """`resident_blocks` is of one multiprocessor."""
-    if (cluster := cluster_for(device, function, grid, given)) is None:
-        raise Refusal(Code.INVALID_CLUSTER_SIZE, f"neither {function.name} nor the configuration has a cluster")
-    device.process.put(count, "i", device.model.resident_clusters(prod(cluster), resident_blocks))
+    cluster, each = _asked_about(device, function, grid, given), min(resident_blocks, _MOST_RESIDENT_BLOCKS)
+    device.process.put(count, "i", device.model.resident_clusters(prod(cluster), each) if cluster else 0)
 
 
 @serves("cudaOccupancyMaxPotentialClusterSize")
 def give_largest(
-    device: Device, size: Result, function: Function, _grid: Dimensions, _given: Dimensions, resident_blocks: Int32
+    device: Device, size: Result, function: Function, grid: Dimensions, given: Dimensions, resident_blocks: Int32
 ) -> None:
-    blocks = prod(required_cluster(function)) or _most_blocks(device, function)
-    device.process.put(size, "i", blocks if resident_blocks else 0)
+    """On an H100, the bounds that the kernel declares play no part."""
+    if given != NO_CLUSTER:
+        _asked_about(device, function, grid, given)
+    device.process.put(size, "i", _most_blocks(device, function) if resident_blocks else 0)

@@ -8,6 +8,7 @@ from .....model.errors import UnsupportedError
 from .....model.execution.launch import POINTER_BYTES
 from .....model.layouts import tensor_maps as layouts
 from .....model.layouts.shared_tiles import PIECE_BYTES, SWIZZLES
+from .. import gpu_models
 from ..device import Device
 from ..errors import Code, Refusal, check_flags
 from ..host import driver_library, toolchain
@@ -57,9 +58,7 @@ def give_device(device: Device, result: Result, ordinal: Int32) -> None:
     give_zero(device, result)
 
 
-def _check_addresses(tensor_map: int, address: int) -> None:
-    if tensor_map % layouts.MAP_ALIGNMENT:
-        raise Refusal(Code.INVALID_VALUE, f"the CUtensorMap needs {layouts.MAP_ALIGNMENT}-byte alignment")
+def _check_address(address: int) -> None:
     if address % PIECE_BYTES:
         raise Refusal(Code.INVALID_VALUE, f"the tensor's address needs {PIECE_BYTES}-byte alignment")
 
@@ -82,7 +81,7 @@ def encode_tiled(
 ) -> None:
     if not device.has_clusters:
         raise Refusal(Code.NOT_SUPPORTED, f"{device.architecture.name} has no tensor maps: they need sm_90 or later")
-    _check_addresses(tensor_map, address)
+    _check_address(address)
     is_blackwell_s = element >= len(layouts.DRIVER_ELEMENTS) or swizzle >= len(SWIZZLES)
     if 0 < interleave < _INTERLEAVES or (is_blackwell_s and device.architecture.capability >= 100):
         what = "interleaved tensors" if interleave else "Blackwell's packed elements and swizzles"
@@ -100,7 +99,8 @@ def encode_tiled(
     if not 0 < rank <= layouts.MAX_RANK:
         raise Refusal(Code.INVALID_VALUE, f"a tensor has 1 to {layouts.MAX_RANK} dimensions, not {rank}")
     process = device.process
-    sizes = process.words(shape, rank), process.words(strides, rank - 1)
+    # The driver takes one more than a map here can hold. No coordinate reaches that far.
+    sizes = tuple(size - (size == 1 << 32) for size in process.words(shape, rank)), process.words(strides, rank - 1)
     boxes = (struct.unpack(f"{rank}I", process.read(each, 4 * rank)) for each in (box, steps))
     try:
         made = layouts.TensorMap(
@@ -108,10 +108,12 @@ def encode_tiled(
         )
     except layouts.MapError as error:
         raise Refusal(Code.INVALID_VALUE, f"the tensor map {error}") from None
+    if made.box_bytes > (most := gpu_models.attributes(device.architecture)["MaxSharedMemoryPerMultiprocessor"]):
+        raise Refusal(Code.INVALID_VALUE, f"the box has {made.box_bytes:,} bytes, and shared memory has {most:,}")
     process.write(tensor_map, made.encoded(address))
 
 
 @serves("cuTensorMapReplaceAddress")
-def replace_address(device: Device, tensor_map: Result, address: int) -> None:
-    _check_addresses(tensor_map, address)
+def replace_address(device: Device, tensor_map: Result, address: Result) -> None:
+    _check_address(address)
     device.process.write(tensor_map, address.to_bytes(POINTER_BYTES, "little"))

@@ -64,10 +64,7 @@ def set_attribute(device: Device, function: Function, attribute: Int32, value: I
         if not 0 <= value <= most:
             raise Refusal(Code.INVALID_VALUE, f"on {device.architecture.name} it can have at most {most} bytes")
         function.chosen_shared_bytes = value
-    if attribute == clusters.MUST_BE_SET or (clusters.WIDTH <= attribute <= clusters.DEPTH and value < 0):
-        raise Refusal(Code.INVALID_VALUE, f"attribute {attribute} cannot be set to {value}")
-    if clusters.WIDTH <= attribute <= clusters.DEPTH and "reqnctapercluster" in function.kernel.launch_limits:
-        raise Refusal(Code.NOT_PERMITTED, f"{function.name} has __cluster_dims__")
+    clusters.check_attribute(function, attribute, value)
     function.attributes[attribute] = value
 
 

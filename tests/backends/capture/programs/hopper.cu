@@ -1,4 +1,4 @@
-// Tensor maps and clusters. `hopper.txt` has what each scene that it names printed on a GPU.
+// Tensor maps and clusters. `hopper.txt` has what each scene that it names printed on an H100.
 #include <cuda.h>
 #include <cudaTypedefs.h>
 #include <dlfcn.h>
@@ -245,7 +245,7 @@ SCENE(occupancy) {
         cudaError_t first = cudaOccupancyMaxActiveClusters(&count, kernel, &configuration);
         cudaError_t second = cudaOccupancyMaxPotentialClusterSize(&size, kernel, &configuration);
         // The count depends on the card.
-        printf("%s %d, %s %d\n", cudaGetErrorName(first), mended ? count : count > 0, cudaGetErrorName(second), size);
+        printf("%s %d, %s %d\n", cudaGetErrorName(first), count > 0, cudaGetErrorName(second), size);
     };
     ask(any_cluster, 16, 1, 0), ask(any_cluster, 16, 1), ask(any_cluster, 16, 2), ask(any_cluster, 16, 8);
     ask(any_cluster, 16, 16), ask(any_cluster, 3, 2), ask(any_cluster, 0, 2), ask(any_cluster, 16, 2, 1, 0);

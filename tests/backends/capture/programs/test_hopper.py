@@ -10,6 +10,16 @@ from warpproof.backends.capture.programs.host.building import NvccCommand
 from warpproof.model import Fault, InputError, UnsupportedError
 from warpproof.verify import conform, prove
 
+from .conftest import HERE
+
+ANSWERS = dict(re.findall(r"(?ms)^# (\w+)\n(.*?)(?=^# |\Z)", (HERE / "hopper.txt").read_text()))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("scene", ANSWERS)
+def test_a_scene_prints_what_it_does_on_a_gpu(built, play, scene):
+    assert play(built("hopper"), scene).output == ANSWERS[scene]
+
 
 @pytest.mark.long
 @pytest.mark.parametrize(
