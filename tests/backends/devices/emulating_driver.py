@@ -177,7 +177,8 @@ class EmulatingDriver(MockDriver):
             tensor = TensorMap(DRIVER_ELEMENTS[element], shape, strides, box, steps, SWIZZLES[swizzle], bool(fill))
         except MapError:
             return driver.CUresult.CUDA_ERROR_INVALID_VALUE, None
-        made, content = driver.CUtensorMap(), np.random.default_rng(next(HANDLES)).bytes(MAP_BYTES)
+        # It starts with zeros, since the back end clears a bit there.
+        made, content = driver.CUtensorMap(), np.random.default_rng(next(HANDLES)).bytes(64).rjust(MAP_BYTES, b"\0")
         ctypes.memmove(made.getPtr(), content, MAP_BYTES)
         self._maps[content] = tensor.encoded(address)
         return SUCCESS, made
