@@ -117,13 +117,14 @@ class ErrorBound:
     """The greatest error on the inputs that were tried."""
 
     def __str__(self) -> str:
-        text = f"The error of {self.output} is at most {_rounded_up(self.absolute)}"
+        text = f"The error of {self.output} is at most {rounded_up(self.absolute)}"
         if self.relative and self.offset < self.absolute / 2:
-            text += f", and at most {_rounded_up(self.offset)} + {_rounded_up(self.relative)} * |expected|"
+            text += f", and at most {rounded_up(self.offset)} + {rounded_up(self.relative)} * |expected|"
         return f"{text}." if self.worst_seen is None else f"{text}; the worst seen is {self.worst_seen:.3g}."
 
 
-def _rounded_up(bound: float) -> str:
+def rounded_up(bound: float) -> str:
+    """In three digits."""
     return f"{float(Context(3, ROUND_CEILING).create_decimal(bound)):g}"
 
 

@@ -8,8 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
-from math import inf, nextafter
 
 from ...backends.cases.case import Case
 from ...backends.cases.parts.claim import CaseClaim
@@ -22,6 +20,7 @@ from .explain.trail import Trail
 from .heuristics.bounds import ErrorSearch, advise
 from .heuristics.bounds.search import Run
 from .trusted.bounds.checking.check import BoundChecker, NoBoundError
+from .trusted.bounds.checking.intervals import float_above
 from .trusted.bounds.goals import BoundGoals, Finding, examine
 from .trusted.theorem import certify_bounds
 from .trusted.translation.goals import Subject
@@ -38,12 +37,6 @@ def needs_bounds(claim: CaseClaim) -> bool:
         return False
     has_reals = any(assumption.is_real for assumption in claim.assumptions)
     return has_reals or any(output.tolerance and output.expect is not None for output in claimed)
-
-
-def _above(x: Fraction) -> float:
-    with suppress(OverflowError):
-        return nextafter(float(x), inf) if float(x) < x else float(x)
-    return inf
 
 
 class Bounding:
@@ -116,4 +109,4 @@ def _summary(findings: list[Finding], sources: ErrorSources, checker: BoundCheck
     lines = []
     with suppress(OverflowError):
         lines = sources.contributions(worst, checker.bounds)
-    return ErrorBound(worst.goal.output.name, _above(absolute), _above(offset), _above(relative), lines)
+    return ErrorBound(worst.goal.output.name, float_above(absolute), float_above(offset), float_above(relative), lines)

@@ -29,7 +29,7 @@ from ....model.trace import Trace
 from ....verify import Headroom, Result, prove
 from ....verify.conformance.recordings.comparison import first_difference, nothing_to_compare
 from ....verify.elements import element_name
-from ....verify.verdict import StageProgress, Verdict, describe_assumptions
+from ....verify.verdict import ErrorBound, StageProgress, Verdict, describe_assumptions
 from ...results.proofs import describe_evidence
 from ...results.runs import (
     check_claim,
@@ -100,6 +100,7 @@ class DraftResult:
     wrong_element: WrongElement | None = None
     """The first, if a run broke the claim or differs from the GPU's."""
     headroom: list[Headroom] = field(default_factory=list)
+    bounds: list[ErrorBound] = field(default_factory=list)
     assumed: str = ""
     """What the case assumes of the GPU, where the message does not say."""
 
@@ -205,11 +206,13 @@ def prove_draft(progress: StageProgress, draft: Draft, arch: str | None) -> Draf
         result = prove(case, arch=None if case.is_amx else arch, timeout=PROOF_SECONDS, progress=progress)
         footnote = f"{result.seconds:.1f} s; {describe_provenance(result.provenance)}"
         if result.witness is not None:
-            return _counterexample(draft, arch, case, result, result.witness)(footnote)
+            return replace(_counterexample(draft, arch, case, result, result.witness)(footnote), bounds=result.bounds)
         evidence = f" {describe_evidence(result)} {result.control}" if result else ""
         assumed = "" if result else describe_assumptions(case.plan.assumptions)
         message = result.message + evidence
-        return DraftResult(result.verdict, message, footnote, headroom=result.headroom, assumed=assumed)
+        return DraftResult(
+            result.verdict, message, footnote, headroom=result.headroom, bounds=result.bounds, assumed=assumed
+        )
 
 
 @dataclass(frozen=True)

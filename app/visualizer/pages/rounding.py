@@ -14,6 +14,8 @@ from ....model.architectures import ARCHITECTURES
 from ....model.errors import InputError
 from ....model.numerics.accumulation import ACCUMULATIONS
 from ....model.numerics.formats import F16, FORMATS, Format, Reals
+from ....verify.prover.explain.dot_bounds import dot_bound
+from ....verify.verdict import rounded_up
 from ..drawing.term_grids import term_grid
 from ..widgets import address
 from ..widgets.components import TableEntry, pinned_board, table
@@ -123,13 +125,23 @@ def show() -> None:
             rule.fraction_bits + 1,
             TableEntry(repr(runs[capability][-1].result), "code"),
             TableEntry(f"{float(Fraction(runs[capability][-1].result) - exact):+.3g}", "code"),
+            TableEntry(rounded_up(dot_bound(rule, factors, sums, list(a), list(b), c[0])), "code"),
             f"{rule.evidence}",
         ]
         for capability, rule in rules.items()
     ]
     total = repr(float(exact)) if float(exact) == exact else f"about {float(exact)!r}"
     st.text(f"With the numbers rounded to their types, c + a · b is {total}. Click a generation to see its bits.")
-    header = ["generation", "products in a block", "bits kept", "result", "error", "evidence for this rule"]
+    st.caption("The proved bound holds for all numbers that are each no larger in magnitude than these.")
+    header = [
+        "generation",
+        "products in a block",
+        "bits kept",
+        "result",
+        "error",
+        "proved bound",
+        "evidence for this rule",
+    ]
     table("generations", header, rows, chosen, lambda number: address.go(sm=order[number], pick=None))
     hint = (
         f"{_generation(order[chosen])}. Bits without a background lie below its width, hatched ones are dropped, "

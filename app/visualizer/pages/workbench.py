@@ -14,6 +14,7 @@ from ..jobs.kernel_jobs import PROOF_SECONDS, DraftResult, prove_draft, run_draf
 from ..panels.workbench.amx_stepper import show_amx_stepper
 from ..panels.workbench.desk import Desk, current_desk
 from ..panels.workbench.draft_files import download, show_editors, show_other_files, show_replacement, show_toolbar
+from ..panels.workbench.error_bounds import show_bounds
 from ..panels.workbench.stepper import ADDRESS_NAMES, JOB_LABELS, show_stepper
 from ..widgets import address
 from ..widgets.components import board
@@ -52,6 +53,7 @@ def _show_result(result: DraftResult) -> str:
     """Gives all that was said about lines to blame."""
     notice(result.word, "\n".join(filter(None, [result.message, result.assumed])))
     remark = ""
+    show_bounds(result.bounds)
     if result.headroom:
         show_headroom("headroom", result.headroom)
     if result.run and result.launches:

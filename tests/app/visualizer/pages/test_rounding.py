@@ -63,3 +63,9 @@ def test_an_edited_example_is_restored(edit):
     original = tables(app)
     assert app.button[0].disabled and tables(checked(app.text_input(key="a").set_value(edit).run())) != original
     assert tables(press(app, "Restore the example")) == original and app.button[0].disabled
+
+
+@pytest.mark.parametrize("example", ["small", "cancel", "up"])
+def test_each_generations_error_is_within_its_proved_bound(example):
+    shares = [abs(float(row[4])) / float(row[5]) for row in tables(visit("rounding", example=example))[0]]
+    assert 0.1 < max(shares) <= 1

@@ -17,6 +17,7 @@ from tests.app.visualizer.pages.visiting import (
     marked_lines,
     numbers,
     press,
+    tables,
     texts,
     type_in,
     upload,
@@ -287,3 +288,10 @@ def test_a_pipeline_is_stepped_through_its_products_and_its_copies():
         "reads 1,024 bytes from byte 0 to 3007 of b, and writes 1,024 bytes from byte 2048 to 3071 of stages."
         in words(app)
     )
+
+
+@pytest.mark.long
+def test_a_proved_bound_is_shown_with_its_lines():
+    app = press(visit("workbench", case="examples/error-bound"), "Prove")
+    assert "**proved**" in words(app) and "The error of y is at most 0.0235" in words(app)
+    assert [row[0] for row in tables(app)[0]] == ["layer.cu:22", "layer.cu:8"]

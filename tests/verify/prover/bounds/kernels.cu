@@ -125,3 +125,37 @@ __global__ void leaky(const float* x, float* y) {
   else
     y[threadIdx.x] = x[threadIdx.x];
 }
+
+__global__ void sigmoid(const float* x, float* y) { y[threadIdx.x] = 1 / (1 + expf(-x[threadIdx.x])); }
+
+// Only the first 20 scores count.
+__global__ void masked_softmax(const float* x, float* y) {
+  float own = threadIdx.x < 20 ? x[threadIdx.x] * 0.125f : -__int_as_float(0x7f800000), top = own;
+  for (int step = 16; step; step /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, step));
+  float weight = expf(own - top);
+  y[threadIdx.x] = weight * (1 / warp_sum(weight));
+}
+
+__global__ void unshifted_softmax(const float* x, float* y) {
+  float weight = expf(x[threadIdx.x]);
+  y[threadIdx.x] = weight / warp_sum(weight);
+}
+
+// One query, and 8 keys that pass in two tiles with a running maximum. Each lane has one column of v.
+__global__ void attention(const float* q, const float* k, const float* v, float* y) {
+  float top = -__int_as_float(0x7f800000), total = 0, sum = 0;
+  for (int tile = 0; tile < 8; tile += 4) {
+    float scores[4] = {}, next = top;
+    for (int j = 0; j < 4; j++) {
+      for (int d = 0; d < 4; d++) scores[j] += q[d] * k[4 * (tile + j) + d];
+      next = fmaxf(next, scores[j] /= 2);
+    }
+    float fade = __expf(top - next);
+    total *= fade, sum *= fade, top = next;
+    for (int j = 0; j < 4; j++) {
+      float weight = __expf(scores[j] - top);
+      total += weight, sum += weight * v[32 * (tile + j) + threadIdx.x];
+    }
+  }
+  y[threadIdx.x] = sum / total;
+}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.mutants.campaign import without_probes
+from warpproof.amx_emu import assemble
 from warpproof.backends import Case, Input, Output, Reference
 from warpproof.verify import Verdict, prove
 from warpproof.verify.prover import bounding
@@ -14,7 +15,8 @@ from warpproof.verify.prover.trusted.bounds.checking.graph import Advice, below
 
 SOURCE = Path(__file__).with_name("kernels.cu")
 UNIT = (-1.0, 1.0)
-long = pytest.mark.long
+MASKED = "s = where(arange(32) < {}, x / 8, -inf); e = exp(s - max(s)); e / sum(e)"
+long, slow = pytest.mark.long, pytest.mark.slow
 
 
 def gemm(kernel, tolerance, factors="float16", sums="float32", ends=UNIT, expect="a @ b.T", more=(), K=64, **defines):
@@ -57,8 +59,8 @@ GEMMS = {
 @pytest.mark.parametrize(
     ("name", "arch"),
     [
-        *(pytest.param(name, "sm_90", marks=long) for name in GEMMS),
-        *(pytest.param("f16", arch, marks=long) for arch in ("sm_80", "sm_120")),
+        *(pytest.param(name, "sm_90", marks=slow if name in ("long", "scalar", "layer") else long) for name in GEMMS),
+        *(pytest.param("f16", arch, marks=slow) for arch in ("sm_80", "sm_120")),
     ],
 )
 def test_the_bound_of_a_product_is_within_ten_times_the_worst_error(name, arch):
@@ -103,7 +105,8 @@ def test_the_lines_that_add_most_come_first():
     ("kernel", "expect", "ends"),
     [
         pytest.param("softmax", "exp(x) / sum(exp(x))", (-8.0, 8.0), marks=long),
-        pytest.param("softmax", "e = exp(x - max(x)); e / sum(e)", (-8.0, 8.0), marks=long),
+        pytest.param("sigmoid", "1 / (1 + exp(-x))", (-20.0, 20.0), marks=long),
+        pytest.param("masked_softmax", MASKED.format(20), (-40.0, 40.0), marks=long),
         pytest.param("rms_norm", "x / sqrt(mean(x ** 2) + 0.1)", (-2.0, 2.0), marks=long),
         pytest.param("leaky", "where(x < 0, x / 100, x)", (-100.0, 100.0), marks=long),
     ],
@@ -151,3 +154,50 @@ def test_an_error_beyond_the_bound_withdraws_it(monkeypatch):
     monkeypatch.setitem(check._WITH_DETAIL, "round", lambda x, _: x)
     result = prove(gemm("tiles", {"absolute": 1.0}, sums="float16", K=16, SUM="half"))
     assert result.verdict is Verdict.UNDECIDED and "bug" in result.message and not result.bounds
+
+
+@long
+def test_a_softmax_needs_its_maximum_where_scores_are_large():
+    plain = "exp(x) / sum(exp(x))"
+    assert prove(row("softmax", plain, (-100.0, 100.0), absolute=1e-4))
+    assert prove(row("unshifted_softmax", plain, (-10.0, 10.0), absolute=1e-5))
+    for ends in [(0.0, 86.0), (-110.0, 0.0)]:
+        assert prove(row("unshifted_softmax", plain, ends, absolute=0.01)).verdict is Verdict.REFUTED
+        with without_probes():
+            assert prove(row("unshifted_softmax", plain, ends, absolute=0.01)).verdict is Verdict.UNDECIDED
+
+
+def attention(expect):
+    shapes = {"q": [4], "k": [8, 4], "v": [8, 32]}
+    inputs = [Input(name, "float32", shape, real=UNIT) for name, shape in shapes.items()]
+    output = Output("y", "float32", [32], expect=expect, tolerance={"absolute": 1e-3})
+    return Case(SOURCE, [*inputs, output], kernel="attention")
+
+
+@long
+def test_attention_and_masks_are_proved_and_their_near_misses_are_not():
+    with without_probes():
+        assert prove(attention("e = exp(k @ q / 2); (e / sum(e)) @ v"))
+        assert not prove(attention("e = exp(k @ q / 2.1); (e / sum(e)) @ v"))
+        assert not prove(attention("e = exp(k @ q / 2); (e / sum(e[1:])) @ v"))
+        assert not prove(row("masked_softmax", MASKED.format(21), UNIT, absolute=1e-3))
+
+
+TILES = """
+.chip intel
+ldtilecfg tmm0=4x16, tmm1=4x32, tmm2=8x16
+tilezero tmm0
+tileloadd tmm1, [a+32*row]
+tileloadd tmm2, [b+16*row]
+tdpbf16ps tmm0, tmm1, tmm2
+tilestored [y+16*row], tmm0
+"""
+
+
+def test_intels_bf16_tiles_have_a_bound():
+    """A row of b holds pairs, of an even and an odd k."""
+    inputs = [Input("a", "bfloat16", [4, 16], real=UNIT), Input("b", "bfloat16", [8, 4, 2], real=UNIT)]
+    expect = "a @ b.transpose(0, 2, 1).reshape(16, 4)"
+    case = Case(assemble(TILES), [*inputs, Output("y", "float32", [4, 4], expect=expect, tolerance={"absolute": 1e-5})])
+    result = prove(case)
+    assert result and result.bounds[0].absolute < 10 * result.bounds[0].worst_seen, (result.message, result.bounds)

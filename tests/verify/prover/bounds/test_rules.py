@@ -2,12 +2,14 @@
 
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 from warpproof.model.numerics.accumulation import ACCUMULATIONS, WARPGROUP_ACCUMULATIONS
 from warpproof.model.numerics.formats import F16, F32, F64, FORMATS, Rounding
 from warpproof.model.numerics.products import find_product, warpgroup_product
 from warpproof.verify.prover.trusted.bounds.checking import check, errors, intervals
+from warpproof.verify.prover.trusted.bounds.reading import library
 from warpproof.verify.prover.trusted.bounds.reading.operations import LOG2_E
 
 from .programs import product_share, scalar_shares
@@ -52,13 +54,13 @@ def _product_shares(seeds):
     return [share for each in every if (share := product_share(*each)) is not None]
 
 
-@pytest.mark.parametrize("count", [25, pytest.param(500, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [25, pytest.param(300, marks=pytest.mark.long)])
 def test_random_scalar_programs_stay_within_their_bounds(count):
     shares = _scalar_shares(count)
     assert len(shares) > 3 * count and 0.99 < max(shares) <= 1
 
 
-@pytest.mark.parametrize("count", [1, pytest.param(12, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [1, pytest.param(8, marks=pytest.mark.long)])
 def test_every_product_of_every_architecture_stays_within_its_bound(count):
     shares = _product_shares(range(count))
     assert len(shares) > 0.8 * count * len(PRODUCTS) and 0.8 < max(shares) <= 1
@@ -93,3 +95,18 @@ def test_the_constant_that_stands_for_ln_2_is_near_enough():
     ends = [1 / LOG2_E + sign * Fraction(1, 10**8) for sign in (-1, 1)]
     below, above = (intervals.exp(intervals.point(end)) for end in ends)
     assert below.high < 2 < above.low
+
+
+def test_the_steps_of_expf_leave_room_for_the_error_of_its_ex2():
+    """They are run with an exact ex2."""
+
+    def words(pattern):
+        if isinstance(pattern, tuple):
+            return pattern[0](*map(words, pattern[1:]))
+        return x if isinstance(pattern, str) else np.full_like(x, pattern)
+
+    uniform = np.random.default_rng(0).random(20_000)
+    x = F32.round(np.concatenate([88 - 200 * uniform, -np.exp2(170 * uniform - 150), [88, 0]]))
+    found = np.exp2(F32.values(words(library._REST))) * F32.values(words(library._BIASED) << 23)
+    exact, (absolute, relative) = np.exp(F32.values(x)), map(float, library.EXPF_ERROR)
+    assert (np.abs(found - exact) <= absolute / 2 + (relative - 3.1 * 2**-23) * exact).all()

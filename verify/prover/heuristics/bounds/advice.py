@@ -44,8 +44,38 @@ def _remainders(kernel: Sequence[Node]) -> Iterator[tuple[Node, list[Node]]]:
                 yield node, lossy
 
 
+def _softmax_steps(nodes: Sequence[Node]) -> Iterator[Node]:
+    """The operands of exponentials and of the reciprocals after them, and the quotients."""
+    after_exp: set[Node] = set()
+    for node in nodes:
+        if node.op == "exp" or not after_exp.isdisjoint(node.args):
+            after_exp.add(node)
+            if node.op in ("exp", "reciprocal"):
+                yield node.args[0]
+            elif node.op == "product" and any(map(_is_reciprocal, node.args)) and all(map(_is_weight, node.args)):
+                yield node
+
+
+def _unrounded(node: Node) -> Node:
+    while node.op in ("round", "flush", "stray", "within") or (node.op == "product" and node.args[1].op == "const"):
+        node = node.args[0]
+    return node
+
+
+def _is_reciprocal(node: Node) -> bool:
+    return _unrounded(node).op == "reciprocal"
+
+
+def _is_weight(node: Node) -> bool:
+    return _unrounded(node).op in ("exp", "reciprocal")
+
+
 def advise(goals: Sequence[Goal]) -> Advice:
     kernel, claim = below([goal.actual for goal in goals]), below([goal.expected for goal in goals if goal.expected])
     remainders = dict(_remainders(kernel))
     named = frozenset(node for lossy in remainders.values() for node in lossy)
-    return Advice(dict(_meant_constants(kernel, claim)), named, frozenset(remainders))
+    return Advice(
+        dict(_meant_constants(kernel, claim)),
+        named,
+        frozenset([*remainders, *_softmax_steps(kernel), *_softmax_steps(claim)]),
+    )

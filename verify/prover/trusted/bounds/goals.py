@@ -15,7 +15,9 @@ from .....backends.cases.claims.rings import Exact
 from .....backends.cases.fields import exact, holds_integers
 from .....backends.cases.parts.claim import OutputClaim, Tolerance
 from .....backends.cases.parts.plan import PlannedBuffer, Start
+from .....backends.compilers.amx import AmxKernel
 from .....model.execution.sequence import Outcome
+from .....model.instructions.float_caveats import approximation_caveat
 from ....deadline import GaveUp
 from ....elements import describe_coverage, element_name
 from ..translation.floats import format_of
@@ -55,6 +57,13 @@ def _needed(terms: tuple[Term, ...], wanted: list[Term]) -> list[Term]:
     return [term for term in terms if term in needed]
 
 
+def _approximates(subject: Subject) -> bool:
+    """If so, operations on constants must stay terms, since an approximation of a constant has an error too."""
+    kernels = [each for each in (subject.kernel, subject.reference) if each and not isinstance(each, AmxKernel)]
+    programs = (program for kernel in kernels for program in kernel.programs)
+    return any(approximation_caveat(each) for program in programs for each in program.kernel.instructions)
+
+
 class BoundGoals:
     def __init__(self, subject: Subject, listener: Listener, check_time: Callable[[], None]) -> None:
         plan, claim = subject.plan, subject.claim
@@ -65,7 +74,7 @@ class BoundGoals:
             raise GaveUp(f"a bound covers at most {MAX_SYMBOLIC_ELEMENTS:,} buffer elements: use a smaller launch")
         self.graph = Graph()
         self.numbers = Numbers(self.graph, claim.assumptions)
-        self.runs = SymbolicRuns(check_time, listener)
+        self.runs = SymbolicRuns(check_time, listener, over_reals=_approximates(subject))
         words, outcome = self.runs.words, self.runs.execute(plan, subject.kernel)
         self.partial_coverage = describe_coverage(plan, outcome.written)
         names = {output.name for output in claimed}

@@ -70,7 +70,7 @@ class _Machine:
             result = operation.function(self.words, *operands)
         else:
             place = self.linked.program.place(number)
-            raise GaveUp(f"{place}: proofs of AMX programs do not cover floats, table look-ups or bit counts")
+            raise GaveUp(f"{place}: proofs of AMX programs do not cover Apple's floats, table look-ups or bit counts")
         self._assign(step.target, result, number)
 
     def _assign(self, target: Lanes, result: Word, number: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -13,6 +14,7 @@ from .errors import Bound
 from .graph import Advice, Graph, Grid, Input, Node, below
 from .intervals import ZERO, Interval, UnboundedError, power, up
 from .polynomials import Polynomial, Polynomials, combination
+from .ranges import Ranges
 
 _ON_OPERANDS = {"sum": errors.total, "neg": errors.negated, "abs": errors.magnitude, "max": errors.maximum}
 _ON_OPERANDS |= {"reciprocal": errors.reciprocal, "sqrt": errors.sqrt, "exp": errors.exp}
@@ -54,7 +56,8 @@ def _distance(actual: Bound, expected: Bound, gap: Fraction) -> Distance:
     """The ideal of `actual` is at most |E| + gap, and |E| is at most (|expected| + its offset) / (1 - its relative)."""
     relative = (actual.relative + expected.relative) / (1 - expected.relative)
     offset = actual.offset + (1 + actual.relative) * gap + (1 + relative) * expected.offset
-    return Distance(up(actual.absolute + expected.absolute + gap), up(offset), up(relative), expected.computed, gap)
+    absolute = min(actual.absolute + expected.absolute + gap, offset + relative * expected.computed.size)
+    return Distance(up(absolute), up(offset), up(relative), expected.computed, gap)
 
 
 def _has_one_value(node: Node) -> bool:
@@ -77,6 +80,7 @@ class BoundChecker:
         """A `Bound` for each node, and a tuple of them for a vector."""
         self._meanings: dict[Node, Node] = {}
         self._factored, self._expanded = (Polynomials(self._meanings, way, check_time) for way in (False, True))
+        self._ranges = Ranges(self._expanded)
         self._rule: Callable[..., Any] = cache(lambda rule, *operands: rule(*operands))
 
     def bound(self, root: Node) -> Bound:
@@ -103,7 +107,7 @@ class BoundChecker:
     def _gap(self, a: Node, b: Node) -> Fraction:
         if not self._factored.of(a, minus=b):
             return ZERO
-        return self._expanded.range(self._expanded.of(a, minus=b)).size
+        return self._ranges.of(self._expanded.of(a, minus=b)).size
 
     def _times(self, x: Bound, y: Bound) -> Bound:
         return self._rule(errors.product, x, y)
@@ -124,6 +128,8 @@ class BoundChecker:
                 if (ideal := self.advice.constants.get(node, node.detail)) != node.detail:
                     self._meanings[node] = self.graph.node("const", node, detail=ideal)
                 return errors.constant(node.detail, ideal)
+            case "provided":
+                return operands[0]
             case "vector":
                 return tuple(operands)
             case "dot":
@@ -147,8 +153,9 @@ class BoundChecker:
             self._meanings[node] = self.graph.node("sum", node.args[0], self.graph.node("input", detail=error))
             return self._rule(errors.named, bound)
         if node in self.advice.narrowed and node.op != "vector":
-            ideal = self._expanded.range(self._expanded.of(node))
-            return self._rule(errors.narrowed, bound, self._rule(Interval, ideal.low, ideal.high))
+            with suppress(UnboundedError):
+                ideal = self._ranges.of(self._expanded.of(node))
+                return self._rule(errors.narrowed, bound, self._rule(Interval, ideal.low, ideal.high))
         return bound
 
     def _drop_losers(self, node: Node, operands: list[Bound]) -> None:

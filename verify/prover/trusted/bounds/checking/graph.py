@@ -24,6 +24,7 @@ class Node:
     choice: its second operand if the first is above zero, the third if below, and either at zero. either: any operand.
     round (`Grid`). flush (an exponent): may give zero for a magnitude below 2 to that power.
     stray (`Stray`): any number that near its operand. within (`Limits`): its operand, which must be inside them.
+    provided: its first operand, where the others are finite.
     unknown (why): a word that is not known to be a finite number.
     """
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
-from math import ceil
+from math import ceil, inf, nextafter
 
 ZERO, ONE = Fraction(0), Fraction(1)
 _KEPT_BITS = 96
@@ -40,6 +41,12 @@ def up(x: Fraction) -> Fraction:
         raise UnboundedError("may be too large to bound")
     unit = power(max(exponent, -_EXPONENT_LIMIT) - _KEPT_BITS + 2)
     return ceil(x / unit) * unit
+
+
+def float_above(x: Fraction) -> float:
+    with suppress(OverflowError):
+        return nextafter(float(x), inf) if float(x) < x else float(x)
+    return inf
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -6,25 +6,21 @@ then their difference is bounded by intervals like any other error.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import reduce
 from heapq import heappop, heappush
 from typing import Any
 
-from . import intervals
 from .graph import Node
-from .intervals import Interval, UnboundedError, point
+from .intervals import UnboundedError
 
 Number = int | Fraction
 Monomial = tuple[int, ...]
 """The numbers of its atoms, in rising order. At most one is negative, and that is an exponential."""
 Polynomial = dict[Monomial, Number]
-_UNCHANGED = ("round", "flush", "stray", "within")
+_UNCHANGED = ("round", "flush", "stray", "within", "provided")
 _MOST_PRODUCTS = 1 << 22
-_FUNCTIONS = {"sum": lambda x: x, "abs": abs, "reciprocal": intervals.reciprocal}
-_FUNCTIONS |= {"sqrt": intervals.sqrt, "exp": intervals.exp}
 
 
 def _simple(x: Number) -> Number:
@@ -47,8 +43,8 @@ class Polynomials:
         self.multiplies_out = multiplies_out
         self.check_time = check_time
         self._numbers: dict[tuple[str, Any], int] = {}
-        self._atoms: dict[int, tuple[str, Any]] = {}
-        self._ranges: dict[int, Interval] = {}
+        self.atoms: dict[int, tuple[str, Any]] = {}
+        """The kind of each, and its node, its operand's terms, or the set of those for a maximum."""
         self._factors: dict[Node, Polynomial] = {}
         self._vectors: dict[Node, list[Polynomial]] = {}
         self._functions: dict[Node, Polynomial] = {}
@@ -74,9 +70,11 @@ class Polynomials:
                 continue
             if part in self.meanings:
                 add(self.meanings[part], weight)
-            elif part.op == "sum" or part.op == "neg" or part.op in _UNCHANGED:
+            elif part.op == "sum":
                 for arg in part.args:
-                    add(arg, -weight if part.op == "neg" else weight)
+                    add(arg, weight)
+            elif part.op == "neg" or part.op in _UNCHANGED:
+                add(part.args[0], -weight if part.op == "neg" else weight)
             elif part.op == "dot":
                 self._add_products(total, weight, zip(*map(self._vector, part.args[:2]), strict=True))
                 add(part.args[2], weight)
@@ -121,7 +119,7 @@ class Polynomials:
                 for b, y in right.items():
                     monomial = tuple(sorted(a + b))
                     if len(monomial) > 1 and monomial[1] < 0:
-                        (merged,) = self._exp(combination((1, self._exponent(a)), (1, self._exponent(b))))
+                        (merged,) = self._exp(combination((1, self.exponent(a)), (1, self.exponent(b))))
                         monomial = merged + monomial[2:]
                     coefficient = weight if x == 1 == y else weight * x * y
                     total[monomial] = total[monomial] + coefficient if monomial in total else coefficient
@@ -135,24 +133,24 @@ class Polynomials:
         key = kind, frozenset(content.items()) if isinstance(content, dict) else content
         if key not in self._numbers:
             number = self._numbers[key] = (len(self._numbers) + 1) * (-1 if kind == "exp" else 1)
-            self._atoms[number] = key
+            self.atoms[number] = key
         return self._numbers[key]
 
     def _exp(self, exponent: Polynomial) -> Polynomial:
         return {(self._atom("exp", exponent),) if exponent else (): 1}
 
-    def _exponent(self, monomial: Monomial) -> Polynomial:
-        return dict(self._atoms[monomial[0]][1]) if monomial and monomial[0] < 0 else {}
+    def exponent(self, monomial: Monomial) -> Polynomial:
+        return dict(self.atoms[monomial[0]][1]) if monomial and monomial[0] < 0 else {}
 
     def _split(self, whole: Polynomial) -> tuple[Number, Polynomial, Polynomial]:
         """(c, e, r) with whole = c exp(e) r. The choice of a term gives the same r for every such multiple of it."""
 
         def earlier(a: Monomial, b: Monomial) -> Monomial:
-            step = combination((1, self._exponent(a)), (-1, self._exponent(b)))
+            step = combination((1, self.exponent(a)), (-1, self.exponent(b)))
             return (a if step[min(step)] > 0 else b) if step else min(a, b)
 
         first = reduce(earlier, whole) if min(filter(None, whole), default=(0,))[0] < 0 else min(whole)
-        scale, exponent = whole[first], self._exponent(first)
+        scale, exponent = whole[first], self.exponent(first)
         if scale == 1 and not exponent:
             return 1, {}, whole
         (inverse,) = self._exp(combination((-1, exponent)))
@@ -198,20 +196,3 @@ class Polynomials:
             return a
         distance = self._of("abs", combination((1, a), (-1, others[0])))
         return combination((Fraction(1, 2), combination((1, a), (1, others[0]), (1, distance))))
-
-    def range(self, polynomial: Polynomial) -> Interval:
-        alike = Counter((tuple(map(self._range, atoms)), factor) for atoms, factor in polynomial.items())
-        return intervals.total(
-            reduce(Interval.__mul__, ranges, point(factor * count)) for (ranges, factor), count in alike.items()
-        )
-
-    def _range(self, atom: int) -> Interval:
-        if atom not in self._ranges:
-            kind, content = self._atoms[atom]
-            if kind == "input":
-                self._ranges[atom] = content.detail.range
-            elif kind == "max":
-                self._ranges[atom] = intervals.greatest(self.range(dict(leaf)) for leaf in content)
-            else:
-                self._ranges[atom] = _FUNCTIONS[kind](self.range(dict(content)))
-        return self._ranges[atom]

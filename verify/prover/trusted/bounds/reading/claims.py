@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
-from math import isfinite, sqrt
+from math import inf, isfinite, sqrt
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from ......model.numerics.formats import F64
 from .....deadline import GaveUp
 from ..checking.graph import Limits, Node, Stray
 from ..checking.intervals import power
+from .masks import masked_result, minus_infinity
 from .operations import Operations, grid_of
 
 _FLOAT64 = grid_of(F64, is_optional=True)
@@ -28,6 +29,7 @@ _FLOAT64 = grid_of(F64, is_optional=True)
 _LIBRARY_ERROR = Stray(power(-1060), power(-48))
 """Of numpy's exp and powers: at least 16 units in the last place."""
 _FINITE = Limits(-_FLOAT64.largest, _FLOAT64.largest, "may overflow f64")
+_NAMES = {operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.truediv: "div"}
 _SIGNS = {pointwise.GREATER: 1, pointwise.AT_LEAST: 1, pointwise.LESS: -1, pointwise.AT_MOST: -1}
 
 
@@ -52,6 +54,8 @@ class _Elements:
             return self.graph.constant(x) if abs(x) <= 1 << 53 else self._rounded(self.graph.constant(x))
         if type(x) is not float:
             raise TypeError("a comparison is used as a number")
+        if x == -inf:
+            return minus_infinity(self.graph)
         return self.graph.constant(x) if isfinite(x) else self.graph.unknown("is not finite")
 
     def _rounded(self, x: Node) -> Node:
@@ -74,7 +78,7 @@ class _Elements:
         }
         if function not in exact:
             raise TypeError("it has %, //, << or >>")
-        return self._rounded(exact[function](x, y))
+        return masked_result(graph, _NAMES[function], (x, y)) or self._rounded(exact[function](x, y))
 
     def power(self, x: Any, exponent: int) -> Any:
         if type(x) is int or not exponent:
@@ -89,10 +93,10 @@ class _Elements:
             if type(x := operands[0]) in (int, float) and x >= 0:
                 return sqrt(x)
             return self._rounded(graph.node("sqrt", self.node(x)))
-        if operation is reals.FUNCTIONS["exp"]:
-            return self._from_library(graph.node("exp", self.node(operands[0])))
-        if operation is reals.FUNCTIONS["exp2"]:
-            return self._from_library(self.operations.exp2(self.node(operands[0])))
+        if operation in (reals.FUNCTIONS["exp"], reals.FUNCTIONS["exp2"]):
+            x = self.node(operands[0])
+            exact = graph.node("exp", x) if operation is reals.FUNCTIONS["exp"] else self.operations.exp2(x)
+            return masked_result(graph, "exp", [x]) or self._from_library(exact)
         if operation in reals.FUNCTIONS.values():
             raise TypeError("it has log, log2 or tanh")
         if operation is pointwise.CHOICE:
@@ -106,7 +110,9 @@ class _Elements:
         if operation in _SIGNS:
             return _Test(graph.difference(a, b) if _SIGNS[operation] > 0 else graph.difference(b, a))
         if operation is pointwise.MAXIMUM:
-            return graph.node("abs", a) if (b.op, b.args) == ("neg", (a,)) else graph.node("max", a, b)
+            if (b.op, b.args) == ("neg", (a,)):
+                return graph.node("abs", a)
+            return masked_result(graph, "max", (a, b)) or graph.node("max", a, b)
         if operation is pointwise.MINIMUM:
             return graph.minimum(a, b)
         raise TypeError("it has ==, != or operations on bits")

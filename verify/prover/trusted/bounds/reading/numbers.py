@@ -12,11 +12,14 @@ import numpy as np
 from ......backends.cases.parts.claim import Assumption
 from ......model.numerics.arithmetic import Arithmetic, Comparison, Extreme, SignChange
 from ......model.numerics.conversion import FloatToFloat, FloatToInteger, IntegerToFloat
-from ......model.numerics.formats import Format, Rounding
+from ......model.numerics.formats import F32, Format, Rounding
+from ......model.numerics.fusion import FusableProduct
 from ...translation.floats import format_of, value_of
 from ...words.terms import Term, describe_blank
 from ..checking.graph import Graph, Input, Limits, Node
 from ..checking.intervals import Interval
+from .library import expf_operand
+from .masks import masked_result, minus_infinity
 from .operations import Operations, grid_of
 from .wiring import Bits, Wire, Wiring, number, whole
 
@@ -52,7 +55,9 @@ class Numbers:
         self._sources: dict[Term, tuple[Node, Format | None]] = {}
         """With no format, the node is an integer that is congruent to the word."""
         self._read: dict[tuple[Term | Bits, Format | bool], Node] = {}
-        self._infinities = {sign: graph.unknown(f"is {name}") for sign, name in ((1, "+inf"), (-1, "-inf"))}
+        self._infinities = {1: graph.unknown("is +inf"), -1: minus_infinity(graph)}
+        self._may_vary: set[Term] = set()
+        """What depends on a product that the assembler may fuse."""
 
     def input(self, name: str, index: int) -> Node:
         if (given := self._inputs[name][0]) is None:
@@ -64,6 +69,10 @@ class Numbers:
         for count, term in enumerate(terms):
             if not count % 4096:
                 check_time()
+            if not self._may_vary.isdisjoint(term.args) or (
+                term.op == "apply" and isinstance(term.detail.compute, FusableProduct)
+            ):
+                self._may_vary.add(term)
             if (source := self._source(term)) is not None:
                 self._sources[term] = source
                 self.origins.setdefault(source[0], term)
@@ -172,17 +181,22 @@ class Numbers:
 
     def _operands(self, term: Term, operation: SignChange | Extreme | Comparison) -> list[Node]:
         format_ = operation.format
-        operands = (self.read(arg, format_) for arg in term.args)
-        return [
-            x if x in self._infinities.values() else self.operations.flushed(x, format_, operation.flush)
-            for x in operands
-        ]
+        return [self.operations.flushed(self.read(arg, format_), format_, operation.flush) for arg in term.args]
+
+    def _arithmetic(self, term: Term, operation: Arithmetic) -> Node:
+        operands = [self.read(arg, operation.format) for arg in term.args]
+        is_product = operation.operation in ("mul", "fma") and operation.format is F32
+        if is_product and (x := expf_operand(*term.args[:2])) is not None:
+            operands[:2] = self.operations.expf(self.read(x, F32)), self.graph.constant(1)
+            if x in self._may_vary:
+                self.operations.assumptions["all steps of one expf get the same operand, fused or not"] = None
+        return self.operations.arithmetic(operation, operands)
 
     def _applied(self, term: Term, operation: Any) -> tuple[Node, Format | None] | None:
         graph, operations, word = self.graph, self.operations, term.args[0]
         match operation:
             case Arithmetic(format=format_):
-                return operations.arithmetic(operation, [self.read(arg, format_) for arg in term.args]), format_
+                return self._arithmetic(term, operation), format_
             case FloatToFloat(source=source, target=target):
                 return operations.converted(self.read(word, source), operation), target
             case IntegerToFloat(source=source, target=target):
@@ -196,8 +210,8 @@ class Numbers:
                 return graph.node(name, *self._operands(term, operation)), format_
             case Extreme(operation=name, format=format_, of_magnitudes=False):
                 a, b = self._operands(term, operation)
-                loser = self._infinities[-1 if name == "max" else 1]
-                if loser in (a, b):
-                    return (b if a is loser else a), format_
-                return (graph.node("max", a, b) if name == "max" else graph.minimum(a, b)), format_
+                if name == "max":
+                    return masked_result(graph, name, (a, b)) or graph.node("max", a, b), format_
+                infinity = self._infinities[1]
+                return (b if a is infinity else a if b is infinity else graph.minimum(a, b)), format_
         return None

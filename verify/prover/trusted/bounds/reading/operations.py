@@ -17,6 +17,8 @@ from ......model.numerics.fusion import FusableProduct
 from ......model.numerics.products import FloatProduct, Method
 from ..checking.graph import Alignment, Graph, Grid, Limits, Node, Stray
 from ..checking.intervals import ZERO, power
+from .library import EXPF_ERROR, EXPF_OPERANDS
+from .masks import is_masked, masked_result
 
 LOG2_E = Fraction(0xB8AA3B, 1 << 23)
 """The nearest f32, by which compilers multiply before an ex2."""
@@ -35,6 +37,7 @@ _APPROXIMATIONS = {
     ("ex2", "bf16"): power(-7),
 }
 """Relative errors, from the notes on each instruction in the PTX manual."""
+_AS_DOCUMENTED = "approximate instructions keep to the errors that the PTX manual gives"
 _CORRECTLY_ROUNDED = ("add", "sub", "mul", "fma", "div", "rcp", "sqrt")
 _DIVISORS = Limits(power(-126), power(126), "may be a divisor outside the range of div.approx", of_magnitude=True)
 
@@ -58,7 +61,7 @@ class Operations:
         return self.graph.node("round", x, detail=grid_of(format_, mode))
 
     def flushed(self, x: Node, format_: Format, does_flush: bool) -> Node:
-        return self.graph.node("flush", x, detail=format_.min_exponent) if does_flush else x
+        return self.graph.node("flush", x, detail=format_.min_exponent) if does_flush and x.op != "unknown" else x
 
     def clamped(self, x: Node, clamp: Clamp | None) -> Node:
         x = self.graph.node("max", x, self.zero) if clamp else x
@@ -70,6 +73,8 @@ class Operations:
 
     def converted(self, x: Node, conversion: FloatToFloat) -> Node:
         """No bound is given where it could overflow, so it does not matter whether it would saturate."""
+        if is_masked(x) and conversion.target.has_infinity and not (conversion.clamp or conversion.stays_finite):
+            return x
         x = self.flushed(x, F32, conversion.flush)
         x = self.to_integer(x, conversion.rounding) if conversion.integral else x
         return self.clamped(self.rounded(x, conversion.target, conversion.rounding), conversion.clamp)
@@ -103,6 +108,13 @@ class Operations:
         ln2 = self.graph.node("stray", self.graph.constant(1 / LOG2_E), detail=_LN2_ERROR)
         return self.graph.node("exp", self.graph.node("product", x, ln2))
 
+    def expf(self, x: Node) -> Node:
+        self.assumptions[_AS_DOCUMENTED] = None
+        if (zero := masked_result(self.graph, "exp", [x])) is not None:
+            return zero
+        exact = self.graph.node("exp", self.graph.node("within", x, detail=EXPF_OPERANDS))
+        return self.graph.node("stray", exact, detail=EXPF_ERROR)
+
     def arithmetic(self, operation: Arithmetic, operands: Sequence[Node]) -> Node:
         """A result is flushed only if its exact value is subnormal, so that step can stand before the rounding."""
         graph, name, format_ = self.graph, operation.operation, operation.format
@@ -110,11 +122,13 @@ class Operations:
         is_approximate = operation.is_estimate or name not in _CORRECTLY_ROUNDED
         if is_approximate and (name, format_.name) not in _APPROXIMATIONS:
             return graph.unknown(f"comes from an approximate {name} in {format_.name}, whose error is not modelled")
+        if not operation.clamp and (masked := masked_result(graph, name, operands)) is not None:
+            return masked
         x = self._exact(name, [self.flushed(operand, format_, operation.flush) for operand in operands])
         if not is_approximate:
             x = graph.node("round", self.flushed(x, format_, operation.flush), detail=grid)
             return self.clamped(x, operation.clamp)
-        self.assumptions["approximate instructions keep to the errors that the PTX manual gives"] = None
+        self.assumptions[_AS_DOCUMENTED] = None
         # Among subnormals it may be as far off as at the smallest normal number.
         relative = _APPROXIMATIONS[name, format_.name]
         x = graph.node("stray", x, detail=Stray(relative * power(format_.min_exponent), relative))
