@@ -159,3 +159,5 @@ __global__ void attention(const float* q, const float* k, const float* v, float*
   }
   y[threadIdx.x] = sum / total;
 }
+
+__global__ void atomic_sum(const float* x, float* y) { atomicAdd(y, x[32 * blockIdx.x + threadIdx.x]); }

@@ -7,7 +7,7 @@ import pytest
 
 from tests.mutants.campaign import without_probes
 from warpproof.amx_emu import assemble
-from warpproof.backends import Case, Input, Output, Reference
+from warpproof.backends import Case, Input, Output, Reference, Table
 from warpproof.verify import Verdict, prove
 from warpproof.verify.prover import bounding
 from warpproof.verify.prover.trusted.bounds.checking import check
@@ -201,3 +201,14 @@ def test_intels_bf16_tiles_have_a_bound():
     case = Case(assemble(TILES), [*inputs, Output("y", "float32", [4, 4], expect=expect, tolerance={"absolute": 1e-5})])
     result = prove(case)
     assert result and result.bounds[0].absolute < 10 * result.bounds[0].worst_seen, (result.message, result.bounds)
+
+
+@long
+def test_the_bound_of_an_atomic_sum_covers_every_order():
+    """The last element is large. Were it added first, each of the others would be lost."""
+    data = np.array([2.0**-24] * 63 + [1.0], np.float32)
+    output = Output("y", "float32", [1], expect="sum(x)", tolerance={"absolute": 1e-3}, data=0)
+    for x in (Input("x", "float32", [64], real=UNIT), Table("x", "float32", [64], data=data)):
+        with without_probes():
+            result = prove(Case(SOURCE, [x, output], kernel="atomic_sum", grid=2))
+        assert result and result.bounds[0].absolute >= 63 * 2.0**-24

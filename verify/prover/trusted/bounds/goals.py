@@ -6,6 +6,7 @@ finite number and one of the computed values of `actual`, and what a run compare
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -26,10 +27,14 @@ from ..words.hazards import fault_conditions
 from ..words.listener import Listener
 from ..words.runs import SymbolicRuns
 from ..words.terms import Term
+from ..words.unrounded import UnroundedWords
 from .checking.check import BoundChecker, Distance
 from .checking.graph import Graph, Node
 from .reading.claims import expected_nodes
 from .reading.numbers import Numbers
+
+_ATOMIC_SUM = re.compile(r"(atom|red)\..*\badd\..*f(16|32|64)")
+_OTHER_SUMS = re.compile(r"cp\.reduce|red\.async|multimem")
 
 
 class Goal(NamedTuple):
@@ -57,11 +62,16 @@ def _needed(terms: tuple[Term, ...], wanted: list[Term]) -> list[Term]:
     return [term for term in terms if term in needed]
 
 
-def _approximates(subject: Subject) -> bool:
-    """If so, operations on constants must stay terms, since an approximation of a constant has an error too."""
+def _keeps_all_roundings(subject: Subject) -> bool:
+    """Whether to run as for a claim over the reals, where approximations of constants and atomic sums stay terms.
+
+    That run lets all sums in memory commute, but marks only those of `atom` and `red`. So there must be no others.
+    """
     kernels = [each for each in (subject.kernel, subject.reference) if each and not isinstance(each, AmxKernel)]
-    programs = (program for kernel in kernels for program in kernel.programs)
-    return any(approximation_caveat(each) for program in programs for each in program.kernel.instructions)
+    instructions = [each for kernel in kernels for program in kernel.programs for each in program.kernel.instructions]
+    if any(_OTHER_SUMS.match(each.mnemonic) for each in instructions):
+        return False
+    return any(_ATOMIC_SUM.match(each.mnemonic) or approximation_caveat(each) for each in instructions)
 
 
 class BoundGoals:
@@ -74,7 +84,7 @@ class BoundGoals:
             raise GaveUp(f"a bound covers at most {MAX_SYMBOLIC_ELEMENTS:,} buffer elements: use a smaller launch")
         self.graph = Graph()
         self.numbers = Numbers(self.graph, claim.assumptions)
-        self.runs = SymbolicRuns(check_time, listener, over_reals=_approximates(subject))
+        self.runs = SymbolicRuns(check_time, listener, over_reals=_keeps_all_roundings(subject))
         words, outcome = self.runs.words, self.runs.execute(plan, subject.kernel)
         self.partial_coverage = describe_coverage(plan, outcome.written)
         names = {output.name for output in claimed}
@@ -84,11 +94,14 @@ class BoundGoals:
             plain = self.runs.execute(claim.reference.plan, subject.reference)
             names = {name for output in claimed for name in output.references}
             results += [(buffer, plain) for buffer in claim.reference.plan.outputs if buffer.name in names]
+        if isinstance(words, UnroundedWords) and words.atomic_sums and self.runs.has_control:
+            raise GaveUp("bounds do not cover atomic sums of floats together with branches or addresses on data")
         for _, fault in fault_conditions(words, plan.inputs):
             raise GaveUp(f"bounds need a kernel that is plainly free of faults, and this was not ruled out: {fault()}")
 
         wanted = [term for buffer, run in results for term in words.lift(run.outputs[buffer.name]).flat]
-        self.numbers.follow(_needed(words.terms, wanted), check_time)
+        atomic_sums = words.atomic_sums if isinstance(words, UnroundedWords) else ()
+        self.numbers.follow(_needed(words.terms, wanted), check_time, atomic_sums)
         actual = {buffer.name: self._stored(buffer, run) for buffer, run in results if run is outcome}
         reference = {buffer.name: self._stored(buffer, run) for buffer, run in results if run is not outcome}
         inputs = {

@@ -211,6 +211,8 @@ def in_any_order(terms: list[Bound], grid: Grid) -> Bound:
         raise UnboundedError(f"may overflow {grid.name}")
     if not sizes or (exact.grain >= finest and exponent_of(Fraction(sizes)) < exact.grain + grid.digits):
         return exact
+    if 4 * count > 1 << grid.digits:
+        raise UnboundedError(f"is a sum of too many terms for {grid.name}")
     relative = Fraction(count, (1 << grid.digits) - count)
     offset = ZERO if exact.grain >= finest else count * power(finest)
     absolute = offset + relative * sizes

@@ -46,7 +46,7 @@ class Polynomials:
         self.atoms: dict[int, tuple[str, Any]] = {}
         """The kind of each, and its node, its operand's terms, or the set of those for a maximum."""
         self._factors: dict[Node, Polynomial] = {}
-        self._vectors: dict[Node, list[Polynomial]] = {}
+        self._vectors: dict[Node, tuple[list[Polynomial], list[int]]] = {}
         self._functions: dict[Node, Polynomial] = {}
 
     def of(self, node: Node, minus: Node | None = None) -> Polynomial:
@@ -76,7 +76,7 @@ class Polynomials:
             elif part.op == "neg" or part.op in _UNCHANGED:
                 add(part.args[0], -weight if part.op == "neg" else weight)
             elif part.op == "dot":
-                self._add_products(total, weight, zip(*map(self._vector, part.args[:2]), strict=True))
+                self._add_dot(total, weight, *part.args[:2])
                 add(part.args[2], weight)
             elif part.op != "product":
                 self._add_products(total, weight, [(self._function(part), {(): 1})])
@@ -106,10 +106,22 @@ class Polynomials:
             self._factors[node] = whole
         return self._factors[node]
 
-    def _vector(self, node: Node) -> list[Polynomial]:
+    def _vector(self, node: Node) -> tuple[list[Polynomial], list[int]]:
+        """Its elements, and the atom of each that is one atom, and no exponential."""
         if node not in self._vectors:
-            self._vectors[node] = list(map(self._factor, node.args))
+            elements = list(map(self._factor, node.args))
+            terms = (term for element in elements if len(element) == 1 for term in element.items())
+            self._vectors[node] = elements, [x[0] for x, factor in terms if factor == 1 == len(x) and x[0] > 0]
         return self._vectors[node]
+
+    def _add_dot(self, total: Polynomial, weight: Number, *vectors: Node) -> None:
+        (row, row_atoms), (column, column_atoms) = map(self._vector, vectors)
+        if not len(row_atoms) == len(row) == len(column) == len(column_atoms):
+            return self._add_products(total, weight, zip(row, column, strict=True))
+        # Most of the work on a plain product of matrices is here.
+        for a, b in zip(row_atoms, column_atoms):
+            monomial = (a, b) if a < b else (b, a)
+            total[monomial] = total[monomial] + weight if monomial in total else weight
 
     def _add_products(self, total: Polynomial, weight: Number, pairs: Iterable[tuple[Polynomial, Polynomial]]) -> None:
         for left, right in pairs:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from fractions import Fraction
 from math import inf, isfinite
 from typing import Any
@@ -56,6 +56,8 @@ class Numbers:
         """With no format, the node is an integer that is congruent to the word."""
         self._read: dict[tuple[Term | Bits, Format | bool], Node] = {}
         self._infinities = {1: graph.unknown("is +inf"), -1: minus_infinity(graph)}
+        self._addends: dict[Node, tuple[Node, ...]] = {}
+        """Of each result of atomic sums."""
         self._may_vary: set[Term] = set()
         """What depends on a product that the assembler may fuse."""
 
@@ -64,8 +66,8 @@ class Numbers:
             return self.graph.unknown(f"comes from {name}, which may hold any bits, NaN too: give it a range with real")
         return self.graph.node("input", detail=given._replace(name=(name, index)))
 
-    def follow(self, terms: Iterable[Term], check_time: Callable[[], None]) -> None:
-        """Takes each term after its arguments."""
+    def follow(self, terms: Iterable[Term], check_time: Callable[[], None], atomic_sums: Container[Term] = ()) -> None:
+        """Takes each term after its arguments. The `atomic_sums` to one place may be done in any order."""
         for count, term in enumerate(terms):
             if not count % 4096:
                 check_time()
@@ -73,7 +75,7 @@ class Numbers:
                 term.op == "apply" and isinstance(term.detail.compute, FusableProduct)
             ):
                 self._may_vary.add(term)
-            if (source := self._source(term)) is not None:
+            if (source := self._atomic_sum(term) if term in atomic_sums else self._source(term)) is not None:
                 self._sources[term] = source
                 self.origins.setdefault(source[0], term)
 
@@ -173,6 +175,17 @@ class Numbers:
             case "apply":
                 return self._applied(term, term.detail.compute)
         return None
+
+    def _atomic_sum(self, term: Term) -> tuple[Node, Format]:
+        """One operand is what the place held, which is the very result of the sum before, if there was one."""
+        operation = term.detail.compute
+        assert operation.operation == "add" and operation.rounding is Rounding.NEAREST_EVEN
+        operands = [self.read(arg, operation.format) for arg in term.args]
+        addends = tuple(part for x in operands for part in self._addends.get(x, (x,)))
+        # Whether an f32 sum flushes depends on the state space.
+        total = self.operations.unordered_sum(addends, operation.format, operation.format is F32)
+        self._addends[total] = addends
+        return total, operation.format
 
     def _vector(self, vector: Term, kind: Format | bool) -> Node:
         if (vector, kind) not in self._read:

@@ -135,6 +135,14 @@ class Operations:
         x = graph.node("within", x, detail=Limits(-grid.largest, grid.largest, f"may overflow {grid.name}"))
         return self.flushed(x, format_, operation.flush)
 
+    def unordered_sum(self, addends: Sequence[Node], format_: Format, does_flush: bool) -> Node:
+        """A flush may take each addend and each partial sum, and the later roundings at most double that."""
+        graph, count = self.graph, len(addends)
+        vectors = graph.node("vector", *addends), graph.node("vector", *[graph.constant(1)] * count)
+        total = graph.node("dot", *vectors, self.zero, detail=grid_of(format_))
+        flushes = Stray(4 * count * power(format_.min_exponent), ZERO)
+        return graph.node("stray", total, detail=flushes) if does_flush else total
+
     def dot(self, product: FloatProduct, row: Node, column: Node, start: Node) -> Node:
         """Step by step as `FloatProduct` computes one element. The row and the column are vectors."""
         graph, sums, length = self.graph, product.sum_format, len(row.args)
