@@ -69,6 +69,8 @@ _WIDE = _Attempt("following carries", 0, Merging.NONE)
 """For wide arithmetic it goes first, or second."""
 _MOST_MERGED_TERMS = 20_000
 """With more, the last attempt is left out."""
+_MOST_SAMPLED_NODES = 200_000
+"""With more real expressions, only one input is tried on them."""
 _EXPLANATION_PATIENCE = 4
 """In a wrong kernel, most words that seem equal to the reference's are not."""
 _EXPLANATION_WORK = 1_500_000
@@ -311,7 +313,7 @@ class _Prover:
         self.exact_values = ExactValues(goals)
         uniform, *others = search.probes(self.case, self.generator)
         samples = list(tamed(uniform, self.subject.claim))
-        self._try([*samples[:2], *others])
+        self._try([*samples[:2], *others] if len(goals.certificate.nodes) < _MOST_SAMPLED_NODES else samples[:1])
         return [] if goals.obstacle else attempts(goals, self.exact_values.ideals, samples)
 
     def _compare_with_emulator(self, analysis: Analysis) -> None:

@@ -82,12 +82,12 @@ class Reading:
         self._inputs: Mapping[str, Assumption] = {each.name: each for each in assumptions if not each.limbs}
         self._fields = Fields()
         self._results: dict[Term, tuple[Value, Format | None] | Untranslatable] = {}
-        """Of each operation on floats and each test. One that cannot be read matters only if it is used."""
+        """Of each operation on floats, test and input. One that cannot be read matters only if it is used."""
         self._loose: set[Term] = set()
         """The words that are not a function of the inputs by integer operations alone."""
         self._serials: dict[Term, int] = {}
         self.assumptions: dict[str, None] = {}
-        self.number = cache(self._number)
+        self._from_bits = cache(lambda term, format_: self._decoded(self._fields.wires(term), format_))
         self._decoded = cache(self._decode)
         self._integer = cache(self._read_integer)
         terms, needed = words.terms, set(roots)
@@ -117,12 +117,11 @@ class Reading:
     def _serial(self, term: Term) -> int:
         return self._serials.setdefault(term, len(self._serials))
 
-    def _number(self, term: Term, format_: Format) -> Value:
+    def number(self, term: Term, format_: Format) -> Value:
         """A tf32 operand is an f32, of which some bits are rounded away."""
         format_ = F32 if format_ is TF32 else format_
-        if term in self._results and (result := self._result(term))[1] is format_:
-            return result[0]
-        return self._decoded(self._fields.wires(term), format_)
+        value, own = self._source(term)
+        return value if own is format_ else self._from_bits(term, format_)
 
     def _by_cases(self, wires: Wires, read: Callable[[Wires], Value]) -> Value | None:
         """None if no bit comes from a select."""
@@ -157,7 +156,8 @@ class Reading:
         if source in self._results:
             return self._result(source)
         if source.op == "input" and (assumption := self._inputs.get(source.detail[0])):
-            return element(self._real, assumption, source.detail[1]), format_of(assumption.dtype)
+            self._results[source] = element(self._real, assumption, source.detail[1]), format_of(assumption.dtype)
+            return self._result(source)
         if source.op == "blank":
             raise UnreadableError(f"a result depends on {describe_blank(source.detail[0])}")
         return ZERO, None

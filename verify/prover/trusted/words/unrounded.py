@@ -60,6 +60,17 @@ class UnroundedWords(GuardedWords):
         self.places: dict[Term, str] = {}
         """Of the quotients, roots and logarithms."""
         self._of_constants = cache(self._fold_if_exact)
+        self._functions: dict[Function, Function] = {}
+        """One of each that are equal, since comparing two takes long."""
+        self._loaded: dict[tuple[Term, ...], Term] = {}
+
+    def _joined(self, pieces: tuple[Term, ...]) -> Term:
+        """Scalar code loads each float many times. Only the pieces of an address may join differently later."""
+        if (word := self._loaded.get(pieces)) is None:
+            word = super()._joined(pieces)
+            if word.op in ("input", "apply"):
+                self._loaded[pieces] = word
+        return word
 
     def _fold_if_exact(self, function: Function, *args: Term) -> Term:
         assert isinstance(function.compute, Rounder)
@@ -70,6 +81,7 @@ class UnroundedWords(GuardedWords):
         if not isinstance(operation := function.compute, Rounder):
             return super().apply(function, *arguments)
 
+        function = self._functions.setdefault(function, function)
         place = self.instruction.location if self.instruction else "an unknown place"
         is_atomic = self.instruction is not None and self.instruction.mnemonic.startswith(("atom.", "red."))
 
@@ -78,7 +90,7 @@ class UnroundedWords(GuardedWords):
                 term = self.term("apply", function.bits, args, replace(function, name=f"sum {len(self.atomic_sums)}"))
                 self.atomic_sums[term] = f"{place}: the rounding of this sum depends on the order of threads"
                 return term
-            if all(arg.op == "const" for arg in args):
+            if args[0].op == "const" and all(arg.op == "const" for arg in args):
                 return self._of_constants(function, *args)
             return self.term("apply", function.bits, args, function)
 

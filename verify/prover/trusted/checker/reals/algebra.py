@@ -9,7 +9,6 @@ lose a proof and no more. No sum is changed once it has been returned.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
 from functools import cache
@@ -65,7 +64,12 @@ def _cancelled(atoms: list[int]) -> list[int]:
 
 
 def without(atoms: tuple[int, ...], some: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(sorted((Counter(atoms) - Counter(some)).elements())) if some else atoms
+    """Each of `some` takes away one that is equal, if there is one."""
+    rest = list(atoms)
+    for atom in some:
+        if atom in rest:
+            rest.remove(atom)
+    return tuple(rest)
 
 
 class Algebra:
@@ -141,7 +145,7 @@ class Algebra:
         """Of a sum that has a term. Multiples of it by one term have the same rest."""
         common = next(iter(a))[1] if takes_atoms else ()
         for _, atoms in a:
-            if not (common := common and without(common, without(common, atoms))):
+            if not (common := without(common, without(common, atoms))):
                 break
         a = {(e, without(atoms, common)): c for (e, atoms), c in a.items()} if common else a
         first = max(a, key=lambda monomial: (monomial[1], self._weight(monomial[0])))
