@@ -12,9 +12,10 @@ from ...model.errors import InputError, suggestion
 from ...model.execution.launch import POINTER_BYTES, Dimensions
 from .errors import CaseError, at_key
 from .fields import whole_numbers
-from .parts.plan import Call, Member, Passed, PlannedArgument, PlannedBuffer, PlannedScalar
+from .parts.plan import Call, Member, Passed, PlannedArgument, PlannedBuffer, PlannedElement, PlannedScalar, Start
 
 _MAX_GRID = (1 << 31) - 1
+_ENTRY = re.compile(r"\s*([^\s+\[-]+)\s*(?:\+\s*(\d{1,18})\s*|\[(\d{1,18})\]\s*)?")
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Launch:
     block: Sequence[int] | int | None = None
     shared_bytes: int | None = None
     args: Sequence[Any] | None = None
-    """One entry per parameter: "a", "a + 256" (in elements), or a list of entries for a struct."""
+    """One entry per parameter: "a", "a + 256" (in elements), "a[0]" (by value), or a list of entries for a struct."""
     blocks: Sequence[int | Sequence[int]] | None = None
     """The only blocks that the emulator runs, each by its number or its coordinates."""
     cluster: Sequence[int] | int | None = None
@@ -88,15 +89,17 @@ def _each_passed(entries: Sequence[object], arguments: Passable) -> tuple[Passed
 def _passed(entry: object, arguments: Passable) -> Passed:
     if isinstance(entry, list | tuple) and entry:
         return _struct(_each_passed(entry, arguments))
-    match = re.fullmatch(r"\s*([^\s+-]+)\s*(?:\+\s*(\d{1,18})\s*)?", entry) if isinstance(entry, str) else None
+    match = _ENTRY.fullmatch(entry) if isinstance(entry, str) else None
     if match is None:
-        raise InputError(f'args has {entry!r}: write the name of an [[arg]], "name + offset", or a list for a struct')
+        raise InputError(f'args has {entry!r}: write the name of an [[arg]], "a + 4", "a[0]", or a list for a struct')
     name, offset = match[1], int(match[2] or 0)
     if name not in arguments:
         raise InputError(f"args names {name}, which no [[arg]] declares: {suggestion(name, arguments)}")
     argument = arguments[name]
     if _is_variable(argument):
         raise InputError(f"args names {name}, which is a variable: the kernel reaches it by itself")
+    if match[3]:
+        argument = _element(name, argument, int(match[3]))
     if not isinstance(argument, PlannedBuffer) and match[2]:
         kind = "a scalar" if isinstance(argument, PlannedScalar) else "a tensor map"
         raise InputError(f"args adds an offset to {name}, which is {kind}: declare another one")
@@ -106,6 +109,17 @@ def _passed(entry: object, arguments: Passable) -> Passed:
         raise InputError(f"args has {entry}, but {name} has only {argument.size} elements")
     size = argument.dtype.itemsize if isinstance(argument, PlannedScalar) else POINTER_BYTES
     return Passed(match[0].strip(), (Member(0, argument, offset),), size, size)
+
+
+def _element(name: str, argument: PlannedArgument | Passed, index: int) -> PlannedElement:
+    text = f"{name}[{index}]"
+    if not isinstance(argument, PlannedBuffer) or argument.start is not Start.INPUT or argument.is_output:
+        raise InputError(f"args has {text}, but only an element of a plain input can be passed by value")
+    if argument.secret:
+        raise InputError(f"args has {text}, but a secret cannot be passed by value: pass a pointer to it")
+    if index >= argument.size:
+        raise InputError(f"args has {text}, but {name} has only {argument.size} elements")
+    return PlannedElement(text, argument.dtype, bytes(argument.dtype.itemsize), name, index)
 
 
 def _struct(fields: Sequence[Passed]) -> Passed:

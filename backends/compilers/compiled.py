@@ -27,6 +27,7 @@ from ..cases.parts.plan import Call, LaunchPlan, PlannedScalar
 from ..files import MAX_TEXT_BYTES, check_size, read_text
 from .building import compile_cuda, make_request
 from .initialisers import restore_initialisers
+from .linking import link
 from .nvidia import ptxas
 from .nvidia.compilation import Compilation
 from .overloads import best_fits, has_name, signature_of, split_signature
@@ -122,7 +123,8 @@ def compile_build(build: Build, calls: Sequence[Call], architecture: Architectur
     if build.is_ptx:
         if build.defines or build.include or build.compiler or build.flags:
             raise InputError(f"{build.label}: compiler, flags, defines and include have no effect on PTX; remove them")
-        return _parsed(build, _supplied(texts[0]), name, calls, architecture)
+        ptx = link([path.name for path in build.sources], texts) if len(texts) > 1 else texts[0]
+        return _parsed(build, _supplied(ptx), name, calls, architecture)
     request = make_request(build, calls, architecture)
     compiled = _parsed(build, compile_cuda(build, calls, request), f"the PTX of {name}", calls, architecture)
     restore_initialisers(build, compiled.module)

@@ -65,6 +65,8 @@ class ByValue:
     pointers: tuple[Pointer, ...] = ()
     tensor_maps: tuple[int, ...] = ()
     """Where each starts. It has the emulator's bytes, and the first of them are one of the pointers."""
+    unknowns: tuple[tuple[int, Word], ...] = ()
+    """In a run on symbols, the position and the word of each number that is an input. `content` has zeros there."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from ....amx_emu.linking import BUFFER_ALIGNMENT
 from ....model.errors import Fault, InputError, LimitError, UnsupportedError, suggestion
 from ....model.ptx.syntax import SourceLine
 from ...cases.fields import is_float
-from ...cases.parts.plan import LaunchPlan, Passed, PlannedBuffer, PlannedScalar
+from ...cases.parts.plan import LaunchPlan, Passed, PlannedBuffer, PlannedElement, PlannedScalar
 from .llvm.interpreter import Interpreter
 from .llvm.memory import Memory
 from .llvm.outline import Parameter, read_signature
@@ -56,6 +56,8 @@ def _argument(passed: Passed, parameter: Parameter, blocks: dict[str, Block]) ->
     if passed.is_struct or is_struct or type_.kind in ("array", "vector", "struct"):
         raise UnsupportedError("a struct or a vector cannot be passed by value: name a function that builds it")
     argument, offset = passed.members[0].argument, passed.members[0].offset
+    if isinstance(argument, PlannedElement):
+        raise UnsupportedError(f"{argument.name} cannot be passed by value to C: pass a pointer to it")
     if isinstance(argument, PlannedBuffer) != (type_.kind == "ptr"):
         needed = "a buffer, with a shape" if type_.kind == "ptr" else "a scalar, with a value"
         raise InputError(f"the parameter {name} is given {argument.name}, but needs {needed}")

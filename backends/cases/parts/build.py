@@ -21,7 +21,7 @@ Macros = tuple[tuple[str, int | str], ...]
 @dataclass(frozen=True)
 class Build:
     source: tuple[Path, ...] | Listing[Any]
-    """One PTX or AMX file, CUDA files that make one translation unit, C files, or a program for either AMX."""
+    """One AMX file, PTX files, CUDA files that make one translation unit, C files, or a program for either AMX."""
     compiler: str | None = None
     include: tuple[Path, ...] = ()
     defines: Macros = ()
@@ -35,8 +35,8 @@ class Build:
     """These two are for C."""
 
     def __post_init__(self) -> None:
-        if not self.sources or (len(self.sources) > 1 and not is_cuda(self.source) and not self.is_c):
-            raise CaseError("source must be one PTX or AMX file, or one or more CUDA files, or C files", "source")
+        if not self.sources or (len(self.sources) > 1 and not (is_cuda(self.source) or self.is_c or self.is_ptx)):
+            raise CaseError("source must be one AMX file, or files that are all CUDA, all PTX or all C", "source")
         for key in ("function", "chip"):
             if getattr(self, key) is not None and not self.is_c:
                 raise CaseError(f"{key} is for AMX code in C, whose sources all end in .c", key)
@@ -68,7 +68,7 @@ class Build:
 
     @property
     def is_ptx(self) -> bool:
-        return self.sources[0].suffix.lower() == ".ptx"
+        return all(path.suffix.lower() == ".ptx" for path in self.sources)
 
     @property
     def label(self) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....model.arrays import UNSIGNED, Word
+from ....model.domains.words import is_plain
 from ....model.execution.launch import LOCKSTEP, Allocation, BoundLaunch, ByValue, Dimensions, Pointer
 from ....model.layouts.tensor_maps import MAP_BYTES, TensorMap
 from ...files import Arrays
@@ -35,6 +36,14 @@ class PlannedScalar:
     name: str
     dtype: np.dtype[Any]
     data: bytes
+
+
+@dataclass(frozen=True)
+class PlannedElement(PlannedScalar):
+    """A scalar whose value is that of an element of an input. Its `data` only takes up the room."""
+
+    buffer: str
+    index: int
 
 
 @dataclass(frozen=True)
@@ -200,14 +209,21 @@ class LaunchPlan:
 
 
 def _value(passed: Passed, allocations: Mapping[str, Allocation]) -> ByValue:
-    content, pointers = bytearray(passed.size), []
+    content, pointers, unknowns = bytearray(passed.size), [], []
     for member in passed.members:
         argument, size = member.argument, member.argument.dtype.itemsize
         if isinstance(argument, PlannedScalar):
-            content[member.position : member.position + size] = argument.data
+            data = argument.data
+            if isinstance(argument, PlannedElement):
+                word = allocations[argument.buffer].content.flat[argument.index : argument.index + 1]
+                if is_plain(word):
+                    data = word.tobytes()
+                else:
+                    unknowns.append((member.position, word))
+            content[member.position : member.position + size] = data
         else:
             pointers.append(Pointer(member.position, allocations[argument.name], member.offset * size))
         if member.tensor_map is not None:
             content[member.position : member.position + MAP_BYTES] = member.tensor_map.encoded()
     maps = tuple(member.position for member in passed.members if member.tensor_map)
-    return ByValue(passed.text, bytes(content), tuple(pointers), maps)
+    return ByValue(passed.text, bytes(content), tuple(pointers), maps, tuple(unknowns))

@@ -103,9 +103,9 @@ def _holding(buffer: Allocation, placement: Placement, domain: Domain) -> Region
     return region
 
 
-def _write_address(region: Region, position: int, address: Word, domain: Domain, byte: int | None = None) -> None:
+def _write_word(region: Region, position: int, word: Word, domain: Domain, byte: int | None = None) -> None:
     """Byte by byte, since a packed struct need not align it."""
-    pieces = domain.split(address, 8)[0] if byte is None else domain.split(address, 8)[:, byte]
+    pieces = domain.split(word, 8)[0] if byte is None else domain.split(word, 8)[:, byte]
     region.storage.write(region.skew + position + np.arange(len(pieces)), pieces)
 
 
@@ -141,7 +141,7 @@ def _variable_region(
             if value.generic and WINDOWS[target.space]:
                 address = domain.add(address, window(target.space, domain))
             address = address if value.byte is not None else domain.resize(address, bits)
-            _write_address(region, index * bits // 8, domain.settle(address), domain, value.byte)
+            _write_word(region, index * bits // 8, domain.settle(address), domain, value.byte)
     if may_be_filled_by_host(variable):
         region.unfilled = Unfilled(variable)
     return region
@@ -180,7 +180,9 @@ def parameter_regions(
             target = targets[pointer.buffer.name]
             address = domain.placed(constant(target.address + pointer.offset, 8 * POINTER_BYTES), target)
             if not is_plain(address):
-                _write_address(region, pointer.position, address, domain)
+                _write_word(region, pointer.position, address, domain)
+        for position, word in value.unknowns:
+            _write_word(region, position, word, domain)
     return regions
 
 

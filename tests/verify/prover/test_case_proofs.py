@@ -202,3 +202,10 @@ def test_a_count_of_bits_is_proved(cuda_case):
     for last, verdict in [(7, Verdict.PROVED), (8, Verdict.REFUTED)]:
         output = Output("y", "int32", [1], expect=f"(x >> 4 & 1) + (x >> 5 & 1) - (x >> 6 & 1) - (x >> {last} & 1)")
         assert prove(cuda_case(source, Input("x", "uint32", [1]), output, block=1)).verdict is verdict
+
+
+@pytest.mark.parametrize(("flaw", "verdict"), [("0", "proved"), ("(n == 123456)", "refuted")])
+def test_an_input_that_is_passed_by_value_takes_every_value(cuda_case, flaw, verdict):
+    source = f"__global__ void k(int n, int* d) {{ *d = 3 * n + {flaw}; }}"
+    arguments = [Input("n", "int32", (2,), range=(0, 1 << 20)), Output("d", "int32", (1,), expect="3 * n[1]")]
+    assert prove(cuda_case(source, *arguments, args=["n[1]", "d"], block=1)).verdict == verdict
