@@ -17,7 +17,7 @@ from ...model.execution.memory.addresses import LASTING_SPACES
 from ...model.execution.memory.variables import find_variable
 from ...model.instructions import decode
 from ...model.ptx import Kernel, Module, parse
-from ...model.ptx.limits import check_block, check_module, needs_machine_code
+from ...model.ptx.limits import assembled_for, check_block, check_module, needs_machine_code
 from ...model.ptx.names import readable_name
 from ...model.ptx.syntax import SourceLine, Variable
 from ..cases.case import Case
@@ -217,7 +217,7 @@ def _shown_name(kernel: Kernel, module: Module) -> str:
 def _assemble(compiled: CompiledKernel, calls: Sequence[Call]) -> ptxas.Assembly:
     """Making machine code takes several times as long as checking, so it is done only where it can tell more."""
     module, options = compiled.module, compiled.assembler_options
-    target = Target(compiled.architecture.capability, module.target.variant)
+    target = assembled_for(module, compiled.architecture)
     try:
         if options or needs_machine_code(module, [call.block for call in calls]):
             names = tuple(dict.fromkeys(kernel.name for kernel in compiled.kernels))

@@ -73,6 +73,10 @@ class Lockstep:
         self._ordering.keep_step(threads, masks, self.chunk.time, is_repeat=not self._is_new[threads].any())
         self._is_new[threads] = False
 
+    def are_whole_warps(self, threads: Indices) -> bool:
+        """Whether the launch assumes lockstep, and each of these is in one group with all lanes of its warp."""
+        return self.chunk.launch.lockstep and bool((self._group[threads] == self._launched[threads]).all())
+
     def take(self, step: Step, threads: Indices) -> None:
         """Comes before each step. Arithmetic and branches that part nobody need no order."""
         if step.accesses_memory or (step.flow is Flow.NEXT and not step.writes):

@@ -32,12 +32,14 @@ def _known(machine: Machine, read: Reader, threads: Indices) -> Word:
 
 @instruction("activemask")
 def active_lanes(d: Decoder) -> Step:
-    """The lanes that run together here, which on a GPU may be fewer."""
+    """The lanes that run together here, which on a GPU may be fewer, unless a whole warp is in lockstep."""
     write = d.writer(d.operands(1)[0], d.type(["b32"]))
 
     def action(machine: Machine, threads: Indices) -> None:
-        machine.depends_on_schedule("the value of activemask")
-        write(machine, threads, machine.lane_masks(threads)[threads // WARP_SIZE])
+        masks = machine.lane_masks(threads)[threads // WARP_SIZE]
+        if machine.lockstep is None or not machine.lockstep.are_whole_warps(threads):
+            machine.depends_on_schedule("the value of activemask")
+        write(machine, threads, masks)
 
     return d.step(action)
 

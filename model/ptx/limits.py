@@ -134,6 +134,11 @@ def _may_lack_shared_memory(variables: Iterable[Variable]) -> bool:
     return sum(v.size + v.alignment - 1 for v in variables if v.space == "shared") > _STATIC_SHARED_BYTES
 
 
+def assembled_for(module: Module, architecture: Architecture) -> Target:
+    """PTX for a plain target may be assembled for a variant, and then has that one's shared memory."""
+    return Target(architecture.capability, module.target.variant or architecture.variant)
+
+
 def _check_kernel(kernel: Kernel, module: Module, architecture: Architecture) -> None:
     subject, limits = f"{kernel.first_line}: kernel {readable_name(kernel.name)}", kernel.launch_limits
     if "maxntid" in limits and "reqntid" in limits:
@@ -152,11 +157,12 @@ def _check_kernel(kernel: Kernel, module: Module, architecture: Architecture) ->
     if _may_lack_shared_memory(module.variables):
         # The padding depends on the order that the assembler picks, so only the assembler can count it.
         size = sum(variable.size for variable in static_shared(kernel))
-        most = architecture.shared_bytes_per_block if module.target.variant == "a" else _STATIC_SHARED_BYTES
+        is_specific = assembled_for(module, architecture).variant == "a"
+        most = architecture.shared_bytes_per_block if is_specific else _STATIC_SHARED_BYTES
         if size > most:
             raise LimitError(
                 f"{subject} declares {size:,} bytes of shared memory, and {module.target.name} allows {most:,}: "
-                "use an extern __shared__ array, and set shared_bytes"
+                "use an extern __shared__ array, and set shared_bytes, or build for a variant such as sm_90a"
             )
 
 

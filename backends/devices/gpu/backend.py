@@ -80,7 +80,10 @@ class Gpu(Backend):
 
     def _cubin(self, kernel: CompiledKernel) -> bytes:
         """For this GPU's own architecture, however old the PTX's target is: a cubin runs only within its generation."""
-        target = Target(self._capability, kernel.module.target.variant)
+        is_own = kernel.architecture.capability == self._capability
+        target = Target(
+            self._capability, kernel.module.target.variant or (kernel.architecture.variant if is_own else "")
+        )
         try:
             return cubins.make_cubin(kernel.ptx, target, kernel.assembler_options)
         except AssemblyError as error:

@@ -270,3 +270,13 @@ def test_a_path_that_is_not_utf8(tmp_path, compiler):
     (folder / "store.h").write_text(STORE)
     (source := folder / os.fsdecode(b"k\xe9.cu")).write_text('#include "store.h"')
     assert run(Case(source, [D], block=1, compiler=compiler))["d"].tolist() == [7]
+
+
+def test_plain_ptx_has_the_shared_memory_of_the_variant_that_it_is_assembled_for(cuda_case):
+    ptx = """.version 8.0
+    .target sm_80
+    .address_size 64
+    .entry k() { .shared .b8 tile[50000]; st.volatile.shared.b8 [tile], 1; }"""
+    assert compile_case(cuda_case(ptx, arch="sm_90a")).provenance.architecture == "sm_90a"
+    with pytest.raises(InputError, match="50,000 bytes of shared memory"):
+        compile_case(cuda_case(ptx, arch="sm_90"))

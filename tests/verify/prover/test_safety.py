@@ -113,3 +113,12 @@ def test_blocks_that_did_not_run_are_not_covered(cuda_case, kind):
     )
     result = prove(case, safe=True)
     assert result.verdict is Verdict.UNDECIDED and "Only 1 of the 2 blocks ran" in result.message
+
+
+@pytest.mark.parametrize(
+    ("condition", "lockstep", "verdict"),
+    [("true", True, "proved"), ("true", False, "undecided"), ("threadIdx.x % 3", True, "undecided")],
+)
+def test_activemask_is_known_only_in_a_whole_warp_in_lockstep(cuda_case, condition, lockstep, verdict):
+    source = f"__global__ void k(unsigned* d) {{ if ({condition}) d[threadIdx.x] = __activemask(); }}"
+    assert prove(cuda_case(source, Output("d", "uint32", (32,)), lockstep=lockstep), safe=True).verdict == verdict
