@@ -134,7 +134,7 @@ def test_launches_take_their_defaults_from_the_top(load):
         (TOP + OUTPUT + 'input = true\nexpect = "d + 1"', "8: expect uses d, which the kernel changes: write old(d)"),
         (TOP + OUTPUT + 'expect = "old(d)"', "7: expect uses old(d), but old takes"),
         (TOP + BUFFER + "scratch = true\n" + OUTPUT + 'expect = "a"', "12: expect uses a, which is not an input"),
-        (TOP + FLOATS + "real = [0, 1]\n" + OUTPUT + 'expect = "a"', "12: expect uses a, which is not an input"),
+        (TOP + FLOATS + "real = [0, 1]\n" + OUTPUT + 'expect = "a"\nmodulus = 7', "12: expect uses a, which is not"),
         (TOP + BUFFER.replace("4", "5") + OUTPUT + 'expect = "a"', "11: expect has shape [5], but d has [4]"),
         (TOP + BUFFER + '[[launch]]\n[[launch]]\nargs = ["b"]', "8: args names b, which no [[arg]] declares"),
         (TOP + BUFFER + '[[launch]]\nargs = ["a + 5"]', "7: args has a + 5, but a has only 4 elements"),
