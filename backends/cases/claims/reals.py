@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,3 +19,4 @@ def _function(name: str, on_arrays: Callable[[Any], Any]) -> Pointwise:
 
 
 FUNCTIONS = {name: _function(name, getattr(np, name)) for name in ("exp", "exp2", "log", "log2", "sqrt", "tanh")}
+FUNCTIONS["erf"] = _function("erf", np.vectorize(math.erf, otypes=[np.float64]))

@@ -92,7 +92,7 @@ __global__ void plain_norm(const half* x, const __nv_bfloat16* g, half* y) {
 
 // Softmax of the first `length` numbers of a row, less those that `keep` leaves out.
 __global__ void masked_softmax(const float* x, const int* length, const unsigned char* keep, float* y) {
-  float s[N / 32], top = -INF, sum = 0;
+  float s[(N + 31) / 32], top = -INF, sum = 0;
   for (int i = 0; i < N / 32; i++) {
     int j = 32 * i + threadIdx.x;
     s[i] = (j < *length + FLAW ? x[j] * 0.5f : -INF) + (keep[j] ? 0 : -INF);
@@ -109,4 +109,24 @@ __global__ void masked_softmax(const float* x, const int* length, const unsigned
 __global__ void column_sums(const float* x, float* y, float* seen) {
   float before = atomicAdd(y + threadIdx.x, x[blockIdx.x * 32 + threadIdx.x]);
   if (FLAW) seen[blockIdx.x * 32 + threadIdx.x] = before;
+}
+
+struct Partial {
+  float top, sum;
+};
+
+__device__ Partial merged(Partial a, Partial b) {
+  bool a_leads = a.top > b.top;
+  Partial big = a_leads ? a : b, small = a_leads ? b : a;
+  return {big.top, big.sum + (FLAW ? big.sum : small.sum) * __expf(small.top - big.top)};
+}
+
+// One comparison orders each pair of partial results.
+__global__ void softmax_by_swaps(const float* x, float* y) {
+  x += blockIdx.x * N, y += blockIdx.x * N;
+  Partial own{-3.402823466e38f, 0};
+  for (int j = threadIdx.x; j < N; j += 32) own = merged(own, {x[j], 1});
+  for (int step = 16; step; step /= 2)
+    own = merged(own, {__shfl_xor_sync(~0u, own.top, step), __shfl_xor_sync(~0u, own.sum, step)});
+  for (int j = threadIdx.x; j < N; j += 32) y[j] = __expf(x[j] - own.top) / own.sum;
 }

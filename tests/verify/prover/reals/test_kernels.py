@@ -19,6 +19,7 @@ SMALL_ATTENTION = partial(attention, n=16, d=16)
     [
         (partial(softmax, n=34, rows=1), "branching_softmax", False),
         pytest.param(softmax, "softmax_by_logarithm", True, marks=LONG),
+        pytest.param(partial(softmax, rows=1), "softmax_by_swaps", False, marks=LONG),
         pytest.param(norm, "norm_by_moments", True, marks=LONG),
         pytest.param(partial(norm, n=40, rows=1), "norm_by_updates", False, marks=LONG),
         pytest.param(attention, "on_tensor_cores", False, marks=LONG),
@@ -37,6 +38,7 @@ def test_a_right_kernel_is_proved_with_no_condition_on_its_divisors(make, kernel
     [
         (softmax, "branching_softmax", 1),
         (softmax, "softmax_by_logarithm", 1),
+        (partial(softmax, n=40, rows=1), "softmax_by_swaps", 1),
         (partial(norm, n=8), "norm_by_moments", 1),
         (partial(norm, n=64, rows=1), "norm_by_updates", 1),
         (SMALL_ATTENTION, "on_tensor_cores", 1),

@@ -170,3 +170,11 @@ def test_an_exact_claim_cannot_lean_on_sums_that_commute_only_over_the_reals(cud
     y = Output("y", "float32", (1,), expect="1", arithmetic="real")
     z = Output("z", "float32", (1,), expect="sum(x)", data=0)
     assert "order of threads" in prove(cuda_case(source, Input("x", "float32", (2,), (0, 9)), y, z, block=2)).message
+
+
+@pytest.mark.parametrize(
+    ("relation", "real"), [("lt.f32 q, a, 0f3F800000", (0, 0.99999999)), ("gt.f32 q, a, 0f00000000", (1e-50, 1))]
+)
+def test_a_range_takes_in_the_floats_that_its_ends_round_to(one_thread, unsampled, blind, relation, real):
+    body = f"setp.{relation}; selp.b32 r, a, c, q"
+    assert prove(one_thread(body, "a", real=(0.25, 0.5))) and not prove(one_thread(body, "a", real=real))

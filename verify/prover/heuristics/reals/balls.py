@@ -21,6 +21,7 @@ _MONOTONE: dict[str, Callable[[float], float]] = {
     "sqrt": math.sqrt,
     "exp2": math.exp2,
     "log2": math.log2,
+    "erf": math.erf,
 }
 
 

@@ -16,7 +16,7 @@ class Node(NamedTuple):
 
     number: the `detail`. constant: a `Constant`. log2e: log2(e). unknown: any number that its `Unknown` allows.
     dot: a0 * b0 + a1 * b1 + ..., of the arguments a0, b0, a1, b1, ... choice: of p, q, a, b, it is a if p > q, else b.
-    max, exp2, sin and cos: as usual. inverse, sqrt and log2: as usual, where they are defined.
+    max, exp2, erf, sin and cos: as usual. inverse, sqrt and log2: as usual, where they are defined.
     """
 
     op: str

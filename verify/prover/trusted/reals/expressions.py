@@ -43,6 +43,7 @@ _AT_INFINITIES: dict[str, dict[float, Value]] = {
     "exp2": {inf: inf, -inf: ZERO},
     "sqrt": {inf: inf},
     "log2": {inf: inf},
+    "erf": {inf: ONE, -inf: MINUS_ONE},
 }
 
 
@@ -81,6 +82,8 @@ class Expressions:
         self.place = ""
         """Where the next quotient, root or logarithm stands."""
         self.places: dict[int, str] = {}
+        self.has_swaps = False
+        """Whether one comparison has chosen between the same two nodes both ways round."""
         self.select = cache(self._select)
         self.is_test = cache(self._is_test)
         for value in (0, 1, -1):
@@ -182,6 +185,12 @@ class Expressions:
     def exp(self, a: Value) -> Value:
         return self.function("exp2", self.multiply(a, self.log2e()))
 
+    def log(self, a: Value) -> Value:
+        return self.divide(self.function("log2", a), self.log2e())
+
+    def erf(self, a: Value) -> Value:
+        return self.function("erf", a)
+
     def tanh(self, a: Value) -> Value:
         """It is 1 - 2 / (exp(2 a) + 1)."""
         return self.add(ONE, self.function("inverse", self.add(ONE, self.exp(self.add(a, a)))), self.number(-2))
@@ -240,6 +249,7 @@ class Expressions:
         a, b = (self.combined(arm, a, b) for arm in arms)
         # Within an arm, the same comparison is already decided.
         a, b = (self.nodes[x].args[2 + i] if self._chooses_by(x, p, q) else x for i, x in enumerate((a, b)))
+        self.has_swaps |= b != ONE != a and Node("choice", (p, q, b, a)) in self._positions
         return a if a == b else self._node("choice", (p, q, a, b))
 
     def _chooses_by(self, a: int, p: int, q: int) -> bool:

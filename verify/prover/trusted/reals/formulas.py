@@ -83,7 +83,8 @@ class Real:
     exp2 = _method(lambda real, a: real.function("exp2", a))
     sqrt = _method(lambda real, a: real.function("sqrt", a))
     log2 = _method(lambda real, a: real.function("log2", a))
-    log = _method(lambda real, a: real.divide(real.function("log2", a), real.log2e()))
+    log = _method(Expressions.log)
+    erf = _method(Expressions.erf)
 
     def __pow__(self, exponent: Any) -> Real:
         if not isinstance(exponent, Integral) or int(exponent) < 0:

@@ -8,21 +8,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from math import isnan
-from typing import Any
-
-import numpy as np
 
 from .....backends.cases.parts.claim import Assumption
 from .....model.numerics.arithmetic import Arithmetic, Clamp, Classification, Comparison, Extreme, SignChange
 from .....model.numerics.conversion import FloatToFloat, FloatToInteger, IntegerToFloat
 from .....model.numerics.formats import F32, TF32, Format, Rounding
 from ..certificate.signs import ANY
-from ..translation.floats import format_of, value_of
+from ..translation.floats import admitted_ends, format_of, value_of
+from ..words.library import Call, library_call
 from ..words.listener import Untranslatable
 from ..words.terms import Term, describe_blank
 from ..words.unrounded import UnroundedWords
 from .expressions import MINUS_ONE, ONE, ZERO, Expressions, UnreadableError, Value, unmasked
 from .fields import Fields, Wire, Wires, sources, whole
+from .splitting import split_swaps
 
 _ON_FLOATS = Arithmetic | SignChange | Extreme | Comparison | Classification
 _CONVERSION = FloatToFloat | FloatToInteger | IntegerToFloat
@@ -43,18 +42,17 @@ def is_float_operation(term: Term) -> bool:
 
 
 @cache
-def _finite(dtype: np.dtype[Any]) -> tuple[float, float]:
-    format_ = format_of(dtype)
+def _ends(assumption: Assumption) -> tuple[float, float]:
+    format_ = format_of(assumption.dtype)
     assert format_ is not None
-    largest = value_of(format_, format_.largest_code)
-    return -largest, largest
+    return admitted_ends(format_, assumption.real)
 
 
 def element(expressions: Expressions, assumption: Assumption, index: int) -> int:
     """Of an input that has no limbs."""
     if not assumption.is_real:
         return expressions.element(assumption.name, index, assumption.limits, is_integer=True)
-    return expressions.element(assumption.name, index, assumption.real or _finite(assumption.dtype), is_integer=False)
+    return expressions.element(assumption.name, index, _ends(assumption), is_integer=False)
 
 
 def _is(term: Term, operations: Sequence[object]) -> bool:
@@ -90,14 +88,15 @@ class Reading:
         self._from_bits = cache(lambda term, format_: self._decoded(self._fields.wires(term), format_))
         self._decoded = cache(self._decode)
         self._integer = cache(self._read_integer)
+        self._calls: dict[Term, Call] = {}
         terms, needed = words.terms, set(roots)
         for term in reversed(terms):
             if term in needed:
-                needed.update(term.args)
+                needed.update(self._operands(term) if term.op == "select" else term.args)
         for count, term in enumerate(term for term in terms if term in needed):
             if not count % 4096:
                 words.check_time()
-            is_float = is_float_operation(term)
+            is_float = is_float_operation(term) or term in self._calls
             if is_float or term.op in ("unwritten", "blank", "address") or not self._loose.isdisjoint(term.args):
                 self._loose.add(term)
             if is_float or (term.bits == 1 and term.op in ("and", "or", "xor", "select", "less", "equal")):
@@ -108,6 +107,13 @@ class Reading:
                     self._results[term] = Untranslatable(str(reason), term)
                 except Untranslatable as reason:
                     self._results[term] = reason.with_traceback(None)
+
+    def _operands(self, select: Term) -> tuple[Term, ...]:
+        """The steps within a call of the library are not read."""
+        if (call := library_call(select)) is None:
+            return select.args
+        self._calls[select] = call
+        return (call.operand,)
 
     def _result(self, term: Term) -> tuple[Value, Format | None]:
         if isinstance(result := self._results[term], Untranslatable):
@@ -125,7 +131,8 @@ class Reading:
 
     def _by_cases(self, wires: Wires, read: Callable[[Wires], Value]) -> Value | None:
         """None if no bit comes from a select."""
-        if (test := next((each.args[0] for each in sources(wires) if each.op == "select"), None)) is None:
+        tests = (each.args[0] for each in sources(wires) if each.op == "select" and each not in self._calls)
+        if (test := next(tests, None)) is None:
             return None
         if (bit := self._test(test)) in (ZERO, ONE):
             return read(self._fields.where(wires, test, bit == ONE))
@@ -219,6 +226,10 @@ class Reading:
 
     def _operation(self, term: Term) -> tuple[Value, Format | None]:
         real = self._real
+        if term.op == "select":
+            function, x = self._calls[term]
+            self.assumptions[f"{function}f is {function}"] = None
+            return {"tanh": real.tanh, "erf": real.erf, "log": real.log}[function](self.number(x, F32)), F32
         if term.op == "float_dot":
             (row, column, start), product = term.args, term.detail[2]
             pairs = zip(row.args, column.args, strict=True)
@@ -277,11 +288,11 @@ class Reading:
         real = self._real
         match operation.operation, [self.number(arg, operation.format) for arg in term.args]:
             case "add" | "sub" as name, [a, b]:
-                return real.add(a, b, ONE if name == "add" else MINUS_ONE)
+                return split_swaps(real, real.add(a, b, ONE if name == "add" else MINUS_ONE))
             case "mul", [a, b]:
                 return real.multiply(a, b)
             case "fma", [a, b, c]:
-                return real.add(c, a, b)
+                return split_swaps(real, real.add(c, a, b))
             case "div" | "div.approx", [a, b]:
                 return real.divide(a, b)
             case "rsqrt", [a]:

@@ -15,7 +15,7 @@ import numpy as np
 from .....model.domains.words import constant
 from .....model.numerics.arithmetic import Arithmetic, Clamp, Comparison, Extreme, SignChange
 from .....model.numerics.conversion import FloatToFloat, FloatToInteger, IntegerToFloat
-from .....model.numerics.formats import BF16, E4M3, E5M2, F16, F32, F64, Format
+from .....model.numerics.formats import BF16, E4M3, E5M2, F16, F32, F64, Format, Rounding
 from .....model.numerics.products import FloatProduct, Method
 from ..certificate.claims import Range
 from ..certificate.forms import LinearForm
@@ -34,6 +34,14 @@ def format_of(dtype: np.dtype[Any]) -> Format | None:
 
 def value_of(format_: Format, word: int) -> float:
     return float(format_.values(constant(word, format_.bits))[0])
+
+
+def admitted_ends(format_: Format, real: tuple[float, float] | None) -> tuple[float, float]:
+    """Of the finite floats in a range. A run admits its ends as they round to the format, which may be outward."""
+    largest = value_of(format_, format_.largest_code)
+    ends = np.clip(real or (-largest, largest), -largest, largest)
+    low, high = (format_.values(format_.round(ends, mode)) for mode in (Rounding.DOWN, Rounding.UP))
+    return float(low[0]), float(high[1])
 
 
 class Condition(NamedTuple):

@@ -34,8 +34,8 @@ class TooLargeError(GaveUp):
 class Atom(NamedTuple):
     """`content` is mostly the number of a sum, which has earlier atoms only.
 
-    named: that sum. sqrt, log2, sin and cos: that function of it. step: 1 if it is positive, else 0. max: the greatest
-    of a set of sums. free: any number.
+    named: that sum. sqrt, log2, erf, sin and cos: that function of it. step: 1 if it is positive, else 0. max: the
+    greatest of a set of sums. free: any number.
     """
 
     kind: str

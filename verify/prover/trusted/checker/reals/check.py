@@ -89,7 +89,7 @@ class _Values:
                 return algebra.atom("free", number if op == "unknown" else op)
             case "max":
                 return algebra.max(operands)
-            case "sin" | "cos":
+            case "erf" | "sin" | "cos":
                 return algebra.atom(op, algebra.number_of(algebra.expanded(*operands)))
         functions: dict[str, Callable[..., Sum]] = {
             "inverse": algebra.inverse,
