@@ -35,5 +35,5 @@ class Deadline:
         self._checks_left -= 1
         if self._checks_left < 0:
             raise GaveUp("the budget for this work ran out")
-        if not self.remaining:
+        if monotonic() - self._start >= self.seconds:
             raise GaveUp(f"the time limit of {self.seconds:g} s ran out; --timeout raises it")

@@ -35,12 +35,15 @@ __global__ void keygen(const Byte* d_and_z, Byte* ek, DecapsulationKey* dk, cons
   copy(dk->z, d_and_z + 32, 32);
 }
 
-// Algorithm 17, after the check of section 7.2.
+// Algorithm 17, with the check of section 7.2. Here and in `decaps` the check decides only whether the results are given
+// out, since a proof takes far longer to follow memory under a branch.
 __global__ void encaps(const Byte* ek, const Byte* m, Byte* key, Byte* c, Byte* status, const Work* work) {
+  __shared__ Byte encrypted[C_BYTES];
+  encrypt<DU, DV>(work->samples, ek, m, encrypted);
   bool is_valid = passes_modulus_check(K, ek);
   if (threadIdx.x == 0) *status = is_valid ? DONE : INVALID_KEY;
   if (!is_valid) return;
-  encrypt<DU, DV>(work->samples, ek, m, c);
+  copy(c, encrypted, C_BYTES);
   copy(key, work->first, 32);
 }
 
@@ -50,10 +53,9 @@ __global__ void open(const DecapsulationKey* dk, const Byte* c, Work* work) { de
 // Algorithm 18, from line 8, after the check of section 7.3.
 __global__ void decaps(const DecapsulationKey* dk, const Byte* c, Byte* key, Byte* status, const Work* work) {
   __shared__ Byte c_again[C_BYTES];
-  bool is_valid = are_equal(work->ek_hash, dk->ek_hash, 32);
+  encrypt<DU, DV>(work->samples, dk->ek, work->m, c_again);
+  bool is_genuine = are_equal(c, c_again, C_BYTES), is_valid = are_equal(work->ek_hash, dk->ek_hash, 32);
   if (threadIdx.x == 0) *status = is_valid ? DONE : INVALID_KEY;
   if (!is_valid) return;
-  encrypt<DU, DV>(work->samples, dk->ek, work->m, c_again);
-  bool is_genuine = are_equal(c, c_again, C_BYTES);
   for_each(32, [&](int i) { key[i] = is_genuine ? work->first[i] : work->rejection_key[i]; });
 }

@@ -78,6 +78,8 @@ def _possible(op: str, term: Term, masks: list[int]) -> int:
 class Shapes(dict[Term, Shape]):
     def __init__(self, limits: InputLimits) -> None:
         self.limits = limits
+        self._known: dict[tuple[object, ...], Shape] = {}
+        """By all that `_of_operation` looks at, which is the same in every lane."""
 
     def find(self, terms: Iterable[Term]) -> None:
         """In this order, so that no recursion is deep. A blend changes the shapes of its inner steps."""
@@ -97,7 +99,9 @@ class Shapes(dict[Term, Shape]):
                 for inner in (outer, *(arg for arg in outer.args if arg not in blend)):
                     self[inner] = self[inner]._replace(heat=heat, depth=depth, run=run)
         elif op in OPERATIONS:
-            shape = self._of_operation(op, term)
+            key = op, term.bits, term.detail, *[(arg.op, arg.bits, self[arg]) for arg in term.args]
+            if (shape := self._known.get(key)) is None:
+                shape = self._known[key] = self._of_operation(op, term)
         else:
             low, high = self.limits.get(term.detail[0], (-1, 0)) if op == "input" else (-1, 0)
             shape = Shape(ones(term.bits if low < 0 else high.bit_length()), is_field=op == "input")

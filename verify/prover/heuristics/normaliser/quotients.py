@@ -35,6 +35,7 @@ _CANCELLATIONS = 3
 _HALVES = (2**16, 2**32)
 _NARROWEST_NAMED = 64
 """Below this width a form is likely a quotient with its correction, which must stay related to its dividend."""
+_ZERO = LinearForm()
 
 Key = tuple[LinearForm, int]
 """A dividend and a divisor."""
@@ -66,12 +67,14 @@ class _Canonical(NamedTuple):
 def _split(form: LinearForm, divisor: int, centred: bool) -> tuple[LinearForm, LinearForm]:
     """(whole, rest) with form = divisor * whole + rest. Unless `centred`, only exact multiples go into `whole`."""
     if centred:
-        whole = {symbol: (c + (divisor - 1) // 2) // divisor for symbol, c in form.terms.items()}
+        half = (divisor - 1) // 2
+        whole = {symbol: taken for symbol, c in form.terms.items() if (taken := (c + half) // divisor)}
     else:
         whole = {symbol: c // divisor for symbol, c in form.terms.items() if c % divisor == 0}
+    if not whole and 0 <= form.constant < divisor:
+        return _ZERO, form
     rest = {symbol: left for symbol, c in form.terms.items() if (left := c - whole.get(symbol, 0) * divisor)}
-    taken = LinearForm(form.constant // divisor, {symbol: c for symbol, c in whole.items() if c})
-    return taken, LinearForm(form.constant % divisor, rest)
+    return LinearForm(form.constant // divisor, whole), LinearForm(form.constant % divisor, rest)
 
 
 def _unrounded(form: LinearForm, symbol: int, quotient: Floor) -> LinearForm:

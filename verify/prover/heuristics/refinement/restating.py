@@ -17,14 +17,20 @@ from ...trusted.translation.adviser import Define, Proposal
 from ...trusted.translation.restating import Restatement, Restater
 from ...trusted.words.terms import Term
 from ..normaliser import Normaliser
+from .fingerprints import Fingerprints
 from .premises import PremiseSearch
 
 _LEAST_VARIETY = 5
 """A form with fewer different values would agree with others by chance."""
 _NEAREST = 8
 _PATIENCE = 32
+_MOST_EXPANSION = 100_000
+"""After so much work, fingerprints take the place of expansions."""
+_LEAST_FINGERPRINTED = 257
 _MOST_FIELDS = 32
 _MANY_COMPARISONS = 16
+_MANY_TERMS = 100_000
+_LEAST_MODULUS = 64
 _MOVES = ("extract", "concat", "zext", "or", "and", "shl", "shr")
 
 
@@ -61,16 +67,19 @@ class RestatingNormaliser(Normaliser, Restater):
         super().__init__(depth)
         self.deadline = deadline
         self._is_on = depth > 0
-        self._counts = False
+        self._counts = self._is_large = False
         self._patience = _PATIENCE
         self._search = PremiseSearch(self.table, deadline)
         self._firsts: dict[tuple[int, ...], tuple[LinearForm, int]] = {}
         """By how its samples differ from its first, the earliest form, and that first sample."""
-        self._answers: dict[LinearForm, Restatement | None] = {}
+        self._answers: dict[LinearForm | int, Restatement | None] = {}
+        """For forms without a constant or a common factor. Most are one symbol, and go by its number."""
         self._expanders: dict[int, Expander] = {}
+        self._fingerprints: dict[int, Fingerprints] = {}
 
     def demanded_bits(self, terms: Sequence[Term], wanted: Iterable[Term]) -> dict[Term, int]:
         self._counts = sum(map(_adds_two_comparisons, terms)) >= _MANY_COMPARISONS
+        self._is_large = len(terms) >= _MANY_TERMS
         self._is_on = self._is_on or self._counts or _cuts_computed_words(wanted := tuple(wanted))
         return super().demanded_bits(terms, wanted)
 
@@ -78,12 +87,24 @@ class RestatingNormaliser(Normaliser, Restater):
         """A count of comparisons stays open, so that it is the same form in whatever order it was taken."""
         definitions = self.table.definitions
         is_count = self._counts and all(isinstance(definitions[symbol], NonNegative) for symbol in form.terms)
-        return not is_count and super().deserves_a_name(form)
+        return not is_count and ((self._is_large and self._is_residue(form)) or super().deserves_a_name(form))
+
+    def _is_residue(self, form: LinearForm) -> bool:
+        """Whether a test has just reduced it, however little. Without a name, later bounds go by that test's cases."""
+        if len(form.terms) < 2 or not isinstance(self.table.definitions[latest := max(form.terms)], NonNegative):
+            return False
+        if (modulus := abs(form.terms[latest])) < _LEAST_MODULUS or modulus.bit_count() == 1:
+            return False
+        low, high, _ = self.bound(form)
+        return low >= 0 and high < modulus
 
     def floor(self, form: LinearForm, divisor: int, define: Define) -> Proposal:
         """A cut through packed fields is made in the one field that it meets, however the fields were put together."""
         if not self._is_on or divisor.bit_count() != 1 or len(form.terms) > _MOST_FIELDS:
             return super().floor(form, divisor, define)
+        low, high = self.bounds.interval(form)
+        if low // divisor == high // divisor:
+            return Proposal(LinearForm(low // divisor))
         fields, opened = self._unpacked(form)
         if not _is_packing(fields):
             return super().floor(form, divisor, define)
@@ -111,10 +132,16 @@ class RestatingNormaliser(Normaliser, Restater):
     def restate(self, form: LinearForm) -> Restatement | None:
         if not self._is_on:
             return None
-        factor, rest = (form - form.constant).factored()
-        if rest not in self._answers:
-            self._answers[rest] = self._restated(rest)
-        answer = self._answers[rest]
+        if len(form.terms) == 1:
+            ((symbol, factor),) = form.terms.items()
+            if symbol not in self._answers:
+                self._answers[symbol] = self._restated(LinearForm.of(symbol))
+            answer = self._answers[symbol]
+        else:
+            factor, rest = (form - form.constant if form.constant else form).factored()
+            if rest not in self._answers:
+                self._answers[rest] = self._restated(rest)
+            answer = self._answers[rest]
         return answer and answer._replace(factor=factor * answer.factor)
 
     def _restated(self, form: LinearForm) -> Restatement | None:
@@ -123,21 +150,22 @@ class RestatingNormaliser(Normaliser, Restater):
         if len(set(values)) < _LEAST_VARIETY:
             return None
         sign = 1 if next(value for value in values if value != values[0]) > values[0] else -1
-        key = tuple([sign * (value - values[0]) for value in values])
-        first, start = self._firsts.setdefault(key, (form * sign, sign * values[0]))
-        if not (zero := form * sign - first + (start - sign * values[0])).terms:
+        signed, origin = form if sign > 0 else -form, sign * values[0]
+        key = tuple([sign * value - origin for value in values])
+        first, start = self._firsts.setdefault(key, (signed, origin))
+        if first is signed or not (zero := signed - first + (start - origin)).terms:
             return None
-        if all(len(set(samples.of(LinearForm.of(symbol)))) == 1 for symbol in zero.terms):
+        if all(map(samples.is_steady, zero.terms)):
             # They differ by a quotient that is seldom anything but zero.
             return None
-        low, high, premises = self.bound(zero)
-        if low == high == 0 or self._names(form * sign, first):
+        if self._names(signed, first) or (bound := self.bound(zero))[:2] == (0, 0):
             if len(form.terms) == 1:
-                self._firsts[key] = form * sign, sign * values[0]
+                self._firsts[key] = signed, origin
             return None
+        low, high, premises = bound
         # Two residues are equal if they are congruent. The narrower one tells the modulus.
-        modulus = 1 + min(bound.high - bound.low for bound in map(self.bound, (form, first)))
-        if -modulus < low and high < modulus and not self._expander(modulus).expand(zero):
+        modulus = 1 + min(each.high - each.low for each in map(self.bound, (form, first)))
+        if -modulus < low and high < modulus and self._vanishes(zero, modulus):
             return Restatement(sign, zero, modulus, premises)
         if self._patience <= 0:
             return None
@@ -154,7 +182,11 @@ class RestatingNormaliser(Normaliser, Restater):
                 return True
         return False
 
-    def _expander(self, modulus: int) -> Expander:
+    def _vanishes(self, form: LinearForm, modulus: int) -> bool:
+        """Whether it multiplies out to zero. A small or even modulus leaves too much to chance for fingerprints."""
         if modulus not in self._expanders:
             self._expanders[modulus] = Expander(self.table.definitions, modulus, {}, self.deadline)
-        return self._expanders[modulus]
+            self._fingerprints[modulus] = Fingerprints(self.table, modulus)
+        if self._expanders[modulus].work > _MOST_EXPANSION and modulus >= _LEAST_FINGERPRINTED and modulus % 2:
+            return self._fingerprints[modulus].vanishes(form)
+        return not self._expanders[modulus].expand(form)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import mul
 from random import Random
 
 from ...trusted.certificate.definitions import Floor, NonNegative, Products, Sum
@@ -10,6 +11,7 @@ from ..symbols import SymbolTable
 
 _UNIFORM = 16
 _CORNERS = 8
+_LONG_FORM = 4
 
 
 class Samples:
@@ -19,11 +21,18 @@ class Samples:
         self._columns: list[list[int]] = []
 
     def of(self, form: LinearForm) -> list[int]:
-        while len(self._columns) <= max(form.terms, default=-1):
-            self._columns.append(self._column(len(self._columns)))
+        for symbol in range(len(self._columns), max(form.terms, default=-1) + 1):
+            self._columns.append(self._column(symbol))
         return self._combined(form)
 
+    def is_steady(self, symbol: int) -> bool:
+        """Whether it has one value on all inputs. It must be no later than a symbol that `of` has seen."""
+        return len(set(self._columns[symbol])) == 1
+
     def _combined(self, form: LinearForm) -> list[int]:
+        if len(form.terms) >= _LONG_FORM:
+            rows, coefficients = zip(*[self._columns[symbol] for symbol in form.terms]), tuple(form.terms.values())
+            return [sum(map(mul, coefficients, row), form.constant) for row in rows]
         values = [form.constant] * (_UNIFORM + _CORNERS)
         for symbol, coefficient in form.terms.items():
             values = [value + coefficient * x for value, x in zip(values, self._columns[symbol])]

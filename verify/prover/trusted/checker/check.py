@@ -18,6 +18,7 @@ from ..certificate.definitions import NO_PREMISES, Floor, NonNegative, Products,
 from ..certificate.forms import LinearForm
 from ..certificate.regrouping import Regrouped
 from . import normal_forms, solver
+from .batches import BATCH, expand_batch
 from .circuits import of_rule
 from .diagrams import expand_together
 from .linear import LinearSteps
@@ -31,6 +32,8 @@ _Z3_IDENTITY_WORK = 2_000
 _SHOWN_IDENTITY_WORK = 1_000_000
 """The same, if the obligations are shown."""
 _MANY_EQUATIONS = 64
+_BATCHED_FROM = 100_000
+"""Terms of the certificate's sums. With fewer, arrays gain little."""
 _DIAGRAM_WORK = 16
 """For each term of the certificate's sums. An FFT needs less, and what needs more is multiplied out form by form."""
 
@@ -122,10 +125,19 @@ class Checker:
         terms = sum(len(definition.form.terms) for definition in definitions if isinstance(definition, Sum))
         terms += sum(len(form.terms) for form in forms)
         residuals = expand_together(definitions, forms, modulus, _DIAGRAM_WORK * terms, self._deadline)
+        if residuals is None and terms >= _BATCHED_FROM:
+            residuals = list(self._in_batches(forms, modulus))
         for difference, residual in zip(forms, residuals or ()):
             self._residuals[Equation(difference, modulus)] = residual
             # Only an estimate of what Z3 would need: an output of a transform depends on a good part of the terms.
             self._work[Equation(difference, modulus)] = terms // 16
+
+    def _in_batches(self, forms: list[LinearForm], modulus: int) -> Iterator[Polynomial]:
+        """The residuals of the first forms, up to a batch that has to be multiplied out form by form."""
+        for start in range(0, len(forms), BATCH):
+            if (residuals := expand_batch(self._expanders[modulus], forms[start : start + BATCH])) is None:
+                return
+            yield from residuals
 
     def _of_equations(
         self, equations: list[Equation], hints: Hints, most_work: int

@@ -48,7 +48,8 @@ class Expander:
         self.deadline = deadline
         self.work = 0
         """How many terms have been multiplied, which estimates what the same would cost Z3."""
-        self._factors: dict[int, Polynomial] = {}
+        self.factors: dict[int, Polynomial] = {}
+        """What the symbols in products multiply out to."""
         self._multiples: dict[int, tuple[int, int]] = {}
         self._first_multiples: dict[frozenset[tuple[Monomial, int]], tuple[int, int]] = {}
         self._monomials: dict[Monomial, int] = {}
@@ -87,14 +88,14 @@ class Expander:
         return {monomial: c for monomial, c in reduced if c}
 
     def _factor(self, symbol: int) -> Polynomial:
-        if symbol not in self._factors:
-            self._factors[symbol] = self.expand(LinearForm.of(symbol))
-        return self._factors[symbol]
+        if symbol not in self.factors:
+            self.factors[symbol] = self.expand(LinearForm.of(symbol))
+        return self.factors[symbol]
 
     def _size(self, products: list[tuple[int, int, int]]) -> int:
         return sum(len(self._factor(x)) * len(self._factor(y)) for _, x, y in products)
 
-    def _as_multiple(self, symbol: int) -> tuple[int, int]:
+    def as_multiple(self, symbol: int) -> tuple[int, int]:
         """(c, s) such that the symbol's polynomial is c times that of s, with the same s for all such multiples."""
         if symbol not in self._multiples:
             factor, modulus = self._factor(symbol), self.modulus
@@ -112,7 +113,7 @@ class Expander:
         """Where a kernel and its claim multiply the same polynomials, the products cancel without being opened."""
         sums: dict[tuple[int, int], int] = defaultdict(int)
         for coefficient, x, y in products:
-            (a, x), (b, y) = self._as_multiple(x), self._as_multiple(y)
+            (a, x), (b, y) = self.as_multiple(x), self.as_multiple(y)
             sums[(x, y) if x < y else (y, x)] += coefficient * a * b
         reduced = ((c % self.modulus if self.modulus else c, *pair) for pair, c in sums.items())
         return [product for product in reduced if product[0]]

@@ -34,11 +34,15 @@ def _require(holds: bool, flaw: str) -> None:
 
 def _exactly(kind: type, *values: object) -> None:
     """A subclass could compare or iterate in its own way, and a list could have changed."""
-    _require(set(map(type, values)) <= {kind}, f"something else in place of a {kind.__name__}")
+    for value in values:
+        if type(value) is not kind:
+            raise MalformedError(f"something else in place of a {kind.__name__}")
 
 
 def _integers(numbers: Iterable[object]) -> None:
-    _require(set(map(type, numbers)) <= {int}, "a number that is not an exact integer")
+    for number in numbers:
+        if type(number) is not int:
+            raise MalformedError("a number that is not an exact integer")
 
 
 def _positive(number: int) -> None:
@@ -48,9 +52,11 @@ def _positive(number: int) -> None:
 
 def _symbols(symbols: Iterable[int], count: int) -> None:
     """Each is among the first `count`."""
-    symbols = tuple(symbols)
-    _integers(symbols)
-    _require(not symbols or (min(symbols) >= 0 and max(symbols) < count), "a symbol that is used before it is defined")
+    for symbol in symbols:
+        if type(symbol) is not int:
+            raise MalformedError("a number that is not an exact integer")
+        if not 0 <= symbol < count:
+            raise MalformedError("a symbol that is used before it is defined")
 
 
 def _form(form: LinearForm, count: int) -> None:
