@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...trusted.certificate.rules import OPERATIONS
+from ...trusted.translation.blends import as_blend
 from ...trusted.translation.rewriting import Instance, operation
 from ...trusted.words.terms import Term
 from . import drafts
@@ -23,6 +24,7 @@ _MANY_ATOMS = 32
 _SHORT = 0xFFFF
 _SMALL_ATOM = 96
 """In operations."""
+_MOST_CHOICES = 2
 
 
 class _Some(NamedTuple):
@@ -80,6 +82,9 @@ def _parts(some: _Some, shapes: Shapes) -> list[_Some] | None:
             return [_Some(arg, mask, wanted) for arg in args]
         case "add" if wanted and shapes[word].is_wiring:
             return [_Some(arg, mask, wanted) for arg in args]
+        case "or" if shapes[word].is_wiring and not mask & ~shapes[word].possible:
+            # As in a ballot, each bit is one operand's.
+            return [_Some(arg, mask & shapes[arg].possible, wanted) for arg in args]
         case "and" if not wanted:
             return [_Some(arg, mask, wanted) for arg in args]
         case "and" if constant is not None and unknown:
@@ -90,7 +95,7 @@ def _parts(some: _Some, shapes: Shapes) -> list[_Some] | None:
             return [_Some(args[0], mask << word.detail, wanted)]
         case "zext" if wanted or mask <= ones(args[0].bits):
             return [_Some(args[0], mask & ones(args[0].bits), wanted)]
-        case "shl" if wanted:
+        case "shl" if wanted or not mask & ones(word.detail):
             return [_Some(args[0], mask >> word.detail, wanted)]
         case "shr" if wanted:
             return [_Some(args[0], (mask << word.detail) & ones(word.bits), wanted)]
@@ -142,15 +147,18 @@ def _disjunction(bit: Term, wanted: bool, shapes: Shapes) -> Disjunction:
 
 def wide_conditions(terms: Sequence[Term], roots: Sequence[Term], shapes: Shapes) -> set[Term]:
     """Those that are no part of a wider one. A fault's condition is left alone: it has no counterpart."""
-    found, inner = set(), set()
+    found, inner, faults = set(), set(), set(roots)
     for term in reversed(terms):
         if term.bits == 1 and term.args and term not in inner:
+            if term.op == "xor" and term.args[1].op == "const" and term not in faults:
+                # What it negates may be used as it is, too.
+                continue
             widest = _widest(term, shapes)
             inner |= widest.opened
             if len(widest.atoms) >= _MANY_ATOMS:
                 # Z3 is slow with many maxima at once, so each thread's is taken apart by a rule of its own.
                 found |= {term, *widest.extremes}
-    return found.difference(roots)
+    return found - faults
 
 
 def _widest(bit: Term, shapes: Shapes) -> Disjunction:
@@ -170,6 +178,34 @@ def _is_marked(term: Term) -> bool:
 def _is_positive(*counts: Term) -> Term:
     bits = 1 + max(count.bits for count in counts)
     return _negated(drafts.equals(drafts.joined("add", (drafts.resized(count, bits) for count in counts)), 0))
+
+
+def _as_choice(word: Term) -> tuple[Sequence[Term], list[Term]] | None:
+    """The test and the arms of a select, or of a blend by a mask that a select made. With them, its operations."""
+    if word.op == "select":
+        return word.args, [word]
+    if (blend := as_blend(word)) is None or (mask := blend.mask).op != "select":
+        return None
+    if [arm.detail for arm in mask.args[1:] if arm.op == "const"] != [ones(word.bits), 0]:
+        return None
+    steps = [step for arg in word.args for step in (arg, *arg.args) if arg not in blend and step not in blend]
+    return (mask.args[0], *blend[1:]), [word, mask, *steps]
+
+
+def _piece(word: Term, start: int, bits: int, opened: list[Term], choices: int) -> Term:
+    """Some bits of a word, cut before so many of the choices that make it. It adds to `opened` what it looks into."""
+    inner, offset, passed = word, start, []
+    while inner.op in ("extract", "zext", "concat"):
+        number, within = divmod(offset + (inner.detail or 0), inner.args[0].bits)
+        if number >= len(inner.args) or within + bits > inner.args[0].bits:
+            break
+        passed.append(inner)
+        inner, offset = inner.args[number], within
+    if not choices or (choice := _as_choice(inner)) is None:
+        return word if bits == word.bits else drafts.draft("extract", bits, (word,), start)
+    (test, *arms), steps = choice
+    opened += passed + steps
+    return drafts.draft("select", bits, (test, *(_piece(arm, offset, bits, opened, choices - 1) for arm in arms)))
 
 
 class Conditions:
@@ -235,6 +271,6 @@ class Conditions:
             return self.cuts.rule_over(term, _is_positive(*counts), [term, *tests, *(test.args[0] for test in tests)])
         elif term.op == "extract" and (word := term.args[0]).op == "select" and "const" in (a.op for a in word.args):
             # A result that is stored under such a condition is compared byte by byte.
-            pieces = (drafts.draft("extract", term.bits, (arm,), term.detail) for arm in word.args[1:])
-            return self.cuts.rule_over(term, drafts.draft("select", term.bits, (word.args[0], *pieces)), [term, word])
+            opened = [term]
+            return self.cuts.rule_over(term, _piece(word, term.detail, term.bits, opened, _MOST_CHOICES), opened)
         return None
