@@ -5,6 +5,7 @@ The prover stops by itself where it can, and then has more to say. So it is kill
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -65,6 +66,8 @@ class TimeLimit:
 
 def _serve(work: Callable[[StageProgress], Any], parent: Connection) -> NoReturn:
     """Leaves by `os._exit`, since the exit handlers and unwritten buffers are the parent's."""
+    # It ends with its answer. One search for garbage among a proof's objects would add a twentieth to the time.
+    gc.disable()
     try:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.stderr = sys.__stderr__
