@@ -150,5 +150,6 @@ def test_a_60_bit_transform_is_proved(cuda_case):
     assert result, result.message
 
 
+@pytest.mark.slow
 def test_one_wrong_twiddle_is_not(cuda_case, blind):
     assert prove(shoup_case(cuda_case, 8, wrong_twiddle=5)).verdict is Verdict.UNDECIDED

@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
-from warpproof.backends import Input, Output, run
+from warpproof.backends import Case, Input, Output, run
 from warpproof.model import Fault
 from warpproof.verify import Verdict, prove
 
-KERNEL = """
+HEADER = """
 #include <cuda/barrier>
-#pragma nv_diag_suppress static_var_with_dynamic_init
-__global__ void reverse(const int* a, int* d) {
+#pragma nv_diag_suppress static_var_with_dynamic_init"""
+KERNEL = """
+extern "C" __global__ void NAME(const int* a, int* d) {
   __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
   __shared__ int tile[64];
   int i = threadIdx.x;
@@ -28,23 +29,38 @@ POLL = """asm volatile("{ .reg .b64 t; .reg .pred p; mbarrier.arrive.shared.b64 
     :: "r"((unsigned)__cvta_generic_to_shared(&barrier)) : "memory");"""
 RIGHT = {
     "polled": STORE + POLL,
-    "one phase": STORE + WAIT,
+    "one_phase": STORE + WAIT,
     "split": STORE + ARRIVE + "barrier.wait(static_cast<decltype(token)&&>(token));",
-    "three phases": "tile[i] = 0;" + WAIT + "d[i] = tile[63 - i];" + WAIT + STORE + WAIT,
+    "three_phases": "tile[i] = 0;" + WAIT + "d[i] = tile[63 - i];" + WAIT + STORE + WAIT,
     "copy": COPY + WAIT,
+}
+WRONG = {
+    "no_wait": (STORE + ARRIVE, 64, "race"),
+    "store_after_arriving": (WAIT + STORE, 64, "race"),
+    "count_too_low": (STORE + WAIT, 32, "race|mbarrier"),
+    "count_too_high": (STORE + POLL, 65, "deadlock"),
+    "a_phase_missing": ("tile[i] = 0;" + WAIT + "d[i] = tile[63 - i];" + STORE + WAIT, 64, "race"),
 }
 A = np.arange(64) * 3
 
 
-def reversal(cuda_case, body, count=64):
+@pytest.fixture(scope="module")
+def reversal(tmp_path_factory):
+    """All kernels are in one file, since the header takes seconds to compile."""
+    bodies = {name: (body, 64) for name, body in RIGHT.items()} | {name: row[:2] for name, row in WRONG.items()}
+    kernels = (
+        KERNEL.replace("NAME", name).replace("BODY", body).replace("COUNT", str(count))
+        for name, (body, count) in bodies.items()
+    )
+    (file := tmp_path_factory.mktemp("barriers") / "kernels.cu").write_text(HEADER + "".join(kernels))
     arguments = Input("a", "int32", [64]), Output("d", "int32", [64], expect="a[::-1]")
-    return cuda_case(KERNEL.replace("BODY", body), *arguments, block=64, defines={"COUNT": count})
+    return lambda name: Case(file, arguments, kernel=name, block=64)
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_barrier_orders_the_block_and_is_proved(cuda_case, name, arch):
-    outputs = run(case := reversal(cuda_case, RIGHT[name]), {"a": A}, arch=arch)
+def test_a_barrier_orders_the_block_and_is_proved(reversal, name, arch):
+    outputs = run(case := reversal(name), {"a": A}, arch=arch)
     assert outputs["d"].tolist() == A[::-1].tolist()
     assert not outputs.caveats
     assert (result := prove(case, arch=arch)).verdict is Verdict.PROVED, result.message
@@ -52,22 +68,12 @@ def test_a_barrier_orders_the_block_and_is_proved(cuda_case, name, arch):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", RIGHT)
-def test_the_gpu_agrees(cuda_case, gpu, name):
-    assert run(reversal(cuda_case, RIGHT[name]), {"a": A}, backend=gpu)["d"].tolist() == A[::-1].tolist()
+def test_the_gpu_agrees(reversal, gpu, name):
+    assert run(reversal(name), {"a": A}, backend=gpu)["d"].tolist() == A[::-1].tolist()
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
-@pytest.mark.parametrize(
-    ("body", "count", "message"),
-    [
-        (STORE + ARRIVE, 64, "race"),
-        (WAIT + STORE, 64, "race"),
-        (STORE + WAIT, 32, "race|mbarrier"),
-        (STORE + POLL, 65, "deadlock"),
-        ("tile[i] = 0;" + WAIT + "d[i] = tile[63 - i];" + STORE + WAIT, 64, "race"),
-    ],
-    ids=["no wait", "store after arriving", "count too low", "count too high", "a phase missing"],
-)
-def test_a_misused_barrier_faults(cuda_case, body, count, message, arch):
-    with pytest.raises(Fault, match=message):
-        run(reversal(cuda_case, body, count), {"a": A}, arch=arch)
+@pytest.mark.parametrize("name", WRONG)
+def test_a_misused_barrier_faults(reversal, name, arch):
+    with pytest.raises(Fault, match=WRONG[name][2]):
+        run(reversal(name), {"a": A}, arch=arch)
