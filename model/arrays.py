@@ -21,7 +21,7 @@ def is_traced(array: object) -> bool:
 
 def possibly(tests: Any) -> bool:
     """Whether any may be true. It guards work that changes nothing where they are false."""
-    return is_traced(tests) or bool(tests.any())
+    return (is_traced(tests) and not tests.graph.is_hopeful) or bool(tests.any())
 
 
 def contiguous(array: Word) -> Word:

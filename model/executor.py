@@ -22,7 +22,7 @@ from .execution.machine import Observer, Watcher
 from .execution.memory.accesses import UnrecordedWrite
 from .execution.memory.addresses import BUFFER_ALIGNMENT, is_dynamic_shared
 from .execution.picks import USUAL, Picks
-from .execution.races.history import UnloggedAccesses
+from .execution.races.summaries import UnloggedAccesses
 from .execution.remarks import Remarks
 from .execution.scheduler import Starved
 from .execution.sequence import (

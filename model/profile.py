@@ -13,7 +13,7 @@ from .arrays import Indices
 from .execution.code.program import Step
 from .execution.machine import Machine, Watcher
 from .execution.memory.regions import Region
-from .execution.races.history import Access
+from .execution.races.accesses import Access
 from .numerics.formats import FORMATS
 
 BANKS, BANK_BYTES = 32, 4

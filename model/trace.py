@@ -23,7 +23,7 @@ from .execution.code.program import RegisterFragment
 from .execution.launch import BoundLaunch
 from .execution.machine import Machine, Watcher
 from .execution.memory.regions import Region, byte_in
-from .execution.races.history import Access
+from .execution.races.accesses import Access
 from .instructions.decoding.fragments import to_matrices, unpack
 from .layouts.hopper import WARPGROUP_ROWS, WARPGROUP_SIZE
 from .layouts.shared_operands import SharedMatrix, SharedOperand

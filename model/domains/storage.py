@@ -81,7 +81,7 @@ class ByteStorage(Storage):
 
     def read_vectors(self, offsets: Indices, bits: int, count: int) -> Word:
         value = gather(self.values, offsets, bits, count)
-        if self.unwritten is not None and (mask := gather(self.unwritten, offsets, bits, count)).any():
+        if self.unwritten is not None and np.count_nonzero(mask := gather(self.unwritten, offsets, bits, count)):
             return lifted(value, mask)
         return value
 

@@ -22,7 +22,7 @@ from .code.dataflow import Dataflow, dataflow_of
 from .code.program import Step, Strength
 from .machine import Machine, Watcher
 from .memory.regions import Region, byte_in
-from .races.history import Access
+from .races.accesses import Access
 from .sequence import Accelerator, Attempt, RunPlan, Stage
 
 _OFFSET_BITS = 40

@@ -22,7 +22,7 @@ from .lockstep import Lockstep
 from .memory.accesses import Memory
 from .memory.addresses import place_variable
 from .memory.regions import Region, chunk_regions
-from .races.history import Access
+from .races.accesses import Access
 from .races.ordering import Ordering
 from .synchronisation.async_copies import AsyncCopies
 from .synchronisation.clusters import Clusters

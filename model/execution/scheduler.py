@@ -291,6 +291,8 @@ class Scheduler:
         """At a step that waits for a phase, or for the warpgroup."""
         if step.may_pass is not None:
             return step.may_pass(self.machine, threads)
+        if len(threads) == self.machine.count and self.machine.launch.block_stride % WARPGROUP_SIZE == 0:
+            return np.ones(len(threads), bool)
         firsts = threads - threads % self.machine.launch.block_stride % WARPGROUP_SIZE
         return np.bincount(firsts // WARP_SIZE)[firsts // WARP_SIZE] == WARPGROUP_SIZE
 

@@ -134,11 +134,14 @@ class TensorMap:
 
         A corner must lie at the start of a piece, so a piece can leave the tensor only by its end.
         """
+        strides = np.array([self.element_bytes, *self.strides])
+        distances = (corners * strides).sum(axis=1, keepdims=True) + strides @ self.piece_corners
+        if ((corners >= 0) & (corners + self.box <= self.shape)).all():
+            return distances, np.full(distances.shape, PIECE_BYTES)
         places = corners[:, :, None] + self.piece_corners
         room = np.array(self.shape)[:, None] - places
         is_inside = np.asarray(((places >= 0) & (room > 0)).all(axis=1))
-        distances = (np.array([self.element_bytes, *self.strides])[:, None] * (places * is_inside[:, None])).sum(axis=1)
-        return distances, np.minimum(room[:, 0] * self.element_bytes, PIECE_BYTES) * is_inside
+        return distances * is_inside, np.minimum(room[:, 0] * self.element_bytes, PIECE_BYTES) * is_inside
 
     def encoded(self, address: int = 0) -> bytes:
         values = {

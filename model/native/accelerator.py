@@ -19,7 +19,7 @@ from ..execution.in_flight.sums import Multiply, Sums
 from ..execution.machine import Machine, Watcher
 from ..execution.memory.accesses import UnrecordedWrite
 from ..execution.memory.regions import Region, chunk_regions
-from ..execution.races.history import Access
+from ..execution.races.accesses import Access
 from ..execution.scheduler import Scheduler, still_running
 from ..execution.sequence import Accelerator, Attempt, Restart, Stage
 from .choice import Choice, native_products

@@ -146,8 +146,11 @@ def native_products(multiply: Multiply, a: Word, b: Word, sums: Sums) -> Word | 
     from ..tracing import library
     from .products import add_products, product_unit
 
-    unit = product_unit(multiply, a.dtype, sums.words.dtype, a.shape[2])
-    if spent < _COMPILING and library.missing([unit]):
-        return None
-    library.load([unit])
-    return add_products(unit, a, b, sums)
+    for is_hopeful in (True, False):
+        unit = product_unit(multiply, a, sums, is_hopeful)
+        if spent < _COMPILING and library.missing([unit]):
+            return None
+        library.load([unit])
+        if (words := add_products(unit, a, b, sums)) is not None:
+            return words
+    return None

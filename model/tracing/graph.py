@@ -103,6 +103,8 @@ class Graph:
     nodes: list[Node] = field(default_factory=list)
     counted: Any = None
     """If set, `any` and `all` of an array of this one's shape ask only about the elements in which this is true."""
+    is_hopeful: bool = False
+    """Whether it also gives up where work is `possibly` needed, and so leaves that work out."""
 
     def add(self, node: Node) -> View:
         self.nodes.append(node)

@@ -22,7 +22,7 @@ from ....model.arrays import Indices
 from ....model.errors import Fault, Site
 from ....model.execution.machine import Machine, Watcher
 from ....model.execution.memory.regions import MAX_ACCESS_BYTES, Region, byte_in
-from ....model.execution.races.history import Access
+from ....model.execution.races.accesses import Access
 from ....model.layouts.hopper import WARPGROUP_SIZE
 from ....model.ptx.names import readable_name
 from ....model.ptx.syntax import Instruction, Location

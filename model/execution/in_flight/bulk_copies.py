@@ -20,8 +20,8 @@ from ...layouts.shared_tiles import PIECE_BYTES
 from ..chunk import Chunk
 from ..memory.accesses import UNRECORDED, Memory
 from ..memory.addresses import in_block
+from ..races.accesses import Proxy
 from ..races.agents import Agent
-from ..races.history import Proxy
 from ..races.ordering import Ordering, by_group
 from ..synchronisation.mbarriers import Mbarriers
 from .footprints import Footprint, Footprints

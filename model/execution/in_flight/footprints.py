@@ -13,7 +13,7 @@ ordinary read that a bulk copy then overwrites.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,8 +26,8 @@ from ...layouts.hopper import WARPGROUP_SIZE
 from ..chunk import Chunk
 from ..memory.accesses import Attribution
 from ..memory.regions import Region, describe_byte
+from ..races.accesses import Access, AccessMode, Conflicts, Proxy
 from ..races.agents import describe_agent
-from ..races.history import Access, AccessMode, Conflicts, Proxy
 from ..races.ordering import Ordering, by_group
 from ..synchronisation.clusters import Clusters
 from .proxies import Proxies, Writes
@@ -48,7 +48,7 @@ class Footprint:
     proxy: Proxy = Proxy.ASYNC
     width: int = 1
     """How many threads start each access together."""
-    slot: Callable[[Indices], Indices] | None = None
+    slots: Indices | None = None
     """For reads of shared memory: a number for each thread, such that no two agents of a block have the same."""
     reduction: str = ""
     """The operation of writes that combine with what is there."""
@@ -71,38 +71,29 @@ class Footprints:
     def _record(self, footprint: Footprint, region: Region, access: Access) -> None:
         history = region.history
         assert history is not None
-        granules, threads, span = history.granules(access)
-        mode, agents = access.mode, footprint.agents[threads]
-        for found in history.conflicts(granules, threads, mode):
+        mode, threads = access.mode, access.threads
+        for found in history.conflicts(access):
             if mode.reduction and found.mode == mode:
                 if not footprint.commutes:
                     self._check_turns(found, threads[found.which])
             else:
-                self._check(footprint, region, access, span, found, threads[found.which])
-        if mode.writes and not mode.reduction:
-            if (twice := history.replace(granules, agents, access)) is not None:
-                place = describe_byte(region, access.offsets[twice // span])
-                self.chunk.report(FaultKind.RACE, f"writes {place}, as another copy does at once", threads[twice])
-        elif footprint.slot is None:
-            history.add(granules, agents, access)
-        else:
-            slots = footprint.slot(threads)
-            for slot in range(slots.min(), slots.max() + 1):
-                if len(own := np.flatnonzero(slots == slot)):
-                    history.add(granules[own], agents[own], access._replace(mode=mode._replace(slot=slot)))
+                self._check(footprint, region, access, found, threads[found.which])
+        if not mode.writes or mode.reduction:
+            history.add(access, footprint.agents, footprint.slots)
+        elif (twice := history.replace(access, footprint.agents)) is not None:
+            place = describe_byte(region, access.offsets[twice])
+            self.chunk.report(FaultKind.RACE, f"writes {place}, as another copy does at once", threads[twice])
 
     def _check_turns(self, found: Conflicts, threads: Indices) -> None:
         if not self.ordering.follows_each(threads, found.others, found.times, are_writes=True).all():
             self.chunk.depends_on_schedule(f"the value that {self.chunk.instruction.mnemonic} leaves in memory")
 
-    def _check(
-        self, footprint: Footprint, region: Region, access: Access, span: int, found: Conflicts, firsts: Indices
-    ) -> None:
+    def _check(self, footprint: Footprint, region: Region, access: Access, found: Conflicts, firsts: Indices) -> None:
         chunk, other, writes = self.chunk, found.mode, Writes(firsts, footprint.width, found.others, found.times)
 
         def report(index: int, cause: str) -> None:
             who, step = describe_agent(chunk.launch, int(found.others[index])), chunk.program.steps[found.steps[index]]
-            place = describe_byte(region, access.offsets[found.which[index] // span])
+            place = describe_byte(region, access.offsets[found.which[index]])
             detail = (
                 f"{'writes' if access.mode.writes else 'reads'} {place}{_ON_BEHALF[footprint.width]}, which {who} "
                 f"{'wrote' if other.writes else 'read'} at {step.instruction.location}, {cause}"
@@ -121,7 +112,7 @@ class Footprints:
         if not other.writes:
             chunk.remarks.assumptions[_READS_NEED_NO_FENCE] = None
             return
-        unfenced = self._unfenced(footprint, region, access.offsets[found.which // span], writes)
+        unfenced = self._unfenced(footprint, region, access.offsets[found.which], writes)
         if footprint.proxy is Proxy.ASYNC:
             is_copied = np.isin(found.steps[unfenced], chunk.dataflow.copy_positions)
             if is_copied.any():

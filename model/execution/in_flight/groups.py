@@ -8,8 +8,8 @@ import numpy as np
 
 from ...arrays import Indices
 from ..chunk import Chunk
-from ..races.agents import Agent, agents_of, completion
-from ..races.ordering import Ordering, OrderingSnapshot, by_group
+from ..races.agents import Agent, agents_of, completion_entries
+from ..races.ordering import Ordering
 from ..races.vector_clocks import VectorClock
 
 
@@ -17,7 +17,7 @@ class _Commit(NamedTuple):
     threads: Indices
     groups: Indices
     """How many each had committed before."""
-    snapshot: OrderingSnapshot
+    time: int
 
 
 class Groups:
@@ -38,7 +38,7 @@ class Groups:
 
     def commit(self, threads: Indices) -> None:
         if len(busy := threads[self._has_started[threads]]):
-            self._open.append(_Commit(busy, self._committed[busy], self.ordering.snapshot(self.chunk.time)))
+            self._open.append(_Commit(busy, self._committed[busy], self.chunk.time))
         self._committed[threads] += 1
         self._has_started[threads] = False
 
@@ -46,17 +46,18 @@ class Groups:
         """For each of them, the time before which all that it started has now completed, or 0 if nothing has."""
         limits, times = np.zeros((2, self.chunk.count), np.int64)
         limits[threads] = self._committed[threads] - groups_left
-        snapshots, still_open = {}, []
+        still_open = []
         for commit in self._open:
             is_done = commit.groups < limits[commit.threads]
-            times[commit.threads[is_done]], snapshots[commit.snapshot.time] = commit.snapshot.time, commit.snapshot
+            times[commit.threads[is_done]] = commit.time
             if not is_done.all():
-                still_open.append(_Commit(commit.threads[~is_done], commit.groups[~is_done], commit.snapshot))
+                still_open.append(_Commit(commit.threads[~is_done], commit.groups[~is_done], commit.time))
         self._open = still_open
         if len(done := threads[times[threads] > 0]):
-            self.ordering.join(self._completed(own[0], snapshots[times[own[0]]]) for own in by_group(done, done))
+            clocks = (VectorClock([], entries) for entries in self._completed(done, times[done]))
+            self.ordering.join(zip(done[:, None] + np.arange(self.width), clocks))
         return times[threads]
 
-    def _completed(self, first: int, snapshot: OrderingSnapshot) -> tuple[Indices, VectorClock]:
-        members, launch = first + np.arange(self.width), self.chunk.launch
-        return members, completion(launch, self.agents[members[:1]], snapshot.time)
+    def _completed(self, firsts: Indices, times: Indices) -> Indices:
+        """For each, a row of the entries that its clock gains by a wait for what it had committed at that time."""
+        return completion_entries(self.chunk.launch, self.agents[firsts], times)[:, None]

@@ -22,7 +22,8 @@ from ...ptx.syntax import Register
 from ..chunk import Chunk
 
 _Marks = NDArray[np.int32]
-"""[kind, thread]: times, of which 0 is never. They are replaced and never changed, so registers can share them."""
+"""[kind, thread], or one column for all: times, of which 0 is never. They are replaced and never changed, so registers
+can share them."""
 _TOUCHED, _ACCUMULATED, _FED, _PRODUCT, _COPIED = range(5)
 """When an ordinary step last accessed it; when a product last took it as its accumulator, and as its A; the position
 of that product; and whether a `mov` has copied it since."""
@@ -38,10 +39,12 @@ class Move(NamedTuple):
 class ProductRegisters:
     def __init__(self, chunk: Chunk) -> None:
         self.chunk = chunk
-        self._blank: _Marks = np.zeros((5, chunk.count), np.int32)
+        self._blank: _Marks = np.zeros((5, 1), np.int32)
         self._marks: dict[Register, _Marks] = {}
         self._fenced, self._complete = np.zeros((2, chunk.count), np.int32)
         """For each thread, the time of its last fence, and that before which its products are complete."""
+        self._shapes = np.unique([step.shape or "" for step in chunk.program.steps], return_inverse=True)[1]
+        """For each position, a number for the shape of its step."""
 
     def fence(self, threads: Indices) -> None:
         self._fenced[threads] = self.chunk.time
@@ -56,11 +59,18 @@ class ProductRegisters:
             groups.setdefault(id(marks), (marks, []))[1].append(register)
         return groups.values()
 
+    def _are_all(self, threads: Indices) -> bool:
+        return len(threads) == self.chunk.count
+
+    def _widened(self, marks: _Marks) -> _Marks:
+        """A copy with a column for each thread."""
+        return np.broadcast_to(marks, (len(marks), self.chunk.count)).copy()
+
     def _update(self, registers: Iterable[Register], threads: Indices, values: dict[int, int]) -> None:
         for marks, sharers in self._grouped(registers):
-            changed = marks.copy()
+            changed, chosen = (marks.copy(), ...) if self._are_all(threads) else (self._widened(marks), threads)
             for kind, value in values.items():
-                changed[kind, threads] = value
+                changed[kind][chosen] = value
             self._marks |= dict.fromkeys(sharers, changed)
 
     def _refuse(
@@ -68,11 +78,11 @@ class ProductRegisters:
     ) -> None:
         if is_bad.any():
             thread = threads[is_bad.argmax()]
-            product = self.chunk.program.steps[marks[_PRODUCT, thread]].instruction.location
+            product = self.chunk.program.steps[marks[_PRODUCT, thread % marks.shape[1]]].instruction.location
             self.chunk.report(FaultKind.RACE, complaint(f"the wgmma at {product}"), thread)
 
     def _is_busy(self, marks: _Marks, kind: int, threads: Indices) -> NDArray[np.bool_]:
-        return marks[kind, threads] > self._complete[threads]
+        return _of(marks, kind, threads) > self._complete.take(threads)
 
     def access(self, reads: Sequence[Register], writes: Sequence[Register], threads: Indices) -> None:
         """By an ordinary step."""
@@ -92,14 +102,17 @@ class ProductRegisters:
         new = self._marks.get(move.source, self._blank) if move.source else self._blank
         if old is not new:
             # What is in flight may be replaced by itself, or once it lives on in another register.
-            is_lost = self._is_busy(old, _ACCUMULATED, threads) & (old[_COPIED, threads] == 0)
+            is_lost = self._is_busy(old, _ACCUMULATED, threads) & (_of(old, _COPIED, threads) == 0)
             is_lost &= ~self._is_busy(new, _ACCUMULATED, threads)
             self._refuse(is_lost, old, threads, _too_early("writes", move.target, _ACCUMULATED))
-            is_lost = self._is_busy(old, _FED, threads) & (old[_COPIED, threads] == 0)
+            is_lost = self._is_busy(old, _FED, threads) & (_of(old, _COPIED, threads) == 0)
             if (is_lost & ~self._is_busy(new, _FED, threads)).any():
                 self.chunk.not_promised(f"this writes {move.target.name}, which is in the A of a wgmma in flight")
-            self._marks[move.target] = merged = old.copy()
-            merged[:, threads] = new[:, threads]
+            merged = new
+            if not self._are_all(threads):
+                merged = self._widened(old)
+                merged[:, threads] = new.take(threads, axis=1, mode="clip")
+            self._marks[move.target] = merged
         if move.source and any(self._is_busy(new, kind, threads).any() for kind in (_ACCUMULATED, _FED)):
             self._update([move.source], threads, {_COPIED: 1})
 
@@ -110,13 +123,13 @@ class ProductRegisters:
             chunk.report(FaultKind.RACE, "no wgmma.fence comes before this wgmma", threads[fenced.argmin()])
         for registers, is_accumulator in ((accumulator, True), (a, False)):
             for marks, (register, *_) in self._grouped(registers):
-                is_other = ~self._has_same_shape(marks[_PRODUCT, threads]) if is_accumulator else True
+                is_other = ~self._has_same_shape(_of(marks, _PRODUCT, threads)) if is_accumulator else True
                 verb = "accumulates in" if is_accumulator else "reads"
                 is_early = self._is_busy(marks, _ACCUMULATED, threads) & is_other
                 self._refuse(is_early, marks, threads, _too_early(verb, register, _ACCUMULATED))
                 if is_accumulator:
                     self._refuse(self._is_busy(marks, _FED, threads), marks, threads, _too_early(verb, register, _FED))
-                last = np.maximum(marks[_TOUCHED, threads], marks[_ACCUMULATED, threads] * is_other)
+                last = np.maximum(_of(marks, _TOUCHED, threads), _of(marks, _ACCUMULATED, threads) * is_other)
                 if (is_unfenced := last > fenced).any():
                     detail = f"{verb} {register.name}, with no wgmma.fence after the last access to that register"
                     chunk.report(FaultKind.RACE, detail, threads[is_unfenced.argmax()])
@@ -126,8 +139,11 @@ class ProductRegisters:
         self._update(a, threads, {_FED: chunk.time, _PRODUCT: chunk.position, _COPIED: 0})
 
     def _has_same_shape(self, positions: NDArray[np.int32]) -> NDArray[np.bool_]:
-        steps, shape = self.chunk.program.steps, self.chunk.step.shape
-        return np.isin(positions, [at for at in np.unique(positions).tolist() if steps[at].shape == shape])
+        return self._shapes.take(positions) == self._shapes[self.chunk.position]
+
+
+def _of(marks: _Marks, kind: int, threads: Indices) -> NDArray[np.int32]:
+    return marks[kind].take(threads, mode="clip")
 
 
 def _too_early(verb: str, register: Register, kind: int) -> Callable[[str], str]:

@@ -34,7 +34,7 @@ from ..code.program import Scope
 from ..memory.accesses import TO_THREAD, Attribution, Memory
 from ..memory.addresses import INDEX_REACH
 from ..memory.regions import Region, describe_byte
-from ..races.history import Access, AccessMode, Proxy
+from ..races.accesses import Access, AccessMode, Proxy
 from ..races.ordering import by_group
 from .footprints import Footprint, Footprints
 from .proxies import Writes
@@ -98,7 +98,7 @@ class TensorMaps:
 
     def _places(self, space: str, addresses: Indices, threads: Indices) -> Iterator[tuple[Region, int]]:
         for region, _, offsets in self.memory.places(space, addresses, threads):
-            yield from ((region, offset) for offset in np.unique(offsets).tolist())
+            yield from ((region, offset) for offset in sorted(set(offsets.tolist())))
 
     def _require_listed(self, space: str, addresses: Indices, threads: Indices) -> None:
         """A whole program's host may have copied a map anywhere, so a run takes any."""
@@ -150,9 +150,8 @@ class TensorMaps:
                 if region.history is None:
                     continue
                 pieces = Access(np.tile(offset + _PIECES, len(own)), PIECE_BYTES, own.repeat(len(_PIECES)), _READ, 0, 0)
-                granules, askers, _ = region.history.granules(pieces)
-                for found in region.history.conflicts(granules, askers, _READ):
-                    writes = Writes(askers[found.which], 1, found.others, found.times)
+                for found in region.history.conflicts(pieces):
+                    writes = Writes(pieces.threads[found.which], 1, found.others, found.times)
                     lacking.append(writes.firsts[proxies.unfenced(_RELEASED, writes)])
             proxies.fence((_RELEASED, address), np.setdiff1d(own, np.concatenate(lacking)))
 

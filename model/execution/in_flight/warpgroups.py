@@ -14,6 +14,7 @@ import numpy as np
 
 from ...architectures import WARP_SIZE
 from ...arrays import Indices, Word
+from ...domains.words import is_plain
 from ...errors import FaultKind
 from ...layouts.hopper import WARPGROUP_SIZE
 from ...layouts.shared_tiles import DESCRIBED_BITS, PIECE_BYTES, Descriptor
@@ -23,8 +24,8 @@ from ..code.program import Flow
 from ..memory.accesses import Memory
 from ..memory.addresses import in_block
 from ..races.agents import Agent
-from ..races.ordering import Ordering, OrderingSnapshot
-from ..races.vector_clocks import VectorClock, clock_keys
+from ..races.ordering import Ordering
+from ..races.vector_clocks import clock_entries, clock_keys
 from .footprints import Footprint, Footprints
 from .groups import Groups
 from .registers import ProductRegisters
@@ -34,10 +35,11 @@ _REGISTERS_COME = "a warpgroup that waits in setmaxnreg gets its registers from 
 
 
 class _ProductGroups(Groups):
-    def _completed(self, first: int, snapshot: OrderingSnapshot) -> tuple[Indices, VectorClock]:
-        members, clock = super()._completed(first, snapshot)
-        warps = clock_keys(members[::WARP_SIZE] + self.ordering.first_number, self.ordering.block_stride)[1]
-        return members, VectorClock([clock], np.array([~warps, [snapshot.time] * len(warps)]))
+    def _completed(self, firsts: Indices, times: Indices) -> Indices:
+        leaders = (firsts + self.ordering.first_number)[:, None] + np.arange(0, WARPGROUP_SIZE, WARP_SIZE)
+        warps = clock_keys(leaders.ravel(), self.ordering.block_stride)[1].reshape(leaders.shape)
+        reads = clock_entries(~warps, times[:, None]).reshape(leaders.shape)
+        return np.hstack([super()._completed(firsts, times), reads])
 
 
 @lru_cache(1024)
@@ -96,13 +98,16 @@ class Warpgroups:
         starters = threads[::width].repeat(len(addresses) * width // len(threads))
         if self.memory.has_ranks:
             addresses = in_block(addresses, starters % chunk.launch.cluster_stride // chunk.launch.block_stride)
-        footprint = Footprint(self._agents, width=width, slot=self._numbers.__getitem__)
+        footprint = Footprint(self._agents, width=width, slots=self._numbers)
         count = 8 * PIECE_BYTES // bits
         found = self.memory.load(
             "shared", addresses, bits, count, starters, self.footprints.attribution(footprint, False)
         )
         if is_transposed:
-            found = found.reshape(-1, depth, count).swapaxes(1, 2)
+            # Whole pieces move several times faster than their elements.
+            pieces = np.ascontiguousarray(found).view(f"V{PIECE_BYTES}") if is_plain(found) else found
+            rows = np.ascontiguousarray(pieces.reshape(len(firsts), -1, depth, pieces.shape[1]).swapaxes(1, 2))
+            return (rows.view(found.dtype) if is_plain(found) else rows).reshape(-1, depth, outer).swapaxes(1, 2)
         return found.reshape(len(firsts), outer, depth)
 
     def _located(self, name: str, word: int, stored: tuple[int, int, bool], thread: int) -> Indices:

@@ -26,7 +26,8 @@ from ...errors import FaultKind
 from ..chunk import Chunk
 from ..code.program import Scope, Strength
 from ..lockstep import Lockstep
-from ..races.history import Access, AccessMode, Findings, History
+from ..races.accesses import Access, AccessMode
+from ..races.history import Findings, History
 from ..races.ordering import Ordering, Signal
 from .address_space import AddressSpace, Chosen
 from .race_reports import report_race

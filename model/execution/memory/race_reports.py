@@ -7,8 +7,8 @@ from ...errors import FaultKind
 from ..chunk import Chunk
 from ..code.program import Scope
 from ..lockstep import Lockstep, UnfollowedLockstep
+from ..races.accesses import Access, Race
 from ..races.agents import describe_agent
-from ..races.history import Access, Race
 from ..races.ordering import Ordering
 from .regions import Region, describe_byte
 from .spare_threads import suspect_spare_read

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...architectures import WARP_SIZE
 from ..chunk import Chunk
 from ..code.butterflies import fused_butterfly_lanes
-from ..races.history import Access, AccessMode, Race
+from ..races.accesses import Access, AccessMode, Race
 from .regions import Region
 
 

@@ -11,7 +11,7 @@ from ...errors import DataDependenceError, InputError
 from ...ptx.names import readable_name
 from ...ptx.syntax import Location, Variable
 from ..launch import Allocation
-from ..races.history import AccessMode
+from ..races.accesses import AccessMode
 
 
 def find_variable(variables: Iterable[Variable], name: str) -> Variable | None:

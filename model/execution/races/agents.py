@@ -12,12 +12,10 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-import numpy as np
-
 from ...arrays import Indices
 from ...errors import LimitError
 from ..launch import BoundLaunch
-from .vector_clocks import VectorClock, clock_keys
+from .vector_clocks import VectorClock, clock_entries, clock_keys
 
 _MOST_NUMBERS = 1 << 30
 
@@ -54,10 +52,14 @@ def agents_of(launch: BoundLaunch, kind: int, numbers: Indices) -> Indices:
     return numbers + kind * launch.emulated_threads
 
 
+def completion_entries(launch: BoundLaunch, agents: Indices, times: Indices | int) -> Indices:
+    """One for each agent."""
+    return clock_entries(clock_keys(agents, launch.block_stride)[0], times + 1)
+
+
 def completion(launch: BoundLaunch, agents: Indices, time: int) -> VectorClock:
     """A clock that lists what these agents had started by that time, and nothing else."""
-    keys = clock_keys(agents, launch.block_stride)[0]
-    return VectorClock([], np.array([keys, np.full(len(keys), time + 1)]))
+    return VectorClock([], completion_entries(launch, agents, time))
 
 
 def describe_agent(launch: BoundLaunch, agent: int) -> str:

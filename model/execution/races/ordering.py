@@ -33,7 +33,7 @@ from ...architectures import WARP_SIZE
 from ...arrays import Indices, Word
 from ..code.program import Scope
 from ..launch import BoundLaunch
-from .vector_clocks import ClockTable, VectorClock, clock_keys, joined
+from .vector_clocks import ClockTable, VectorClock, clock_entries, clock_keys, joined
 
 NOBODY = -1
 _LANES = np.arange(WARP_SIZE)
@@ -94,8 +94,11 @@ def _are_members(masks: Word) -> NDArray[np.bool_]:
 
 def by_group(threads: Indices, groups: Indices) -> Iterator[Indices]:
     """The threads of each group, in their given order."""
-    order = np.argsort(groups, kind="stable")
-    threads, breaks = threads[order], (np.flatnonzero(np.diff(groups[order])) + 1).tolist()
+    if len(threads) == 1:
+        return iter([threads])
+    order = groups.argsort(kind="stable")
+    threads, groups = threads[order], groups[order]
+    breaks = ((groups[1:] != groups[:-1]).nonzero()[0] + 1).tolist()
     return (threads[start:stop] for start, stop in pairwise([0, *breaks, len(threads)]))
 
 
@@ -220,8 +223,11 @@ class Ordering:
         clocks = self._fresh_clocks()
         for threads, other in incoming:
             before = clocks[threads].tolist()
-            after = {clock: joined([clock, other]) for clock in set(before)}
-            clocks[threads] = after[before[0]] if len(after) == 1 else [after[clock] for clock in before]
+            if before.count(before[0]) == len(before):
+                clocks[threads] = joined([before[0], other])
+            else:
+                after = {clock: joined([clock, other]) for clock in set(before)}
+                clocks[threads] = [after[clock] for clock in before]
 
     def release(self, threads: Indices, scope: Scope, now: int) -> None:
         """The first half of a fence: later strong writes publish all that precedes this step of theirs."""
@@ -328,13 +334,13 @@ class Ordering:
     def clock_at(self, snapshot: OrderingSnapshot, threads: Indices) -> VectorClock:
         """All that these threads had done, or came after, when the snapshot was taken."""
         numbers = threads + self.first_number
-        keys = [clock_keys(numbers, self.block_stride).ravel()]
-        times = [np.full(len(threads), snapshot.time), snapshot.warp_time[threads], snapshot.block_time[threads]]
+        times = np.empty((3, len(threads)), np.int64)
+        times[0], times[1], times[2] = snapshot.time, snapshot.warp_time[threads], snapshot.block_time[threads]
+        entries = clock_entries(clock_keys(numbers, self.block_stride), times)
         if snapshot.lane_time is not None:
-            keys.append(clock_keys(((numbers[:, None] & -WARP_SIZE) | _LANES).ravel(), self.block_stride)[0])
-            times.append(snapshot.lane_time[threads].ravel())
-        clocks = () if snapshot.clocks is None else set(snapshot.clocks[threads].tolist())
-        return VectorClock(clocks, np.stack([np.concatenate(keys), np.concatenate(times)]))
+            keys = clock_keys(((numbers[:, None] & -WARP_SIZE) | _LANES).ravel(), self.block_stride)[0]
+            entries = np.concatenate([entries, clock_entries(keys, snapshot.lane_time[threads].ravel())])
+        return VectorClock(() if snapshot.clocks is None else set(snapshot.clocks[threads].tolist()), entries)
 
     def follows(self, threads: Indices, first: Word, last: Word, lanes: Word, time: Word) -> NDArray[np.bool_]:
         """Whether barriers of its block or warp put each thread after all of a set of accesses.
@@ -398,8 +404,9 @@ class Ordering:
 
         A weak entry of a clock serves only for a read.
         """
-        ordered = self.follows(threads, others, others, 1 << (others & (WARP_SIZE - 1)).astype(np.int64), times)
-        behind = np.zeros(len(threads), bool)
+        ordered, behind = np.zeros((2, len(threads)), bool)
+        if (others < self._first_agent).any():
+            ordered = self.follows(threads, others, others, 1 << (others & (WARP_SIZE - 1)).astype(np.int64), times)
         if are_writes and self.left_early is not None:
             behind = self.left_behind(threads, others, others, times)
             ordered &= ~behind
@@ -426,13 +433,14 @@ class Ordering:
         if width == 1 or not len(firsts):
             return self.follows_each(firsts, others, times, are_writes) if len(firsts) else np.ones(0, bool)
         starts, which = np.unique(firsts, return_inverse=True)
-        met = self.block_time[starts[:, None] + np.arange(width)].min(axis=1)[which]
-        ordered = (others // self.block_stride == (firsts + self.first_number) // self.block_stride) & (met > times)
-        if are_writes and self.left_early is not None:
-            ordered[:] = False
-        if self.clocks is not None and (is_agent := others >= self._first_agent).any():
+        groups, is_agent = starts[:, None] + np.arange(width), others >= self._first_agent
+        ordered = np.zeros(len(firsts), bool)
+        if not (is_agent.all() or (are_writes and self.left_early is not None)):
+            in_block = others // self.block_stride == (firsts + self.first_number) // self.block_stride
+            ordered = in_block & (self.block_time.take(groups).min(axis=1)[which] > times)
+        if self.clocks is not None and is_agent.any():
             # Only a clock orders an agent, so one thread can answer for all that share its clock.
-            is_shared = self._clock_table().are_shared(starts[:, None] + np.arange(width))[which]
+            is_shared = self._clock_table().are_shared(groups)[which]
             if len(asked := np.flatnonzero(is_agent & is_shared)):
                 ordered[asked] = self.follows_each(firsts[asked], others[asked], times[asked], are_writes)
         if len(rest := np.flatnonzero(~ordered)):

@@ -12,6 +12,7 @@ flatten any clock in place. Times are below 2^31, so that a key and a time pack 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,17 +23,30 @@ from ...arrays import Indices
 
 _KEY_RANGE = 1 << 34
 """More than any two keys differ by."""
-_NO_ENTRIES = np.zeros((2, 0), np.int64)
+_TIME_BITS = 31
+_LAST_TIME = (1 << _TIME_BITS) - 1
+_NO_ENTRIES = np.zeros(0, np.int64)
+_NO_KEY = np.array([_KEY_RANGE])
+_KINDS = np.arange(3)[:, None]
+
+
+@cache
+def _group_sizes(block_stride: int) -> Indices:
+    return np.array([[1], [WARP_SIZE], [block_stride]])
 
 
 def clock_keys(numbers: Indices, block_stride: int) -> Indices:
     """The keys under which a clock lists these threads, their warps and their blocks, as three rows."""
-    numbers = numbers.astype(np.int64)
-    return np.array([3 * numbers, 3 * (numbers // WARP_SIZE) + 1, 3 * (numbers // block_stride) + 2])
+    return 3 * (numbers // _group_sizes(block_stride)) + _KINDS
+
+
+def clock_entries(keys: Indices, times: Indices | int) -> Indices:
+    """Sorting them sorts by key, and then by time."""
+    return ((keys << _TIME_BITS) | times).ravel()
 
 
 class VectorClock:
-    """`entries` is a row of keys over a row of times. `is_published` marks the clock of a memory location."""
+    """`entries` are from `clock_entries`. `is_published` marks the clock of a memory location."""
 
     __slots__ = ("entries", "is_merged", "is_published", "sources")
 
@@ -47,9 +61,9 @@ class VectorClock:
     def times(self, keys: Indices) -> Indices:
         """Zero for a key that it does not list."""
         self._merge(published_first=True)
-        listed, times = self.entries
-        found = np.minimum(np.searchsorted(listed, keys), len(listed) - 1)
-        return np.where(listed[found] == keys, times[found], 0)
+        # Where all entries lie above a key, this finds the last, which then has another key too.
+        found = self.entries[self.entries.searchsorted((keys << _TIME_BITS) | _LAST_TIME, "right") - 1]
+        return (found & _LAST_TIME) * (found >> _TIME_BITS == keys)
 
     def covers(self, keys: Indices, times: Indices, weakly: bool = False) -> NDArray[np.bool_]:
         """Whether it lists each step, given the three rows of `clock_keys` for its thread."""
@@ -57,8 +71,7 @@ class VectorClock:
 
     def weakened(self) -> VectorClock:
         self._merge(published_first=True)
-        keys, times = self.entries
-        return VectorClock([], np.stack([np.minimum(keys, ~keys), times]))
+        return VectorClock([], np.minimum(self.entries, self.entries ^ ~_LAST_TIME))
 
     def _merge(self, published_first: bool) -> None:
         """Replaces the sources by their entries.
@@ -74,10 +87,11 @@ class VectorClock:
                 node._merge(published_first=False)
             stack += [source for source in node.sources if source not in seen]
             seen.update(node.sources)
-        keys, times = np.concatenate([node.entries for node in seen], axis=1)
-        packed = np.sort((keys << 31) | times)
-        packed = packed[np.append((packed[1:] >> 31) != (packed[:-1] >> 31), True)]
-        self.entries, self.sources, self.is_merged = np.array([packed >> 31, packed & ((1 << 31) - 1)]), (), True
+        entries = np.concatenate([node.entries for node in seen])
+        entries.sort()
+        keys = entries >> _TIME_BITS
+        is_latest = keys != np.concatenate([keys[1:], _NO_KEY])
+        self.entries, self.sources, self.is_merged = entries[is_latest], (), True
 
 
 def joined(clocks: Iterable[VectorClock | None]) -> VectorClock | None:
@@ -114,11 +128,14 @@ class ClockTable:
 
     def _enter(self, threads: Indices) -> None:
         threads = np.flatnonzero(np.bincount(threads))
-        clocks, keys, times = self.clocks[threads].tolist(), [self._keys], [self._times]
-        for clock in dict.fromkeys(clocks).keys() - self._known.keys():
-            clock._merge(published_first=True)
-            self._known[clock] = start = len(self._known) * _KEY_RANGE
-            keys.append(clock.entries[0] + start)
-            times.append(clock.entries[1])
+        clocks = self.clocks[threads].tolist()
+        if new := [clock for clock in set(clocks) if clock not in self._known]:
+            starts = _KEY_RANGE * (len(self._known) + np.arange(len(new)))
+            self._known |= zip(new, starts.tolist())
+            for clock in new:
+                clock._merge(published_first=True)
+            entries = np.concatenate([clock.entries for clock in new])
+            keys = (entries >> _TIME_BITS) + starts.repeat([len(clock.entries) for clock in new])
+            self._keys = np.concatenate([self._keys, keys])
+            self._times = np.concatenate([self._times, entries & _LAST_TIME])
         self._starts[threads] = list(map(self._known.__getitem__, clocks))
-        self._keys, self._times = np.concatenate(keys), np.concatenate(times)

@@ -27,8 +27,8 @@ from ..chunk import Chunk
 from ..memory.accesses import CHECKED_ONLY, TO_THREAD, Attribution, Memory
 from ..memory.addresses import WINDOWS
 from ..memory.regions import Region, byte_in, describe_byte
+from ..races.accesses import Access
 from ..races.agents import Agent, agents_of, completion
-from ..races.history import Access
 from ..races.ordering import Ordering
 from ..races.vector_clocks import VectorClock
 

@@ -10,7 +10,6 @@ arrivals and the bytes that the present phase still lacks. What its phases order
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, NoReturn
@@ -26,8 +25,8 @@ from ..code.program import Scope
 from ..memory.accesses import CHECKED_ONLY, TO_THREAD, Attribution, Memory
 from ..memory.addresses import WINDOWS
 from ..memory.regions import Region, describe_byte
+from ..races.accesses import Access
 from ..races.agents import Agent, agents_of, completion
-from ..races.history import Access
 from ..races.ordering import Ordering, by_group
 from .async_copies import AsyncCopies
 from .clusters import Clusters
@@ -98,7 +97,7 @@ class Mbarriers:
         self._has_setup_fences = False
 
     def initialise(self, space: str, addresses: Indices, counts: Indices, threads: Indices) -> None:
-        chunk, groups = self.chunk, list(self._groups(space, addresses, threads, is_local=True))
+        chunk, groups = self.chunk, self._groups(space, addresses, threads, is_local=True)
         self._overwrite(space, addresses, threads, is_occupied=True)
         for key, items in groups:
             if key in self.states or len(items) > 1:
@@ -111,7 +110,7 @@ class Mbarriers:
             kind, within = divmod(places.setdefault(key[1], len(places)), stride)
             agent = self._agent(Agent.MBARRIER + kind, key[0] * stride + within)
             setup = self._agent(Agent.SETUP, threads.item(items[0])), chunk.time
-            self.states[key] = _Mbarrier(self._made, setup, Phases(chunk, self.ordering, agent), count, count)
+            self.states[key] = _Mbarrier(self._made, setup, Phases(chunk, self.ordering, agent, key[0]), count, count)
 
     def _agent(self, kind: int, thread: int) -> int:
         return agents_of(self.chunk.launch, kind, np.array([thread + self.ordering.first_number])).item()
@@ -124,7 +123,7 @@ class Mbarriers:
             self.ordering.release_only(own, completion(launch, agents, self.chunk.time))
 
     def invalidate(self, space: str, addresses: Indices, threads: Indices) -> None:
-        for key, _, items in list(self._found(space, addresses, threads, is_local=True)):
+        for key, _, items in self._found(space, addresses, threads, is_local=True):
             if len(items) > 1:
                 self._refuse(key, "is invalidated by several threads at once", threads[items[-1:]])
             del self.states[key]
@@ -185,9 +184,9 @@ class Mbarriers:
             own, phases = threads[items], state.phases
             self._check_turn(key, state, own, "an arrival")
             phases.release(self.async_copies.completion(own, chunk.time), False, Scope.BLOCK)
-            phases.note_copy(before := self.ordering.clock_at(snapshot, own))
+            phases.note_copy(snapshot, own)
             if counts[items].any():
-                phases.note_arrival(before)
+                phases.note_arrival(self.ordering.clock_at(snapshot, own))
             else:
                 phases.note_forerunners(own)
             self._count(key, state, int(counts[items].sum()), own)
@@ -203,21 +202,25 @@ class Mbarriers:
         """Of the operations that signal these."""
         agents = np.zeros(len(threads), np.int64)
         for key, items in self._groups("shared", addresses, threads, is_local=False):
-            agents[items] = self._state(key, threads[items]).phases.agent
+            agents[items] = (self.states.get(key) or self._state(key, threads[items])).phases.agent
         return agents
 
     def complete(self, addresses: Indices, sizes: Indices, threads: Indices, space: str = "shared") -> None:
         """Operations that these threads have started deliver so many bytes."""
         snapshot, owners = self.ordering.snapshot(self.chunk.time), self.memory.owners(space, addresses, threads)[1]
-        for key, state, items in self._found(space, addresses, threads, by_agent=True):
-            self.clusters.note_copies(np.full(len(items), state.phases.agent), threads[items], owners[items])
-            self._check_turn(key, state, threads[items], "a copy")
-            state.transactions -= int(sizes[items].sum())
+        found = self._found(space, addresses, threads, by_agent=True)
+        order = np.concatenate([items for _, _, items in found])
+        agents = np.array([state.phases.agent for _, state, items in found for _ in range(len(items))])
+        self.clusters.note_copies(agents, threads[order], owners[order])
+        for key, state, items in found:
+            own, own_sizes = threads[items], sizes[items].tolist()
+            self._check_turn(key, state, own, "a copy")
+            state.transactions -= sum(own_sizes)
             if state.transactions < -_MAX_COUNT:
-                self._refuse(key, f"gets more than {_MAX_COUNT:,} bytes that it does not expect", threads[items])
+                self._refuse(key, f"gets more than {_MAX_COUNT:,} bytes that it does not expect", own)
             # No phase has to wait for a copy of nothing.
-            if len(needed := threads[items[sizes[items] > 0]]):
-                state.phases.note_copy(self.ordering.clock_at(snapshot, needed))
+            if any(own_sizes):
+                state.phases.note_copy(snapshot, own if all(own_sizes) else own[sizes[items] > 0])
             self._end_if_complete(state)
 
     def _expect(self, key: _Key, state: _Mbarrier, size: int, threads: Indices) -> None:
@@ -289,9 +292,7 @@ class Mbarriers:
                 self._occupied[region] = np.zeros(region.copies * region.stride // _OBJECT_BYTES, bool)
             self._occupied[region][offsets // _OBJECT_BYTES] = is_occupied
 
-    def _groups(
-        self, space: str, addresses: Indices, threads: Indices, is_local: bool
-    ) -> Iterator[tuple[_Key, Indices]]:
+    def _groups(self, space: str, addresses: Indices, threads: Indices, is_local: bool) -> list[tuple[_Key, Indices]]:
         """The key of each barrier, and the indices of the threads that name it."""
         chunk, stride = self.chunk, self.chunk.launch.block_stride
         addresses, owners = self.memory.owners(space, addresses, threads)
@@ -302,9 +303,8 @@ class Mbarriers:
         if is_local and (is_remote := owners // stride != threads // stride).any():
             detail = f"{chunk.instruction.mnemonic} needs an mbarrier of its own block"
             raise chunk.fault(FaultKind.UNDEFINED, detail, threads[is_remote.argmax()])
-        blocks = owners // stride
-        for items in by_group(np.arange(len(threads)), (blocks << 32) | addresses):
-            yield (blocks.item(items[0]), addresses.item(items[0])), items
+        keys = ((owners // stride) << 32) | addresses
+        return [(divmod(keys.item(items[0]), 1 << 32), items) for items in by_group(np.arange(len(threads)), keys)]
 
     def _state(self, key: _Key, threads: Indices) -> _Mbarrier:
         if key not in self.states:
@@ -313,27 +313,28 @@ class Mbarriers:
 
     def _found(
         self, space: str, addresses: Indices, threads: Indices, is_local: bool = False, by_agent: bool = False
-    ) -> Iterator[tuple[_Key, _Mbarrier, Indices]]:
+    ) -> list[tuple[_Key, _Mbarrier, Indices]]:
         """With `by_agent`, the access is complete only when the phase is."""
-        groups = list(self._groups(space, addresses, threads, is_local))
-        agents, numbers = np.zeros(self.chunk.count, np.int64), threads + self.ordering.first_number
-        setups, times = np.tile(numbers, 2).reshape(2, -1), np.zeros(len(threads), np.int64)
-        for key, items in groups:
-            if state := self.states.get(key):
-                agents[threads[items]], (setups[0, items], times[items]) = state.phases.agent, state.setup
+        groups = self._groups(space, addresses, threads, is_local)
+        states = [self.states.get(key) for key, _ in groups]
+        rows = np.array([(state.phases.agent, *state.setup) if state else (0, 0, 0) for state in states])
+        columns = np.empty((3, len(threads)), np.int64)
+        columns[:, np.concatenate([items for _, items in groups])] = rows.T.repeat([len(i) for _, i in groups], axis=1)
+        agents, (setups, times) = np.zeros(self.chunk.count, np.int64), columns[1:]
+        agents[threads] = columns[0]
         knows_setup = np.zeros(len(threads), bool)
         if self._has_setup_fences:
-            knows_setup = (times > 0) & self.ordering.follows_each(threads, setups[0], times, are_writes=True)
+            knows_setup = (times > 0) & self.ordering.follows_each(threads, setups, times, are_writes=True)
         if not knows_setup.all():
             checked = CHECKED_ONLY if by_agent else TO_THREAD
             self.memory.load(space, addresses[~knows_setup], 64, 1, threads[~knows_setup], checked)
-        found = [(key, self._state(key, threads[items]), items) for key, items in groups]
+        found = [(key, state or self._state(key, threads[items]), items) for (key, items), state in zip(groups, states)]
         if by_agent:
             self._record(space, addresses, threads, agents)
         elif knows_setup.any():
             own_numbers = np.arange(self.chunk.count) + self.ordering.first_number
             self._record(space, addresses[knows_setup], threads[knows_setup], own_numbers)
-        yield from found
+        return found
 
     def _record(self, space: str, addresses: Indices, threads: Indices, numbers: Indices) -> None:
         """A read that is known to follow the `init`, under the number that each thread has in `numbers`."""
@@ -346,5 +347,4 @@ class Mbarriers:
 
 def _add(numbers: Indices, region: Region, access: Access) -> None:
     assert region.history is not None
-    granules, threads, _ = region.history.granules(access)
-    region.history.add(granules, numbers[threads], access)
+    region.history.add(access, numbers)

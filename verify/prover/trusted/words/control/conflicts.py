@@ -23,7 +23,7 @@ from ......model.errors import Fault, FaultKind
 from ......model.execution.chunk import Chunk
 from ......model.execution.code.program import Scope, Step
 from ......model.execution.memory.regions import Region, byte_in
-from ......model.execution.races.history import Access, AccessMode
+from ......model.execution.races.accesses import Access, AccessMode
 from ......model.execution.races.ordering import Ordering
 from ......model.ptx.names import readable_name
 from ..terms import SymbolicWords, Term

@@ -23,7 +23,8 @@ from ......model.execution.chunk import Chunk
 from ......model.execution.lockstep import Lockstep
 from ......model.execution.memory.accesses import TO_THREAD, Attribution, Memory, Update
 from ......model.execution.memory.regions import Region
-from ......model.execution.races.history import Access, Findings
+from ......model.execution.races.accesses import Access
+from ......model.execution.races.history import Findings
 from ......model.execution.races.ordering import Ordering
 from ......model.ptx.names import readable_name
 from .....deadline import GaveUp
