@@ -22,13 +22,16 @@ _MIXED_BITS = 4
 class TermGraph:
     def __init__(self, analysis: Analysis, trail: Trail) -> None:
         self.trail = trail
-        self.origins = trail.origins
         self.launches = analysis.translation.runs.launches
         self.analysis = analysis
         self.wires = analysis.lowering.wires
         self.floats = analysis.lowering.floats
         self._sums = {t.args[0]: t for t in self.wires.wired if t.op == "add" and t.args[0].op == "dot"}
         """An integer product reaches a register only once C is added."""
+
+    @property
+    def origins(self) -> dict[Term, Origin]:
+        return self.trail.origins
 
     def form(self, term: Term) -> LinearForm:
         return self.floats.carried[term][0] if term in self.floats.carried else self.wires.forms.get(term, LinearForm())

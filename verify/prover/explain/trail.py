@@ -44,7 +44,9 @@ class Narrowing(NamedTuple):
 
 class Trail(Listener):
     def __init__(self) -> None:
-        self.origins: dict[Term, Origin] = {}
+        self._origins: dict[Term, Origin] = {}
+        self._unlisted: list[tuple[Write, Indices, tuple[Term, ...], int]] = []
+        """Writes whose terms are not yet among the origins, which most proofs never ask for."""
         self.rewritten: dict[Term, Term] = {}
         """What became of each term in the latest pass of the rewriting that had it."""
         self.narrowings: list[Narrowing] = []
@@ -58,17 +60,25 @@ class Trail(Listener):
         self._reader: Term | None = None
         self._element: tuple[int, int] | None = None
 
+    @property
+    def origins(self) -> dict[Term, Origin]:
+        origins = self._origins
+        for write, threads, terms, earlier_writes in self._unlisted:
+            for term, thread in zip(terms, threads[: len(terms)].tolist()):
+                if term not in origins:
+                    origins[term] = Origin(write, thread, earlier_writes)
+                    # Half-precision results reach a register in pairs, and never alone.
+                    for piece in term.args if term.op == "concat" else ():
+                        if piece.op in ("float_dot", "apply"):
+                            origins.setdefault(piece, origins[term])
+        self._unlisted.clear()
+        return origins
+
     def wrote(self, write: Write, threads: Indices, terms: tuple[Term, ...]) -> None:
-        origins = self.origins
         if ".sp" in write.mnemonic and "mma" in write.mnemonic:
             self.sparse.update(product for term in terms for product in _nearest_products(term))
-        for term, thread in zip(terms, threads[: len(terms)].tolist()):
-            if term not in origins:
-                origins[term] = Origin(write, thread, len(self._writes))
-                # Half-precision results reach a register in pairs, and never alone.
-                for piece in term.args if term.op == "concat" else ():
-                    if piece.op in ("float_dot", "apply"):
-                        origins.setdefault(piece, origins[term])
+        if terms:
+            self._unlisted.append((write, threads, terms, len(self._writes)))
         if write.launch is not None:
             # Most steps have the threads of the one before, so one array serves them all.
             if self._writes and np.array_equal(self._writes[-1][1], threads):
@@ -79,8 +89,8 @@ class Trail(Listener):
         self.rewritten[old] = new
         if old in self.sparse:
             self.sparse.add(new)
-        if old in self.origins:
-            self.origins.setdefault(new, self.origins[old])
+        if old in (origins := self.origins):
+            origins.setdefault(new, origins[old])
 
     def lowering(self, term: Term | None, element: tuple[int, int] | None = None) -> None:
         self._reader, self._element = term, element

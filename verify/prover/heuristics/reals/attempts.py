@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import inf, isfinite
 
 import numpy as np
@@ -53,4 +54,6 @@ def attempts(goals: RealGoals, ideals: Mapping[int, Ideal], samples: Sequence[Ar
         raise GaveUp(f"{complaint}, but no run was found in which rounding cannot explain the difference")
     divisors = naming.divisors(nodes)
     namings = dict.fromkeys([divisors | naming.scores_and_means(nodes), divisors])
-    return [RealHints(reading, named) for named in namings for reading in readings]
+    hints = [RealHints(reading, named) for named in namings for reading in readings]
+    common = naming.common_products(goals.certificate)
+    return [replace(hints[0], opaque=common), *hints] if common else hints

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ...trusted.certificate.reals import Node
+from ...trusted.certificate.reals import Node, RealCertificate
 
 _MANY_USES = 4
+_LONG_SUM = 16
+"""In factors."""
 
 
 def divisors(nodes: tuple[Node, ...]) -> frozenset[int]:
@@ -32,3 +34,17 @@ def scores_and_means(nodes: tuple[Node, ...]) -> frozenset[int]:
     uses = Counter(arg for node in nodes for arg in node.args)
     wanted = inside | {number for number, count in uses.items() if count >= _MANY_USES}
     return frozenset(number for number in wanted & polynomials if nodes[number].op == "dot")
+
+
+def common_products(certificate: RealCertificate) -> frozenset[int]:
+    """The long sums of products of inputs, as the scores of attention are, that both sides have."""
+    nodes, sides = certificate.nodes, [set(side) for side in zip(*certificate.equations)]
+    inputs = {number for number, node in enumerate(nodes) if node.op == "unknown"}
+    sums = {
+        n for n, (op, args, _) in enumerate(nodes) if op == "dot" and len(args) >= _LONG_SUM and inputs >= set(args)
+    }
+    for number in reversed(range(len(nodes))):
+        for reached in sides:
+            if number in reached and number not in sums:
+                reached.update(nodes[number].args)
+    return frozenset(sums.intersection(*sides))

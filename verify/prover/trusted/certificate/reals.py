@@ -64,6 +64,9 @@ class RealHints:
     """Constants that are to stand for the numbers which round to them. The verdict lists these."""
     named: frozenset[int]
     """Nodes that are multiplied out only if nothing else helps. This choice changes no value."""
+    opaque: frozenset[int] = frozenset()
+    """Nodes that are taken for any number at all, so that nothing is spent on what both sides have in common."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "opaque", frozenset(self.opaque))
         object.__setattr__(self, "ideals", MappingProxyType(dict(self.ideals)))

@@ -143,6 +143,10 @@ class Expressions:
     def dot(self, pairs: Iterable[tuple[Value, Value]]) -> Value:
         infinite, finite, test = 0.0, [], ONE
         for a, b in pairs:
+            if type(a) is type(b) is int:
+                if a != ZERO and b != ZERO:
+                    finite.append((a, b) if a < b else (b, a))
+                continue
             if isinstance(a, Masked) or isinstance(b, Masked):
                 masked, factor = (a, b) if isinstance(a, Masked) else (b, a)
                 if not (isinstance(factor, int) and self._signs_of(factor) == POSITIVE):

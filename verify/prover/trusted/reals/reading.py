@@ -10,6 +10,7 @@ from functools import cache
 from math import isnan
 
 from .....backends.cases.parts.claim import Assumption
+from .....model.domains.words import Function
 from .....model.numerics.arithmetic import Arithmetic, Clamp, Classification, Comparison, Extreme, SignChange
 from .....model.numerics.conversion import FloatToFloat, FloatToInteger, IntegerToFloat
 from .....model.numerics.formats import F32, TF32, Format, Rounding
@@ -59,6 +60,10 @@ def _is(term: Term, operations: Sequence[object]) -> bool:
     return term.op == "apply" and term.detail.compute in operations
 
 
+def _is_plain_fma(function: Function) -> bool:
+    return isinstance(fma := function.compute, Arithmetic) and fma.operation == "fma" and fma.clamp is None
+
+
 def _constants(terms: Iterable[Term]) -> tuple[int | None, ...]:
     return tuple([term.detail if term.op == "const" else None for term in terms])
 
@@ -89,11 +94,9 @@ class Reading:
         self._decoded = cache(self._decode)
         self._integer = cache(self._read_integer)
         self._calls: dict[Term, Call] = {}
-        terms, needed = words.terms, set(roots)
-        for term in reversed(terms):
-            if term in needed:
-                needed.update(self._operands(term) if term.op == "select" else term.args)
-        for count, term in enumerate(term for term in terms if term in needed):
+        self._links: set[Term] = set()
+        """The inner steps of chains of `fma`. Each chain is read as one sum, at its last step."""
+        for count, term in enumerate(self._steps(words.terms, roots)):
             if not count % 4096:
                 words.check_time()
             is_float = is_float_operation(term) or term in self._calls
@@ -115,6 +118,39 @@ class Reading:
         self._calls[select] = call
         return (call.operand,)
 
+    def _steps(self, terms: Sequence[Term], roots: Iterable[Term]) -> list[Term]:
+        """What the roots depend on, in order. A term that only the next step of its chain adds to is left out."""
+        needed, links, steps = set(roots), self._links, []
+        is_plain_fma = cache(_is_plain_fma)
+        chained: dict[Term, Function] = {}
+        """The addends of one step so far, with its function."""
+        for term in reversed(terms):
+            function = chained.pop(term, None)
+            if function is None and term not in needed:
+                continue
+            args, own = term.args, term.detail
+            # The steps of expf are known by their constant factors.
+            is_step = term.op == "apply" and (own is function or is_plain_fma(own)) and args[1].op != "const"
+            if is_step and term not in needed and (own is function or own == function):
+                links.add(term)
+            else:
+                steps.append(term)
+            if is_step and args[2] not in chained:
+                chained[args[2]] = own
+                needed.add(args[0])
+                needed.add(args[1])
+            else:
+                needed.update(self._operands(term) if term.op == "select" else args)
+        return steps[::-1]
+
+    def _chain(self, term: Term, format_: Format) -> Value:
+        number, pairs = self.number, []
+        while True:
+            a, b, term = term.args
+            pairs.append((number(a, format_), number(b, format_)))
+            if term not in self._links:
+                return self._real.dot([(ONE, number(term, format_)), *reversed(pairs)])
+
     def _result(self, term: Term) -> tuple[Value, Format | None]:
         if isinstance(result := self._results[term], Untranslatable):
             raise result
@@ -125,6 +161,8 @@ class Reading:
 
     def number(self, term: Term, format_: Format) -> Value:
         """A tf32 operand is an f32, of which some bits are rounded away."""
+        if type(result := self._results.get(term)) is tuple and result[1] is format_:
+            return result[0]
         format_ = F32 if format_ is TF32 else format_
         value, own = self._source(term)
         return value if own is format_ else self._from_bits(term, format_)
@@ -285,6 +323,8 @@ class Reading:
     def _arithmetic(self, term: Term, operation: Arithmetic) -> Value:
         if operation.format is F32 and (value := self._in_expf(term, operation)) is not None:
             return value
+        if term.args[-1] in self._links:
+            return self._chain(term, operation.format)
         real = self._real
         match operation.operation, [self.number(arg, operation.format) for arg in term.args]:
             case "add" | "sub" as name, [a, b]:

@@ -8,6 +8,7 @@ an operand that decides its operation alone, and pieces that are cut from a word
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -40,6 +41,9 @@ class Term:
     detail: Any
 
 
+_set_op, _set_bits, _set_args, _set_detail = (vars(Term)[name].__set__ for name in ("op", "bits", "args", "detail"))
+
+
 class Requirement(NamedTuple):
     """As `Domain.require` got it."""
 
@@ -68,21 +72,42 @@ def _each_row(make: Callable[[tuple[Term, ...]], Term], rows: Word) -> Word:
 
 
 class _TermStorage(Storage):
+    """Each byte has the word that was last written over it, and that word's size. Words lie at multiples of their size.
+
+    So if all bytes of an aligned word have its size, one write left them all, and nothing need be cut or joined.
+    """
+
     def __init__(self, words: SymbolicWords, content: Word) -> None:
-        self.words = words
-        self.content = content
+        self._words = words
+        size = words.width(content) // 8 if content.size else 1
+        self._holders = words.lift(content).ravel().repeat(size)
+        self._sizes = np.full(len(self._holders), size, np.uint8)
 
     def read(self, offsets: Indices, bits: int) -> Word:
-        return self.words.settle(self.words.join(self.content[offsets[..., None] + np.arange(bits // 8)]))
+        words, size = self._words, bits // 8
+        places = offsets[..., None] + np.arange(size)
+        sizes = self._sizes[places]
+        if (sizes == size).all() and not (offsets & (size - 1)).any():
+            return words.settle(self._holders[offsets])
+        pieces = _each(words.byte_of, self._holders[places], places % sizes)
+        return words.settle(words.join(pieces))
 
     def write(self, offsets: Indices, words: Word) -> None:
-        pieces = self.words.lift(self.words.split(words, 8))
-        self.content[offsets[..., None] + np.arange(pieces.shape[-1])] = pieces
+        size = self._words.width(words) // 8
+        places, terms = offsets[..., None] + np.arange(size), self._words.lift(words)
+        # Cutting also takes from an opaque word the bits that it keeps.
+        if (offsets & (size - 1)).any() or any(term.op == "unwritten" for term in terms.flat):
+            self._holders[places], self._sizes[places] = self._words.split(terms, 8), 1
+        else:
+            self._holders[places], self._sizes[places] = terms[..., None], size
 
 
 class SymbolicWords(Domain):
     def __init__(self, check_time: Callable[[], None] = lambda: None) -> None:
-        self._terms: dict[tuple[Any, ...], Term] = {}
+        self._terms: list[Term] = []
+        self._by_parts: dict[tuple[Any, ...], Term] = {}
+        self.applications: dict[Function, dict[tuple[Term, ...], Term]] = defaultdict(dict)
+        """The terms that apply each function, by their arguments. They are most of the terms of a kernel on floats."""
         self.check_time = check_time
         self.requirements: list[Requirement] = []
         self.forbidden: dict[Term, Callable[[], Fault]] = {}
@@ -92,15 +117,25 @@ class SymbolicWords(Domain):
     @property
     def terms(self) -> tuple[Term, ...]:
         """All of them, each after its arguments."""
-        return tuple(self._terms.values())
+        return tuple(self._terms)
 
     def term(self, op: str, bits: int, args: tuple[Term, ...] = (), detail: Any = None) -> Term:
-        key = (op, bits, args, detail)
-        if (found := self._terms.get(key)) is None:
-            found = self._terms[key] = Term(op, bits, args, detail)
-            if not len(self._terms) % 4096:
-                self.check_time()
+        table, key = (self.applications[detail], args) if op == "apply" else (self._by_parts, (op, bits, args, detail))
+        if (found := table.get(key)) is None:
+            found = table[key] = self.new_term(op, bits, args, detail)
         return found
+
+    def new_term(self, op: str, bits: int, args: tuple[Term, ...], detail: Any) -> Term:
+        """Only for one that is not in its table, and is then entered there."""
+        self._terms.append(term := object.__new__(Term))
+        # The constructor of a frozen class takes twice as long.
+        _set_op(term, op)
+        _set_bits(term, bits)
+        _set_args(term, args)
+        _set_detail(term, detail)
+        if not len(self._terms) % 4096:
+            self.check_time()
+        return term
 
     def constant(self, value: int, bits: int) -> Term:
         return self.term("const", bits, (), value & ((1 << bits) - 1))
@@ -188,6 +223,8 @@ class SymbolicWords(Domain):
     def lift(self, a: Word) -> Word:
         if not is_plain(a):
             return a
+        if a.size == 1:
+            return np.full(a.shape, self.term("const", self.width(a), (), int(a.item())), object)
         values, places = np.unique(a, return_inverse=True)
         constants = np.array([self.term("const", self.width(a), (), int(value)) for value in values], object)
         return constants[places].reshape(a.shape)
@@ -211,7 +248,7 @@ class SymbolicWords(Domain):
     def storage(self, content: Word | int) -> Storage:
         if isinstance(content, int):
             return _TermStorage(self, self.unwritten(8, content))
-        return _TermStorage(self, self.lift(self.split(content, 8)).flatten())
+        return _TermStorage(self, content)
 
     def _lanewise(self, op: str, bits: int, plain: Callable[..., Word], *operands: Word, detail: Any = None) -> Word:
         if all(map(is_plain, operands)):
@@ -314,6 +351,9 @@ class SymbolicWords(Domain):
             # So that a pointer which is moved in pieces, and cut again, can still be joined.
             term, start = term.args[0], term.detail + start
         return term if bits == term.bits else self.term("extract", bits, (term,), start)
+
+    def byte_of(self, term: Term, byte: int) -> Term:
+        return self._piece(term, 8 * byte, 8)
 
     def split(self, a: Word, bits: int) -> Word:
         if is_plain(a):

@@ -85,16 +85,22 @@ class UnroundedWords(GuardedWords):
         place = self.instruction.location if self.instruction else "an unknown place"
         is_atomic = self.instruction is not None and self.instruction.mnemonic.startswith(("atom.", "red."))
 
-        def applied(*args: Term) -> Term:
-            if is_atomic:
-                term = self.term("apply", function.bits, args, replace(function, name=f"sum {len(self.atomic_sums)}"))
-                self.atomic_sums[term] = f"{place}: the rounding of this sum depends on the order of threads"
-                return term
-            if args[0].op == "const" and all(arg.op == "const" for arg in args):
-                return self._of_constants(function, *args)
-            return self.term("apply", function.bits, args, function)
+        table, new_term, bits = self.applications[function], self.new_term, function.bits
 
-        terms = np.asarray(np.frompyfunc(applied, len(arguments), 1)(*map(self.lift, arguments)), object)
+        def atomic_sum(*args: Term) -> Term:
+            term = self.term("apply", bits, args, replace(function, name=f"sum {len(self.atomic_sums)}"))
+            self.atomic_sums[term] = f"{place}: the rounding of this sum depends on the order of threads"
+            return term
+
+        def applied(*args: Term) -> Term:
+            if (term := table.get(args)) is None:
+                if args[0].op == "const" and all(arg.op == "const" for arg in args):
+                    return self._of_constants(function, *args)
+                term = table[args] = new_term("apply", bits, args, function)
+            return term
+
+        each = np.frompyfunc(atomic_sum if is_atomic else applied, len(arguments), 1)
+        terms = np.asarray(each(*map(self.lift, arguments)), object)
         if isinstance(operation, Arithmetic) and operation.operation in _PARTIAL:
             self.places |= dict.fromkeys(terms.flat, f"at {place}")
         return self.settle(terms)

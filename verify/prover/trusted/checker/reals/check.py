@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from .....deadline import GaveUp
-from ...certificate.reals import RealCertificate, RealHints
+from ...certificate.reals import Node, RealCertificate, RealHints
 from ...certificate.signs import ANY, DOMAINS, Signs, extend_signs
 from .algebra import Sum, rational
 from .functions import Functions
@@ -24,7 +24,9 @@ class _Values:
     """The sums of nodes. Each is dropped after its last use."""
 
     def __init__(self, certificate: RealCertificate, hints: RealHints, roots: list[int], algebra: Functions) -> None:
-        self._nodes, self._hints, self._algebra = certificate.nodes, hints, algebra
+        self._nodes, self._hints, self._algebra = list(certificate.nodes), hints, algebra
+        for number in hints.opaque:
+            self._nodes[number] = Node("unknown")
         self._known: dict[int, Sum] = {}
         self._uses = Counter(roots)
         for number in reversed(range(len(self._nodes))):
@@ -105,6 +107,8 @@ def _validate(certificate: RealCertificate, hints: RealHints) -> None:
     nodes = certificate.nodes
     if any(not 0 <= arg < number for number, node in enumerate(nodes) for arg in node.args):
         raise GaveUp("a real expression is not defined from earlier ones")
+    if not all(type(number) is int and 0 <= number < len(nodes) for number in hints.opaque):
+        raise GaveUp("a node that does not exist was proposed as opaque")
     for number, ideal in hints.ideals.items():
         if not (0 <= number < len(nodes) and nodes[number].op == "constant" and rounds_to(ideal, nodes[number].detail)):
             raise GaveUp(f"{ideal} was proposed for a constant to which it does not round")
@@ -144,8 +148,9 @@ def check_reals(certificate: RealCertificate, hints: RealHints, check_time: Call
     """Raises `GaveUp` unless the pairs are equal wherever the nodes that it returns are defined."""
     _validate(certificate, hints)
     algebra = Functions(check_time)
-    values = _Values(certificate, hints, list(chain(*certificate.equations)), algebra)
-    for number, pair in enumerate(certificate.equations):
+    pairs = {number: (a, b) for number, (a, b) in enumerate(certificate.equations) if a != b}
+    values = _Values(certificate, hints, list(chain(*pairs.values())), algebra)
+    for number, pair in pairs.items():
         a, b = map(values.take, pair)
         if a != b and not algebra.is_zero(algebra.plus(a, b, -1)):
             raise UnequalError(number)

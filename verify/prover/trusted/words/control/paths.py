@@ -34,11 +34,14 @@ from .....deadline import GaveUp
 from .conflicts import Meeting
 from .domain import GuardedWords
 from .guards import ALWAYS, NEVER
+from .lone_thread import LoneThread
 from .memory import GuardedMemory
 from .order import Order
 
 MAX_ROUNDS = 1 << 13
 """Of one loop, that depend on data."""
+LONG_RUN = 4096
+"""In steps. Up to then a lone thread is interpreted like any other, which lets an explanation follow every write."""
 _ALL_LANES = 0xFFFFFFFF
 _UNGUARDED = ("async_copies", "mbarriers", "uniformity", "ordering", "clusters", "in_flight")
 """The parts of a machine that know nothing of guards."""
@@ -104,6 +107,15 @@ class _Loop:
 class GuardedScheduler(Scheduler):
     machine: GuardedMachine  # pyright: ignore[reportIncompatibleVariableOverride]
     order: Order | None = None
+    lone_thread: LoneThread | None = None
+
+    def _advance(self, position: int) -> None:
+        machine = self.machine
+        if machine.live_count == 1 and machine.time > LONG_RUN and not (machine.lockstep or machine.watcher):
+            threads = self.ready.pop(position)
+            self.lone_thread = self.lone_thread or LoneThread(machine, threads, self.step_limit)
+            self.ready[position := self.lone_thread.run(position)] = threads
+        super()._advance(position)
 
     def _follow(self, step: Step[Machine], threads: Indices, taken: Word | None) -> bool:
         if taken is None or is_plain(taken):
