@@ -30,6 +30,7 @@ EXACT = 0
 """The number of the shift of a word that is the same wherever everything lies."""
 _SHORT_REACH, _LONG_REACH = 1 << 24, 1 << 38
 """An address this far past the start of its object has not wrapped around, in 32 and in 64 bits."""
+_REMEMBERED_WORDS, _ANSWERS = 1 << 10, 1 << 13
 _NULL_PAGE = 1 << 12
 """No object has a generic address below this."""
 
@@ -103,7 +104,7 @@ def value_and_shift(a: Word) -> tuple[Word, Word]:
 
 
 def shifted(value: Word, shifts: Any) -> Word:
-    if not np.any(shifts):
+    if not np.count_nonzero(shifts):
         return value
     word = np.empty(np.broadcast(value, shifts).shape, _SHIFTED[PLAIN.width(value)])
     word["value"], word["shift"] = value, shifts  # pyright: ignore
@@ -112,7 +113,7 @@ def shifted(value: Word, shifts: Any) -> Word:
 
 def each(function: Callable[..., int], *columns: Word) -> NDArray[np.int64]:
     """Threads mostly agree, so one call mostly serves them all."""
-    if all((column == column.flat[0]).all() for column in columns):
+    if not any(column.size > 1 and np.count_nonzero(column != column.flat[0]) for column in columns):
         return np.array([function(*(column.item(0) for column in columns))], np.int64)
     return np.asarray(np.frompyfunc(function, len(columns), 1)(*columns), np.int64)
 
@@ -153,6 +154,7 @@ class PlacedWords(SymbolicWords):
         self._unknown = self._number(Shift(frozenset(), 0))
         self.result_shift = cache(self._result_shift)
         self.resized_shift = cache(self._resized_shift)
+        self._answers: dict[tuple[Any, ...], Any] = {}
 
     def _number(self, shift: Shift) -> int:
         if shift not in self._numbers:
@@ -221,7 +223,20 @@ class PlacedWords(SymbolicWords):
     def as_address(self, a: Word, space: str, offset: int, launch: int) -> Word:
         if (a := self.settle(a)).dtype == object:
             return a
+        return self._remembered(self._as_address, (a,), space, offset, launch)
 
+    def _remembered(self, work: Callable[..., Any], words: tuple[Word, ...], *others: Any) -> Any:
+        """`work(*words, *others)`, for words that hold no term. A loop asks about the same addresses in each round."""
+        if max(word.size for word in words) > _REMEMBERED_WORDS:
+            return work(*words, *others)
+        key = (work.__name__, *others, *[(word.dtype, word.shape, word.tobytes()) for word in words])
+        if key not in self._answers:
+            if len(self._answers) == _ANSWERS:
+                self._answers.clear()
+            self._answers[key] = work(*words, *others)
+        return self._answers[key]
+
+    def _as_address(self, a: Word, space: str, offset: int, launch: int) -> Word:
         def holds(pointee: Pointee, distances: Word) -> Any:
             size = pointee.placement.size
             # A little way outside its object the emulator finds no other one, and so reports the access.
@@ -283,7 +298,7 @@ class PlacedWords(SymbolicWords):
 
     def settle(self, a: Word) -> Word:
         if _is_shifted(a):
-            return a if value_and_shift(a)[1].any() else np.ascontiguousarray(value_and_shift(a)[0])
+            return a if np.count_nonzero(value_and_shift(a)[1]) else np.ascontiguousarray(value_and_shift(a)[0])
         if is_plain(a) or any(term.op != "const" and term.op != "address" for term in a.flat):
             return a
         values, shifts = zip(*(term.detail if term.op == "address" else (term.detail, EXACT) for term in a.flat))
