@@ -71,6 +71,8 @@ def _serve(work: Callable[[StageProgress], Any], parent: Connection) -> NoReturn
     try:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.stderr = sys.__stderr__
+        # A collection after the proof would walk millions of objects, just before the process ends.
+        gc.disable()
         try:
             answer = ("returned", work(lambda *stage: parent.send(("progress", stage))))
         except Exception as error:

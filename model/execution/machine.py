@@ -134,6 +134,9 @@ class Machine(Chunk):
         """Arrays in `registers` are never changed in place, so registers can share them."""
         if self.observer is not None:
             self.observer(self.instruction, register, threads + self.first_thread, value)
+        self.assign(register, threads, value)
+
+    def assign(self, register: Register, threads: Indices, value: Word) -> None:
         if len(threads) == self.count or (len(threads) == self.live_count and len(value) == 1):
             self.registers[register] = value
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..domains.words import PLAIN
 from ..execution.code.program import Program, Step
 from ..layouts.table import ELEMENT_BITS, FLOAT_INPUT_BITS, find_matrix_instruction
 from ..numerics.accumulation import ACCUMULATIONS, WARPGROUP_ACCUMULATIONS
-from ..numerics.formats import FORMATS
+from ..numerics.formats import FORMATS, Format
 from ..ptx.syntax import TYPES, Group, Instruction
 
 _AS_RECORDED = "as recorded on an H100"
@@ -92,11 +93,15 @@ def undocumented_behaviour(program: Program) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+@cache
+def _computed_format(mnemonic: str) -> Format | None:
+    opcode, *modifiers = mnemonic.split(".")
+    names = [name.removesuffix("x2") for name in modifiers if name.removesuffix("x2") in FORMATS or name in TYPES]
+    return None if opcode in _MOVES or "load" in modifiers or not names else FORMATS.get(names[0])
+
+
 def makes_nan(instruction: Instruction, value: Word) -> bool:
     """Whether these plain words, which the instruction computed, hold a NaN. PTX specifies the bits of few."""
-    opcode, *modifiers = instruction.mnemonic.split(".")
-    names = [name.removesuffix("x2") for name in modifiers if name.removesuffix("x2") in FORMATS or name in TYPES]
-    if opcode in _MOVES or "load" in modifiers or not names or names[0] not in FORMATS:
+    if (format_ := _computed_format(instruction.mnemonic)) is None:
         return False
-    format_ = FORMATS[names[0]]
     return PLAIN.width(value) >= format_.bits and bool(np.any(format_.is_nan(PLAIN.split(value, format_.bits))))

@@ -42,6 +42,10 @@ class Format:
     has_infinity: bool = True
     """If not, the top exponent holds numbers too, and only the last code is NaN."""
 
+    def __hash__(self) -> int:
+        """A proof asks for it at every term."""
+        return hash(self.name)
+
     @cached_property
     def bits(self) -> int:
         return 1 + self.exponent_bits + self.fraction_bits + self.padding_bits

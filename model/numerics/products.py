@@ -40,6 +40,10 @@ class FloatProduct:
     rounding: Rounding = Rounding.NEAREST_EVEN
     """Of an f64 product."""
 
+    def __hash__(self) -> int:
+        """A run on symbols asks for it at every element, and that of a nested record is slow."""
+        return hash(self.a.name)
+
     @property
     def name(self) -> str:
         return f"{self.a.name} matrix product"

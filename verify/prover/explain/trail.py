@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ....model.arrays import Indices
 from ....model.errors import Site
 from ....model.execution.launch import BoundLaunch
@@ -81,7 +79,7 @@ class Trail(Listener):
             self._unlisted.append((write, threads, terms, len(self._writes)))
         if write.launch is not None:
             # Most steps have the threads of the one before, so one array serves them all.
-            if self._writes and np.array_equal(self._writes[-1][1], threads):
+            if self._writes and self._writes[-1][1].tobytes() == threads.tobytes():
                 threads = self._writes[-1][1]
             self._writes.append((write, threads))
 

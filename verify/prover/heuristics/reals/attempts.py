@@ -42,6 +42,8 @@ def _defined_sample(goals: RealGoals, samples: Sequence[Arrays]) -> tuple[Arrays
 def attempts(goals: RealGoals, ideals: Mapping[int, Ideal], samples: Sequence[Arrays]) -> list[RealHints]:
     nodes, finite = goals.certificate.nodes, [goal for goal in goals.goals if goal.is_finite]
     (sample, balls), readings, complaint = _defined_sample(goals, samples), [], ""
+    if all(a == b for a, b in goals.certificate.equations):
+        return [RealHints({}, naming.divisors(nodes))]
     of_logarithms = {number: ideal for number, ideal in ideals.items() if ideal.power}
     for reading in {len(each): each for each in ({}, of_logarithms, ideals)}.values():
         balls = evaluate(nodes, sample, reading) if reading else balls

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from math import inf, nan
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from ...trusted.checker.reals.ideals import LOG2E
 _SLACK = 2.0**-50
 """Covers a rounding, and the error of a function of Python's `math`."""
 _TINY = 1e-300
+_LONG_SUM = 64
+"""In factors. From there on numpy is the quicker."""
 _MONOTONE: dict[str, Callable[[float], float]] = {
     "inverse": lambda x: 1 / x,
     "sqrt": math.sqrt,
@@ -67,12 +70,21 @@ def _unknown(source: tuple[Any, ...], inputs: Arrays, values: Mapping[str, list[
     return 0.5, 0.5
 
 
+@np.errstate(all="ignore")
+def _long_sum(args: tuple[int, ...], balls: Balls) -> tuple[float, float]:
+    (x, y), (r, s) = (np.array(itemgetter(*args)(column)).reshape(-1, 2).T for column in balls)
+    x_size, y_size = np.abs(x), np.abs(y)
+    return float(x @ y), float(x_size @ s + (y_size + s) @ r + x_size @ y_size * _SLACK * len(args) / 4)
+
+
 def evaluate(nodes: tuple[Node, ...], inputs: Arrays, ideals: Mapping[int, Ideal], either: bool = False) -> Balls:
     """With `either`, a constant's ball holds both its own value and its ideal."""
     values = {name: array.astype(np.float64).ravel().tolist() for name, array in inputs.items()}
     middles, radii = balls = Balls([], [])
     for number, (op, args, detail) in enumerate(nodes):
-        if op == "dot":
+        if op == "dot" and len(args) > _LONG_SUM:
+            middle, radius = _long_sum(args, balls)
+        elif op == "dot":
             middle = radius = size = 0.0
             for a, b in zip(args[::2], args[1::2]):
                 x, y, r, s = middles[a], middles[b], radii[a], radii[b]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import chain
 
 from ...trusted.certificate.reals import Node, RealCertificate
 
@@ -31,7 +32,7 @@ def scores_and_means(nodes: tuple[Node, ...]) -> frozenset[int]:
         op, args, _ = nodes[number]
         if op in ("exp2", "max", "choice") or (op == "dot" and number in inside and number not in polynomials):
             inside.update(args[:2] if op == "choice" else args)
-    uses = Counter(arg for node in nodes for arg in node.args)
+    uses = Counter(chain.from_iterable(node.args for node in nodes))
     wanted = inside | {number for number, count in uses.items() if count >= _MANY_USES}
     return frozenset(number for number in wanted & polynomials if nodes[number].op == "dot")
 

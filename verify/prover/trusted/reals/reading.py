@@ -5,6 +5,7 @@ To flush a subnormal, to overflow and to saturate at the largest float all count
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from math import isnan
@@ -92,8 +93,10 @@ class Reading:
         self.assumptions: dict[str, None] = {}
         self._from_bits = cache(lambda term, format_: self._decoded(self._fields.wires(term), format_))
         self._decoded = cache(self._decode)
+        self._vector = cache(lambda vector, format_: [self.number(each, format_) for each in vector.args])
         self._integer = cache(self._read_integer)
         self._calls: dict[Term, Call] = {}
+        self._factors: dict[Format, dict[Term, Value]] = defaultdict(dict)
         self._links: set[Term] = set()
         """The inner steps of chains of `fma`. Each chain is read as one sum, at its last step."""
         for count, term in enumerate(self._steps(words.terms, roots)):
@@ -144,12 +147,14 @@ class Reading:
         return steps[::-1]
 
     def _chain(self, term: Term, format_: Format) -> Value:
-        number, pairs = self.number, []
+        links, factors, known = self._links, [], self._factors[format_]
         while True:
-            a, b, term = term.args
-            pairs.append((number(a, format_), number(b, format_)))
-            if term not in self._links:
-                return self._real.dot([(ONE, number(term, format_)), *reversed(pairs)])
+            factors += term.args[:2]
+            if (term := term.args[2]) not in links:
+                break
+        known.update({each: self.number(each, format_) for each in reversed(factors) if each not in known})
+        values = map(known.__getitem__, factors)
+        return self._real.dot([(ONE, self.number(term, format_)), *zip(values, values)])
 
     def _result(self, term: Term) -> tuple[Value, Format | None]:
         if isinstance(result := self._results[term], Untranslatable):
@@ -270,8 +275,7 @@ class Reading:
             return {"tanh": real.tanh, "erf": real.erf, "log": real.log}[function](self.number(x, F32)), F32
         if term.op == "float_dot":
             (row, column, start), product = term.args, term.detail[2]
-            pairs = zip(row.args, column.args, strict=True)
-            factors = [(self.number(a, product.a), self.number(b, product.b)) for a, b in pairs]
+            factors = zip(self._vector(row, product.a), self._vector(column, product.b), strict=True)
             return real.dot([(ONE, self.number(start, product.c)), *factors]), product.d
         match operation := term.detail.compute:
             case Arithmetic():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from .....backends.cases.parts.plan import LaunchPlan
 from .....backends.compilers.amx import AmxKernel, BuiltKernel
@@ -114,14 +115,19 @@ class SymbolicRuns:
         self._approximations |= dict.fromkeys(results, caveat)
 
     def _observer(self, launch: int | None) -> Observer:
+        @cache
+        def described(instruction: Instruction, register: str) -> tuple[Write, str]:
+            write = Write(launch, id(instruction), instruction.location, register, instruction.mnemonic)
+            return write, "" if launch is None else approximation_caveat(instruction)
+
         def observe(instruction: Instruction, register: Register, threads: Indices, value: Word) -> None:
             self.check_time()
             if launch is not None and is_plain(value) and makes_nan(instruction, value):
                 self.assumptions[NAN_BITS] = None
             terms = tuple(value.tolist()) if value.dtype == object else ()
-            if launch is not None and (caveat := approximation_caveat(instruction)):
+            write, caveat = described(instruction, register.name)
+            if caveat:
                 self._note_approximation(caveat, terms)
-            write = Write(launch, id(instruction), instruction.location, register.name, instruction.mnemonic)
             self.listener.wrote(write, threads.copy(), terms)
 
         return observe

@@ -15,7 +15,7 @@ have there. Any other step, and any that might fault, is left to its action on t
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from operator import itemgetter
 from typing import Any
 
@@ -83,7 +83,9 @@ class _Sandbox:
 
 
 def _getter(keys: Sequence[Any]) -> Callable[[Any], tuple[Term, ...]]:
-    return itemgetter(*keys) if len(keys) > 1 else lambda terms: tuple([terms[key] for key in keys])
+    if len(keys) == 1:
+        return lambda terms, key=keys[0]: (terms[key],)
+    return itemgetter(*keys) if keys else lambda _: ()
 
 
 class LoneThread:
@@ -130,7 +132,7 @@ class LoneThread:
         elif step.is_arithmetic:
             taker = self._arithmetic(position)
         else:
-            taker = self._load(position) or (lambda: self._on_machine(position))
+            taker = self._parameter(position) or self._load(position) or partial(self._on_machine, position)
         if (guard := step.instruction.guard) is not None:
             is_negated = isinstance(guard, Negated)
             predicate, registers, unguarded = guard.predicate if is_negated else guard, self.registers, taker
@@ -219,6 +221,21 @@ class LoneThread:
             return after
 
         return apply
+
+    def _parameter(self, position: int) -> Taker | None:
+        """For a load from a fixed place in the kernel's parameters, which nothing can write."""
+        step, registers, results = self.steps[position], self.registers, dict[Register, Term]()
+        if not step.instruction.mnemonic.startswith("ld.param.") or step.reads:
+            return None
+
+        def take() -> int:
+            if not results:
+                self._on_machine(position)
+                results.update({register: registers[register] for register in step.writes})
+            registers.update(results)
+            return position + 1
+
+        return take
 
     def _content(self, region: Region, bits: int) -> list[Term]:
         words = region.storage.read(np.arange(region.size * 8 // bits) * (bits // 8), bits)

@@ -15,9 +15,9 @@ ordering: a barrier is handed to `Conflicts` with its guards, and a fence is pas
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -33,6 +33,7 @@ from ......model.ptx.syntax import Register
 from .....deadline import GaveUp
 from .conflicts import Meeting
 from .domain import GuardedWords
+from .groups import GroupMachine
 from .guards import ALWAYS, NEVER
 from .lone_thread import LoneThread
 from .memory import GuardedMemory
@@ -41,7 +42,7 @@ from .order import Order
 MAX_ROUNDS = 1 << 13
 """Of one loop, that depend on data."""
 LONG_RUN = 4096
-"""In steps. Up to then a lone thread is interpreted like any other, which lets an explanation follow every write."""
+"""In steps. Only a longer run takes short cuts, with which an explanation misses some writes of a lone thread."""
 _ALL_LANES = 0xFFFFFFFF
 _UNGUARDED = ("async_copies", "mbarriers", "uniformity", "ordering", "clusters", "in_flight")
 """The parts of a machine that know nothing of guards."""
@@ -63,7 +64,7 @@ def _refuse(machine: Machine, reason: str) -> NoReturn:
     raise DataDependenceError(f"{machine.instruction.location}: {machine.instruction.mnemonic} {reason}")
 
 
-class GuardedMachine(Machine):
+class GuardedMachine(GroupMachine):
     memory_type = GuardedMemory
     memory: GuardedMemory  # pyright: ignore[reportIncompatibleVariableOverride]
     domain: GuardedWords  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -108,14 +109,33 @@ class GuardedScheduler(Scheduler):
     machine: GuardedMachine  # pyright: ignore[reportIncompatibleVariableOverride]
     order: Order | None = None
     lone_thread: LoneThread | None = None
+    group_position = 0
+    """Of the last step that the machine's group has taken, or waits at."""
+
+    @cached_property
+    def _in_use(self) -> Callable[[int], set[Register]]:
+        """Whatever is live at a step or after it."""
+        return cache(lambda position: {*self.machine.dataflow.live_at(position), *self.steps[position].writes})
 
     def _advance(self, position: int) -> None:
-        machine = self.machine
-        if machine.live_count == 1 and machine.time > LONG_RUN and not (machine.lockstep or machine.watcher):
-            threads = self.ready.pop(position)
+        machine, threads = self.machine, self.ready[position]
+        # Whoever watches, spins or starts an operation in flight looks at the registers themselves.
+        is_quick = machine.time > LONG_RUN and not (machine.watcher or machine.lockstep)
+        is_apart = is_quick and not (machine.dataflow.spins or machine.dataflow.has_agents)
+        group = threads if is_apart and len(threads) < machine.live_count else None
+        if group is not machine.group:
+            machine.enter(group, self._in_use(self.group_position))
+        if is_quick and machine.live_count == 1:
             self.lone_thread = self.lone_thread or LoneThread(machine, threads, self.step_limit)
+            del self.ready[position]
             self.ready[position := self.lone_thread.run(position)] = threads
         super()._advance(position)
+        self.group_position = machine.position
+
+    def _exit(self, threads: Indices) -> None:
+        # `assign` tells by their number whether threads are all that live.
+        self.machine.enter(None)
+        super()._exit(threads)
 
     def _follow(self, step: Step[Machine], threads: Indices, taken: Word | None) -> bool:
         if taken is None or is_plain(taken):
@@ -125,6 +145,7 @@ class GuardedScheduler(Scheduler):
         taking, passing = _split(self.machine, everyone, taken)
         if taking.max() <= ALWAYS:
             return super()._follow(step, threads, taking[threads] == ALWAYS)
+        self.machine.enter(None)
         self.order = self.order or Order(self.steps)
         join = self.machine.dataflow.joins[self.machine.position]
         _Paths(self, self.order, join).run(taking, passing)
