@@ -50,6 +50,21 @@ def unsampled(monkeypatch):
 
 NEAR_MISSES = [
     ("rcp.rn.f32 t, c; mul.f32 r, a, t", "a / 3", "a * 0.3333333432674408"),
+    (
+        "fma.rn.f32 t, a, b, c; fma.rn.f32 u, b, b, t; fma.rn.f32 r, a, a, u",
+        "a * (a + b) + b * b + 3",
+        "a * (a + b) + 3",
+    ),
+    (
+        "fma.rn.f32 t, a, b, a; fma.rn.f32 u, b, b, t; fma.rn.f32 r, t, b, u",
+        "t = a * b + a; t * b + b * b + t",
+        "b * b",
+    ),
+    (
+        "fma.rn.sat.f32 t, a, b, a; fma.rn.f32 r, b, b, t",
+        "minimum(maximum(a * b + a, 0), 1) + b * b",
+        "a * b + a + b * b",
+    ),
     ("mul.f32 r, a, 0f3F800001", "a * 8388609 / 8388608", "a"),
     ("mul.f32 t, a, 0f3FB8AA3B; ex2.approx.f32 r, t", "exp(a)", "exp2(a * 1.4426951)"),
     ("setp.ge.f32 q, a, b; selp.b32 r, c, a, q", "where(a >= b, 3, a)", "where(a > b, 3, a)"),
@@ -178,3 +193,14 @@ def test_an_exact_claim_cannot_lean_on_sums_that_commute_only_over_the_reals(cud
 def test_a_range_takes_in_the_floats_that_its_ends_round_to(one_thread, unsampled, blind, relation, real):
     body = f"setp.{relation}; selp.b32 r, a, c, q"
     assert prove(one_thread(body, "a", real=(0.25, 0.5))) and not prove(one_thread(body, "a", real=real))
+
+
+@pytest.mark.parametrize(("formula", "is_proved"), [("2 * (a * b)", True), ("a * b + b * b", False)])
+def test_opaque_products_are_unrelated_numbers(one_thread, monkeypatch, formula, is_proved):
+    def hints(_, goals):
+        nodes = goals.certificate.nodes
+        products = (n for n, node in enumerate(nodes) if {nodes[arg].op for arg in node.args} == {"unknown"})
+        return [RealHints({}, frozenset(), frozenset(products))]
+
+    monkeypatch.setattr(proof._Prover, "_real_hints", hints)
+    assert bool(prove(one_thread("mul.rn.f32 t, a, b; add.f32 r, t, t", formula))) == is_proved

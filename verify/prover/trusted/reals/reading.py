@@ -328,7 +328,7 @@ class Reading:
         if operation.format is F32 and (value := self._in_expf(term, operation)) is not None:
             return value
         if term.args[-1] in self._links:
-            return self._chain(term, operation.format)
+            return split_swaps(self._real, self._chain(term, operation.format))
         real = self._real
         match operation.operation, [self.number(arg, operation.format) for arg in term.args]:
             case "add" | "sub" as name, [a, b]:

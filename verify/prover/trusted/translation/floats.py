@@ -7,6 +7,7 @@ not followed, so the bits of such a word are unknown.
 
 from __future__ import annotations
 
+from functools import cache
 from math import gcd, isfinite
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ _FORMATS = {"float16": F16, "bfloat16": BF16, "float32": F32, "float64": F64}
 _FORMATS |= {"float8_e4m3fn": E4M3, "float8_e5m2": E5M2}
 
 
+@cache
 def format_of(dtype: np.dtype[Any]) -> Format | None:
     return _FORMATS.get(dtype.name)
 
