@@ -124,6 +124,8 @@ def test_every_part_of_a_machine_is_followed_or_refused(tmp_path, monkeypatch):
     followed = "registers memory lockstep live live_count position time early_read remarks"
     fixed = "program dataflow launch domain picks explain_stray logs_accesses first_thread count observer watcher"
     fixed += " add_products"
+    # No group is held apart under a branch.
+    fixed += " group _held"
     assert parts == {*paths._UNGUARDED, *followed.split(), *fixed.split(), "_special", "_address"}
 
 
