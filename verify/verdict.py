@@ -144,6 +144,8 @@ class Result:
     """For `proved`: how many linear steps the checker settled in exact integers, without the solver."""
     identity: str | None = None
     """For `proved` with an `expect`: what compared the two sides, "Z3", "exact integers" or "exact rationals"."""
+    classes: int = 0
+    """For `proved`, if the case was large: how many small cases stood for its elements."""
     headroom: list[Headroom] = field(default_factory=list)
     """For `proved`."""
     site: Site | None = None

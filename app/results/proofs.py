@@ -15,6 +15,9 @@ def describe_evidence(result: Result) -> str:
     }
     total = sum(result.obligations.values())
     evidence = f"{result.solver} discharged {total:,} obligations{compared.get(result.identity or '', '')}."
+    if result.classes:
+        classes = "one class" if result.classes == 1 else f"{result.classes} classes"
+        evidence = f"The elements fall into {classes}, with sums of products matched term by term. {evidence}"
     if result.eliminated:
         evidence += f" The checker settled {result.eliminated:,} linear steps itself."
     return evidence

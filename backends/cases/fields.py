@@ -52,6 +52,11 @@ def distinct(array: NDArray[Any]) -> NDArray[Any]:
     return array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
 
 
+def exact_data(array: NDArray[Any]) -> NDArray[Any]:
+    """As `exact`, for reading only. What is broadcast stays so."""
+    return np.broadcast_to(exact(distinct(array)), array.shape)
+
+
 def stretches(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Its elements in C order, some at a time, so that what is computed from them needs little memory."""
     flat = array.reshape(-1) if array.flags.c_contiguous else array.flat

@@ -66,6 +66,14 @@ class Storage:
     def write(self, offsets: Indices, words: Word) -> None:
         raise NotImplementedError
 
+    def repeats_every(self, step: int) -> bool:
+        """Whether it is known to hold the same at any two offsets that are a multiple of this apart."""
+        return False
+
+    def read_all(self, start: int, size: int, bits: int) -> Word:
+        """So many bytes, from this offset on."""
+        return self.read(np.arange(start, start + size, bits // 8), bits)
+
     def read_vectors(self, offsets: Indices, bits: int, count: int) -> Word:
         """[offset, word], for vectors that are aligned to their size."""
         return self.read(word_offsets(offsets, bits, count), bits)

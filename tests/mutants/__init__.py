@@ -10,6 +10,7 @@ from .seeded import (
     control,
     corners,
     floats,
+    grids,
     guarded,
     hopper,
     memory_rules,
@@ -41,6 +42,7 @@ FAMILIES = {
         floats,
         hopper,
         reals,
+        grids,
     )
     for family in module.FAMILIES
 }

@@ -6,9 +6,11 @@ a `refuted` or a `fault` only from a run of the emulator.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +19,7 @@ import numpy as np
 
 from ...backends.cases.case import Case
 from ...backends.compilers.amx import BuiltKernel, load_kernel
+from ...backends.compilers.compiled import CompiledKernel
 from ...backends.compilers.references import load_reference
 from ...backends.devices.backend import Emulator, Outputs
 from ...backends.files import Arrays
@@ -26,6 +29,7 @@ from ..deadline import Deadline, GaveUp
 from ..mismatch import Mismatch, claim_applies, find_mismatch
 from ..verdict import Result, StageProgress, Verdict
 from .bounding import Bounding, needs_bounds
+from .bulk import Bulk, is_large
 from .explain.explanation import Explainer
 from .explain.headroom import headroom
 from .explain.real_runs import ExactValues, are_finite, differences
@@ -38,7 +42,8 @@ from .heuristics.carries import CarryAdviser, LooksWide, Prospect, Survey
 from .heuristics.control import ControlRewriter, PathGuide, Questions
 from .heuristics.evaluation import Point, UnknownValueError
 from .heuristics.hints import HintSearch
-from .heuristics.reals.attempts import attempts, tamed
+from .heuristics.reals.attempts import attempts, moderate_samples, tamed
+from .heuristics.reals.constants import ideals
 from .heuristics.refinement import Refiner, RestatingNormaliser
 from .trusted.certificate.claims import Hints
 from .trusted.certificate.reals import RealHints
@@ -110,96 +115,38 @@ def prove(
         return prover.decide()
 
 
-class _Prover:
-    def __init__(
-        self, case: Case, arch: str | None, deadline: Deadline, smt: Path | None, progress: StageProgress
-    ) -> None:
-        progress("compiling", 0, 0)
-        self.case = case
+Show = Callable[[Sequence[Obligation]], None]
+
+
+class _Attempts:
+    """Those on one subject. Here nothing is run, so a step that a counterexample would settle only stays open."""
+
+    def __init__(self, subject: Subject, deadline: Deadline, show: Show | None, progress: StageProgress) -> None:
+        self.subject = subject
         self.deadline = deadline
-        self.smt = smt
+        self.show = show
         self.progress = progress
-        architecture = case.architecture(arch)
-        self.emulator = Emulator(architecture)
-        self.kernel = load_kernel(case, architecture)
-        self.reference = load_reference(case, self.kernel, architecture)
-        self.subject = Subject(case.plan, case.claim, self.kernel, self.reference)
         self.generator = np.random.default_rng(0)
         self.rule_solver = Solver(deadline)
-        self.questions = Questions(case.claim.assumptions, deadline)
-        self.survey = Survey(bool(case.claim.limbs))
+        self.questions = Questions(subject.claim.assumptions, deadline)
+        self.survey = Survey(bool(subject.claim.limbs))
         self.unconfirmed = ""
         """Why the checker first refused a certificate. Later attempts then have each step confirmed as it is made."""
         self.explainer: Explainer | None = None
         """Of the latest analysis."""
-        self.exact_values: ExactValues | None = None
-        """Once there are any, a run can also break a claim over the reals."""
-        self.bounding = Bounding(case, self.subject, deadline, progress) if needs_bounds(case.claim) else None
-
-    def decide(self) -> Result:
-        try:
-            self.progress("trying random inputs", 0, 0)
-            # Without a tolerance almost any input breaks a claim on floats, and the bound is what is wanted.
-            if self.bounding is None or self.bounding.has_tolerances:
-                self._try(search.probes(self.case, self.generator))
-            try:
-                return self._prove()
-            except (GaveUp, DataDependenceError, Fault) as reason:
-                if self.deadline.remaining:
-                    self._try(search.extremes(self.case))
-                prefix = "a fault is possible but no input was found for it: " if isinstance(reason, Fault) else ""
-                return self._result(Verdict.UNDECIDED, f"{prefix}{reason}.")
-        except _Broken as broken:
-            return self._refutation(broken)
-        except (GaveUp, LimitError, DataDependenceError) as reason:
-            return self._result(Verdict.UNDECIDED, str(reason))
-        except RecursionError:
-            return self._result(Verdict.UNDECIDED, "products or selects are nested too deeply to follow.")
-
-    def _result(self, verdict: Verdict, message: str, **details: Any) -> Result:
-        if verdict in (Verdict.REFUTED, Verdict.FAULT) and self.subject.plan.partial_launches:
-            message += f" (Only {self.subject.plan.partial_launches} ran.)"
-        assumptions = list(self.subject.plan.assumptions)
-        details["bounds"] = self.bounding.bounds if self.bounding else []
-        return Result(
-            verdict, message, self.kernel.provenance, self.deadline.elapsed, assumptions=assumptions, **details
-        )
-
-    def _failure(self, inputs: Arrays, deadline: Deadline | None = None) -> Mismatch | Fault | None:
-        def check_time(*_: object) -> None:
-            if deadline is not None:
-                deadline.check()
-
-        def run(case: Case, kernel: BuiltKernel) -> Outputs:
-            return self.emulator.run(case, inputs, kernel, check_time)
-
-        try:
-            outputs = run(self.case, self.kernel)
-            reference = None if self.reference is None else run(self.case.reference_case, self.reference)
-        except Fault as fault:
-            return fault
-        mismatch = find_mismatch(self.case, inputs, outputs, reference)
-        if mismatch or self.exact_values is None or not are_finite(inputs):
-            return mismatch
-        return self.exact_values.mismatch(list(differences(self.case, inputs, outputs, reference)), inputs)
-
-    def _outputs(self, inputs: Arrays) -> tuple[Outputs, Outputs | None]:
-        """Of the kernel, and of its reference."""
-        self.deadline.check()
-        try:
-            plain = self.reference and self.emulator.run(self.case.reference_case, inputs, self.reference)
-            return self.emulator.run(self.case, inputs, self.kernel), plain
-        except Fault:
-            self._try([inputs])
-            raise
-
-    def _try(self, candidates: Iterable[Arrays]) -> None:
-        for inputs in candidates:
-            if claim_applies(self.case, inputs) and (failure := self._failure(inputs, self.deadline)):
-                raise _Broken(inputs, failure)
 
     def _replay(self, found: search.Assignment) -> None:
-        self._try(search.completions(self.case, found, self.generator))
+        pass
+
+    def _try_extremes(self) -> None:
+        pass
+
+    def _compare_with_emulator(self, analysis: Analysis) -> None:
+        pass
+
+    def _real_hints(self, goals: RealGoals) -> list[RealHints]:
+        samples = moderate_samples(self.subject, self.generator)
+        return [] if goals.obstacle else attempts(goals, ideals(goals.certificate.nodes), samples)
 
     def _translated(
         self, deadline: Deadline, attempt: _Attempt, replay: Callable[[search.Assignment], None] | None = None
@@ -219,13 +166,11 @@ class _Prover:
         except Untranslatable as reason:
             raise GaveUp(trail.explained(reason)) from None
         analysis = Analysis(translation, adviser, conjecture.checker.residual, deadline)
-        if self.reference is not None and attempt is not _WIDE:
+        if self.subject.reference is not None and attempt is not _WIDE:
             analysis.seek_congruences()
         return conjecture, Explainer(analysis, trail, self.subject.plan, self.subject.claim)
 
-    def _prove(self) -> Result:
-        if self.bounding:
-            return self.bounding.prove(self._outputs, self._try)
+    def by_attempts(self) -> Result:
         try:
             outcome = self._attempt(_ATTEMPTS[0])
             later = [_WIDE, *_ATTEMPTS[1:]] if self.survey.prospect is Prospect.LAST else _ATTEMPTS[1:]
@@ -281,8 +226,136 @@ class _Prover:
                 return str(reason) if isinstance(reason, GaveUp) else "its selects are nested too deeply to follow"
             if still_open is None:
                 return self._certified(conjecture, hint_search.hints, explainer)
-        self._try(search.extremes(self.case))
+        self._try_extremes()
         return explainer.obstacle(*still_open)
+
+    def _certified(self, conjecture: Conjecture, hints: Hints, explainer: Explainer) -> Result | str:
+        def progress(done: int, total: int) -> None:
+            self.progress("Z3 is checking each step", done, total)
+
+        self._compare_with_emulator(explainer.analysis)
+        real_hints = [] if conjecture.reals is None else self._real_hints(conjecture.reals)
+        try:
+            result = certify(conjecture, hints, self.deadline, progress, self.show, real_hints)
+        except UnconfirmedError as reason:
+            self.unconfirmed = self.unconfirmed or str(reason)
+            return self.unconfirmed
+        is_ptx = isinstance(self.subject.kernel, CompiledKernel)
+        return replace(result, headroom=headroom(explainer.flow)) if is_ptx else result
+
+
+class _Prover(_Attempts):
+    def __init__(
+        self, case: Case, arch: str | None, deadline: Deadline, smt: Path | None, progress: StageProgress
+    ) -> None:
+        progress("compiling", 0, 0)
+        self.case = case
+        architecture = case.architecture(arch)
+        self.emulator = Emulator(architecture)
+        self.kernel = load_kernel(case, architecture)
+        self.reference = load_reference(case, self.kernel, architecture)
+        subject = Subject(case.plan, case.claim, self.kernel, self.reference)
+        super().__init__(subject, deadline, smt and partial(export, folder=smt), progress)
+        self.not_in_bulk = ""
+        """What kept a large case from being proved by way of small ones."""
+        self.exact_values: ExactValues | Bulk | None = None
+        """Once there are any, a run can also break a claim over the reals."""
+        self.bounding = Bounding(case, self.subject, deadline, progress) if needs_bounds(case.claim) else None
+
+    def decide(self) -> Result:
+        try:
+            probes = search.probes(self.case, self.generator)
+            if not self.bounding and is_large(self.subject) and (result := self._in_bulk(probes)):
+                return result
+            self.progress("trying random inputs", 0, 0)
+            # Without a tolerance almost any input breaks a claim on floats, and the bound is what is wanted.
+            if self.bounding is None or self.bounding.has_tolerances:
+                self._try(probes)
+            try:
+                return self._prove()
+            except (GaveUp, DataDependenceError, Fault) as reason:
+                if self.deadline.remaining:
+                    self._try_extremes()
+                prefix = "a fault is possible but no input was found for it: " if isinstance(reason, Fault) else ""
+                return self._result(Verdict.UNDECIDED, f"{prefix}{reason}.{self.not_in_bulk}")
+        except _Broken as broken:
+            return self._refutation(broken)
+        except (GaveUp, LimitError, DataDependenceError) as reason:
+            return self._result(Verdict.UNDECIDED, str(reason))
+        except RecursionError:
+            return self._result(Verdict.UNDECIDED, "products or selects are nested too deeply to follow.")
+
+    def _in_bulk(self, probes: Iterator[Arrays]) -> Result | None:
+        """One run comes first, as a check of the reduction. Over the reals it could tell nothing yet."""
+        obligations: list[Obligation] = []
+
+        def prove_small(subject: Subject) -> Result:
+            return _Attempts(subject, self.deadline, self.show and obligations.extend, lambda *_: None).by_attempts()
+
+        if not self.subject.claim.is_over_reals:
+            self.progress("trying a random input", 0, 0)
+            self._try(islice(probes, 1))
+        try:
+            self.exact_values = bulk = Bulk(self.subject, self.deadline, self.progress)
+            result = bulk.prove(prove_small)
+        except (GaveUp, DataDependenceError, Fault, LimitError, RecursionError) as reason:
+            self.deadline.check()
+            self.not_in_bulk = f" It was not proved in bulk either: {str(reason).rstrip('.')}."
+            return None
+        if self.show:
+            self.show(obligations)
+        return result
+
+    def _prove(self) -> Result:
+        return self.bounding.prove(self._outputs, self._try) if self.bounding else self.by_attempts()
+
+    def _try_extremes(self) -> None:
+        self._try(search.extremes(self.case))
+
+    def _result(self, verdict: Verdict, message: str, **details: Any) -> Result:
+        if verdict in (Verdict.REFUTED, Verdict.FAULT) and self.subject.plan.partial_launches:
+            message += f" (Only {self.subject.plan.partial_launches} ran.)"
+        assumptions = list(self.subject.plan.assumptions)
+        details["bounds"] = self.bounding.bounds if self.bounding else []
+        return Result(
+            verdict, message, self.kernel.provenance, self.deadline.elapsed, assumptions=assumptions, **details
+        )
+
+    def _failure(self, inputs: Arrays, deadline: Deadline | None = None) -> Mismatch | Fault | None:
+        def check_time(*_: object) -> None:
+            if deadline is not None:
+                deadline.check()
+
+        def run(case: Case, kernel: BuiltKernel) -> Outputs:
+            return self.emulator.run(case, inputs, kernel, check_time)
+
+        try:
+            outputs = run(self.case, self.kernel)
+            reference = None if self.reference is None else run(self.case.reference_case, self.reference)
+        except Fault as fault:
+            return fault
+        mismatch = find_mismatch(self.case, inputs, outputs, reference)
+        if mismatch or self.exact_values is None or not are_finite(inputs):
+            return mismatch
+        return self.exact_values.mismatch(list(differences(self.case, inputs, outputs, reference)), inputs)
+
+    def _outputs(self, inputs: Arrays) -> tuple[Outputs, Outputs | None]:
+        """Of the kernel, and of its reference."""
+        self.deadline.check()
+        try:
+            plain = self.reference and self.emulator.run(self.case.reference_case, inputs, self.reference)
+            return self.emulator.run(self.case, inputs, self.kernel), plain
+        except Fault:
+            self._try([inputs])
+            raise
+
+    def _try(self, candidates: Iterable[Arrays]) -> None:
+        for inputs in candidates:
+            if claim_applies(self.case, inputs) and (failure := self._failure(inputs, self.deadline)):
+                raise _Broken(inputs, failure)
+
+    def _replay(self, found: search.Assignment) -> None:
+        self._try(search.completions(self.case, found, self.generator))
 
     def _first_explainer(self) -> Explainer:
         self.rule_solver.patience, deadline = _EXPLANATION_PATIENCE, self.deadline.or_after(_EXPLANATION_WORK)
@@ -290,23 +363,6 @@ class _Prover:
             return self._translated(deadline, _ATTEMPTS[0])[1]
         except LooksWide:
             return self._translated(deadline, _WIDE)[1]
-
-    def _certified(self, conjecture: Conjecture, hints: Hints, explainer: Explainer) -> Result | str:
-        def progress(done: int, total: int) -> None:
-            self.progress("Z3 is checking each step", done, total)
-
-        def show(obligations: Sequence[Obligation]) -> None:
-            assert self.smt is not None
-            export(obligations, self.smt)
-
-        self._compare_with_emulator(explainer.analysis)
-        real_hints = [] if conjecture.reals is None else self._real_hints(conjecture.reals)
-        try:
-            result = certify(conjecture, hints, self.deadline, progress, show if self.smt else None, real_hints)
-        except UnconfirmedError as reason:
-            self.unconfirmed = self.unconfirmed or str(reason)
-            return self.unconfirmed
-        return result if self.case.is_amx else replace(result, headroom=headroom(explainer.flow))
 
     def _real_hints(self, goals: RealGoals) -> list[RealHints]:
         self.progress("comparing over the reals", 0, 0)

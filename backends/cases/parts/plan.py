@@ -65,6 +65,11 @@ class PlannedBuffer:
         return prod(self.shape)
 
     @property
+    def is_constant(self) -> bool:
+        """Whether it is no output, and has one value for all its elements."""
+        return self.start is Start.DATA and not self.is_output and len(self.data) == self.dtype.itemsize
+
+    @property
     def fixed(self) -> NDArray[Any]:
         elements = np.frombuffer(self.data, self.dtype)
         return elements.reshape(self.shape) if len(elements) == self.size else np.broadcast_to(elements, self.shape)

@@ -66,7 +66,7 @@ class Region:
         if self.skew % (bits // 8):
             pieces = self.storage.read(self.skew + np.arange(self.size), 8)
             return domain.settle(domain.join(domain.lift(pieces).reshape(-1, bits // 8)))
-        return self.storage.read(self.skew + np.arange(0, self.size, bits // 8), bits)
+        return self.storage.read_all(self.skew, self.size, bits)
 
 
 def byte_in(region: Region, offsets: Any) -> Any:

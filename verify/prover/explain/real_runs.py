@@ -118,10 +118,10 @@ def are_finite(inputs: Arrays) -> bool:
     return all(np.isfinite(array).all() for array in inputs.values())
 
 
-def _exact_values(subject: Subject) -> ExactValues:
+def exact_values(subject: Subject, deadline: Deadline) -> ExactValues:
     if sum(buffer.size for buffer in subject.plan.buffers) > _MOST_ELEMENTS:
         raise GaveUp(f"the case has more than {_MOST_ELEMENTS:,} elements")
-    deadline, claim = Deadline(_SECONDS), subject.claim
+    claim = subject.claim
     runs = SymbolicRuns(deadline.check, Listener(), PathGuide(Questions(claim.assumptions, deadline)), True)
     runs.execute(subject.plan, subject.kernel)
     if claim.reference is not None and subject.reference is not None:
@@ -146,7 +146,7 @@ def check_run(
     largest = f"The largest difference from the claim is {worst.sizes.max():.2g}, at {name}"
     if any(each.are_visible.any() for each in found):
         try:
-            exact = _exact_values(Subject(case.plan, case.claim, *kernels))
+            exact = exact_values(Subject(case.plan, case.claim, *kernels), Deadline(_SECONDS))
         except (GaveUp, DataDependenceError, Fault, LimitError, RecursionError):
             return None, f"{largest}. Whether rounding explains it was not worked out; `warpproof prove` may tell."
         if mismatch := exact.mismatch(found, inputs):

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from math import prod
 
 from ....backends.cases.claims.parsing import on_one_line
+from ....backends.cases.fields import distinct
 from ....backends.cases.parts.claim import CaseClaim
 from ....backends.cases.parts.plan import LaunchPlan
-from ....backends.compilers.amx import AmxKernel, BuiltKernel
+from ....backends.compilers.amx import AmxKernel
 from ....model.execution.memory.addresses import BUFFER_ALIGNMENT
+from .words.given import GivenTerms, Runnable
 
 _MOST_NAMED = 24
 """Of the fixed values. A library's struct of parameters may have hundreds."""
@@ -34,7 +36,7 @@ def _fixed_values(plan: LaunchPlan, claim: CaseClaim) -> Iterator[str]:
     for name, data in plan.fixed.items():
         first = data.flat[0]
         # Limbs that are all the same make another number than each holds.
-        is_one_number = (data == first).all() and not (first and name in dict(claim.limbs))
+        is_one_number = (distinct(data) == first).all() and not (first and name in dict(claim.limbs))
         yield claim.name_of(name) + (f" = {first!s}" if data.ndim == 0 or is_one_number else " as given")
 
 
@@ -62,8 +64,10 @@ def _count(sizes: tuple[int, ...], unit: str) -> str:
     return f"{' x '.join(map(str, used))} {unit}{'s' if prod(sizes) > 1 else ''}"
 
 
-def setting(plan: LaunchPlan, kernel: BuiltKernel) -> list[str]:
+def setting(plan: LaunchPlan, kernel: Runnable) -> list[str]:
     """What every proof of a kernel takes from its case."""
+    if isinstance(kernel, GivenTerms):
+        return []
     if isinstance(kernel, AmxKernel):
         return list(kernel.assumptions)
     launches = (f"{_count(call.grid, 'block')} of {_count(call.block, 'thread')}" for call in plan.calls)
@@ -76,7 +80,7 @@ def setting(plan: LaunchPlan, kernel: BuiltKernel) -> list[str]:
     return facts
 
 
-def reference_setting(reference: BuiltKernel | None, stated: list[str]) -> list[str]:
+def reference_setting(reference: Runnable | None, stated: list[str]) -> list[str]:
     """What is assumed of a reference in C, beyond what is stated of the kernel."""
     assumed = reference.assumptions if isinstance(reference, AmxKernel) else ()
     return [f"in the reference {fact}" for fact in assumed if fact not in stated]

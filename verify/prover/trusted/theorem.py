@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from ...deadline import Deadline, GaveUp
 from ...elements import describe_coverage
 from ...verdict import Control, Result, Verdict
 from .bounds.goals import BoundGoals, Finding
+from .bulk.reduction import Reduction, Small
 from .certificate.claims import Hints
 from .certificate.reals import RealHints
 from .checker.check import Checker
@@ -22,6 +24,7 @@ from .translation.adviser import Adviser
 from .translation.goals import Subject, Translation
 from .translation.rewriting import Rewriter
 from .words.control.guide import Guide
+from .words.given import GivenTerms
 from .words.listener import Listener
 
 
@@ -39,6 +42,8 @@ class Conjecture:
     control: Control
     reals: RealGoals | None = None
     """If any claim is over the reals, these goals must hold too."""
+    allows_conditions: bool = True
+    """That a divisor is not zero, and the like. A small case may meet one that the large case never does."""
 
 
 def translate(
@@ -64,8 +69,13 @@ def translate(
             **translation.runs.dependences[0], has_secrets=any(buffer.secret for buffer in subject.plan.inputs)
         ),
         reals=real_goals(subject.plan, subject.claim, translation.runs) if subject.claim.is_over_reals else None,
+        allows_conditions=not isinstance(subject.kernel, GivenTerms),
     )
     return conjecture, translation
+
+
+def _with_provisos(text: str, provisos: Sequence[str]) -> str:
+    return f"{text} Over the reals, it assumes that {'; that '.join(provisos)}." if provisos else text
 
 
 def certify(
@@ -80,12 +90,14 @@ def certify(
     if conjecture.never_stored:
         raise GaveUp(f"the kernel never stores {conjecture.never_stored[0]}, which only keeps the zero it starts with")
     checked = conjecture.checker.check(hints, progress, show)
-    provisos = [] if conjecture.reals is None else settle(conjecture.reals, real_hints, deadline.check)
+    provisos = []
+    if conjecture.reals is not None:
+        provisos = settle(conjecture.reals, real_hints, deadline.check, conjecture.allows_conditions)
     if conjecture.partial_coverage:
         raise GaveUp(f"the claim was shown for all inputs, but only in part. {conjecture.partial_coverage.rstrip('.')}")
     return Result(
         Verdict.PROVED,
-        conjecture.statement + (f" Over the reals, it assumes that {'; that '.join(provisos)}." if provisos else ""),
+        _with_provisos(conjecture.statement, provisos),
         conjecture.provenance,
         deadline.elapsed,
         solver=solver_name(),
@@ -94,6 +106,27 @@ def certify(
         eliminated=checked.eliminated,
         assumptions=[*conjecture.assumptions, *provisos],
         control=conjecture.control,
+    )
+
+
+def certify_in_bulk(reduction: Reduction, short: int, prove: Callable[[Small], Result], deadline: Deadline) -> Result:
+    """`proved` if each of the small cases is. `prove` gives what `certify` gave for one, or raises `GaveUp`."""
+    subject, results = reduction.subject, list(map(prove, reduction.small_cases(short)))
+    assert all(result.verdict is Verdict.PROVED for result in results)
+    provisos = list(dict.fromkeys(each for result in results for each in result.assumptions))
+    plan, relied_on = subject.plan, reduction.runs.assumptions
+    return Result(
+        Verdict.PROVED,
+        _with_provisos(statement(plan, subject.claim, relied_on), provisos),
+        subject.kernel.provenance,
+        deadline.elapsed,
+        solver=solver_name(),
+        obligations=dict(sum((Counter(result.obligations) for result in results), Counter())),
+        identity=next((result.identity for result in results if result.identity), None),
+        eliminated=sum(result.eliminated for result in results),
+        classes=len(results),
+        assumptions=[*setting(plan, subject.kernel), *relied_on, *provisos],
+        control=Control(has_secrets=any(buffer.secret for buffer in plan.inputs)),
     )
 
 

@@ -12,7 +12,7 @@ from tests.mutants.families import Kind
 from warpproof.verify import Result, Verdict, prove
 from warpproof.verify.prover import proof
 
-MUTANTS = 2509
+MUTANTS = 2565
 RARE = [name for name, family in FAMILIES.items() if family.kind is Kind.RARE]
 
 

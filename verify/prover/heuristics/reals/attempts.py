@@ -14,6 +14,7 @@ from ....deadline import GaveUp
 from ...trusted.certificate.reals import Ideal, RealHints
 from ...trusted.certificate.signs import DOMAINS
 from ...trusted.reals.goals import RealGoals
+from ...trusted.translation.goals import Subject
 from . import naming
 from .balls import Balls, evaluate
 
@@ -25,6 +26,17 @@ def tamed(inputs: Arrays, claim: CaseClaim) -> Iterator[Arrays]:
     for change in (lambda x: x / max(1, np.abs(x).max()), lambda x: np.abs(x) / max(1, np.abs(x).max()), np.abs):
         changed = {name: np.clip(change(inputs[name].astype(np.float64)), *ends) for name, ends in limits.items()}
         yield inputs | {name: array.astype(inputs[name].dtype) for name, array in changed.items()}
+
+
+def moderate_samples(subject: Subject, generator: np.random.Generator) -> list[Arrays]:
+    """For a subject that cannot be run: inputs as near to [-1, 1] as their ranges allow, and then positive ones."""
+    shapes, inputs = {buffer.name: buffer.shape for buffer in subject.plan.inputs}, {}
+    for each in subject.claim.assumptions:
+        low, high = (each.real or (-inf, inf)) if each.is_real else each.limits
+        middle = min(max(0, low), high)
+        values = generator.uniform(max(low, middle - 1), min(high, middle + 1), shapes[each.name])
+        inputs[each.name] = (values if each.is_real else np.rint(values)).astype(each.dtype)
+    return list(tamed(inputs, subject.claim))
 
 
 def _defined_sample(goals: RealGoals, samples: Sequence[Arrays]) -> tuple[Arrays, Balls]:

@@ -18,6 +18,7 @@ from ..evaluation import Column
 from .draws import Style, draw
 
 Assignment = Mapping[Element, int]
+_MOST_DRAWN = 1 << 27
 _SHRINK_RUNS = range(4, 49)
 _SHRINK_ELEMENTS = 1 << 17
 """In all runs together, since a run and the check of its claim take longer the larger the inputs are."""
@@ -55,15 +56,24 @@ def _put(argument: Input, array: Column, start: int, stop: int, value: int) -> N
 
 def probes(case: Case, generator: np.random.Generator) -> Iterator[Arrays]:
     """A few ordinary inputs, which catch a wrong index or coefficient at once."""
+    if sum(argument.size for argument in case.inputs) > _MOST_DRAWN:
+        return extremes(case)
     # They are drawn and compared as 64-bit numbers, with temporaries.
     check_memory("the inputs that a proof tries", 32 * sum(argument.size for argument in case.inputs))
     return ({argument.name: _drawn(argument, generator, style) for argument in case.inputs} for style in Style)
 
 
+def _filled(argument: Input, value: int) -> Column:
+    """A huge array is broadcast, and so takes no memory."""
+    element = _typed(argument, np.full((1,) * len(argument.value_shape), _nearest(argument, value), object))
+    array = np.broadcast_to(element, argument.shape)
+    return array if argument.size > _MOST_DRAWN else array.copy()
+
+
 def extremes(case: Case) -> Iterator[Arrays]:
     """Every element at its greatest value, at its least, and nearest zero."""
     for value in (1 << 1024, -1 << 1024, 0):
-        yield {a.name: _typed(a, np.full(a.value_shape, _nearest(a, value), object)) for a in case.inputs}
+        yield {argument.name: _filled(argument, value) for argument in case.inputs}
 
 
 def completions(case: Case, assignment: Assignment, generator: np.random.Generator) -> Iterator[Arrays]:
@@ -83,7 +93,7 @@ def shrink(case: Case, witness: Arrays, still_fails: Callable[[Arrays], bool], d
     runs = min(max(affordable, _SHRINK_RUNS[0]), _SHRINK_RUNS[-1])
     stretches = [(argument, 0, prod(argument.value_shape)) for argument in case.inputs]
     for argument, start, stop in stretches:
-        if not runs or not deadline.remaining:
+        if not runs or not deadline.remaining or argument.size > _MOST_DRAWN:
             break
         simpler = witness[argument.name].copy()
         _put(argument, simpler, start, stop, 0)

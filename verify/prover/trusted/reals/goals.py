@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .....backends.cases.claims.rings import Exact
-from .....backends.cases.fields import exact
+from .....backends.cases.fields import distinct, exact
 from .....backends.cases.parts.claim import CaseClaim, OutputClaim
 from .....backends.cases.parts.plan import LaunchPlan, PlannedBuffer, Start
 from .....model.execution.sequence import Outcome
@@ -122,7 +122,7 @@ def real_goals(plan: LaunchPlan, claim: CaseClaim, runs: SymbolicRuns) -> RealGo
 
     shapes = {buffer.name: buffer.shape for buffer in plan.inputs}
     inputs = {a.name: _on_demand(real, partial(element, real, a), shapes[a.name]) for a in claim.assumptions}
-    fixed = {name: _fixed(real, data) for name, data in plan.fixed.items()}
+    fixed = {name: np.broadcast_to(_fixed(real, distinct(data)), data.shape) for name, data in plan.fixed.items()}
     reference = {
         b.name: _on_demand(real, partial(_of_reference, reading, b, terms), b.shape) for b, terms in plain_results
     }

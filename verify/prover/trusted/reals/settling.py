@@ -23,7 +23,9 @@ def _as_written(constant: Constant) -> str:
     return str(np.float32(float(constant.value)) if constant.precision == 24 else float(constant.value))
 
 
-def settle(goals: RealGoals, attempts: Iterable[RealHints], check_time: Callable[[], None]) -> list[str]:
+def settle(
+    goals: RealGoals, attempts: Iterable[RealHints], check_time: Callable[[], None], allows_conditions: bool
+) -> list[str]:
     """Each completes "It assumes that". Raises `GaveUp` unless the checker accepts one of the attempts."""
     if goals.obstacle:
         raise GaveUp(goals.obstacle)
@@ -38,6 +40,8 @@ def settle(goals: RealGoals, attempts: Iterable[RealHints], check_time: Callable
             reasons.append(str(error))
         else:
             assumed = [_CONDITIONS[nodes[number].op].format(places[number]) for number in conditions]
+            if assumed and not allows_conditions:
+                raise GaveUp(f"it was not shown that {assumed[0]}")
             for number, ideal in hints.ideals.items():
                 assumed.append(f"the constant {_as_written(nodes[number].detail)} stands for {ideal}")
             return list(dict.fromkeys([*assumed, *goals.assumptions]))

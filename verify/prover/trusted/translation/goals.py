@@ -16,7 +16,6 @@ import numpy as np
 from .....backends.cases.claims.rings import Exact
 from .....backends.cases.parts.claim import Assumption, CaseClaim, OutputClaim
 from .....backends.cases.parts.plan import LaunchPlan, PlannedBuffer, Start
-from .....backends.compilers.amx import BuiltKernel
 from .....model.errors import Fault
 from .....model.execution.sequence import Outcome
 from ....deadline import Deadline, GaveUp
@@ -24,10 +23,11 @@ from ....elements import element_name
 from ..certificate.claims import Equation, InputRange, Range
 from ..certificate.forms import LinearForm
 from ..words.control.guide import Guide
+from ..words.given import Runnable
 from ..words.hazards import fault_conditions
 from ..words.listener import Listener, Untranslatable
 from ..words.runs import SymbolicRuns
-from ..words.terms import Term
+from ..words.terms import MAX_SYMBOLIC_ELEMENTS, Term
 from .adviser import Adviser
 from .floats import NoIntegerError, format_of
 from .integers import Integers
@@ -37,7 +37,6 @@ from .specification import Quantity, Specification, Unknown
 from .theory import Theory
 from .word_claims import claim_in_words
 
-MAX_SYMBOLIC_ELEMENTS = 1 << 21
 MAX_SET = 64
 """Of a larger set of values, a proof uses only the least and the greatest."""
 
@@ -80,8 +79,8 @@ class Subject:
 
     plan: LaunchPlan
     claim: CaseClaim
-    kernel: BuiltKernel
-    reference: BuiltKernel | None
+    kernel: Runnable
+    reference: Runnable | None
 
 
 def _check_scope(plan: LaunchPlan, claim: CaseClaim) -> None:
@@ -90,7 +89,7 @@ def _check_scope(plan: LaunchPlan, claim: CaseClaim) -> None:
         raise GaveUp(f"{real[0]} is real-valued, and proofs cover integers only: give it a range or values")
     if loose := [output.name for output in claim.outputs if output.tolerance and output.expect is not None]:
         raise GaveUp(f"{loose[0]} has a tolerance, and proofs cover exact claims only")
-    if sum(buffer.size for buffer in plan.buffers) > MAX_SYMBOLIC_ELEMENTS:
+    if sum(buffer.size for buffer in plan.buffers if not buffer.is_constant) > MAX_SYMBOLIC_ELEMENTS:
         raise GaveUp(f"a proof covers at most {MAX_SYMBOLIC_ELEMENTS:,} buffer elements: use a smaller launch")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .....backends.cases.claims.pointwise import Symbolic
 from .....backends.cases.claims.rings import Exact
-from .....backends.cases.fields import exact
+from .....backends.cases.fields import exact_data
 from .....backends.cases.parts.claim import CaseClaim, OutputClaim
 from .....backends.cases.parts.plan import LaunchPlan
 from .....model.errors import UnsupportedError
@@ -134,7 +134,7 @@ class Specification:
         return np.fromiter((Quantity(self.integers, form) for form in forms), object).reshape(shape)
 
     def expected(self, output: OutputClaim, reference: Mapping[str, Exact]) -> list[Quantity]:
-        fixed = self.claim.joined({name: exact(array) for name, array in self.plan.fixed.items()})
+        fixed = self.claim.joined({name: exact_data(array) for name, array in self.plan.fixed.items()})
         reference = self.claim.joined(reference)
         try:
             elements = output.expected(self.claim.values(self.inputs, fixed, reference, real=False), self._matmul).flat

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .....backends.cases.claims.pointwise import Symbolic
-from .....backends.cases.fields import exact
+from .....backends.cases.fields import exact_data
 from .....backends.cases.parts.claim import CaseClaim, OutputClaim
 from .....backends.cases.parts.plan import LaunchPlan
 from .....model.instructions.integer import UNSIGNED_DIVISION
@@ -161,7 +161,7 @@ def claim_in_words(
         widened = words.lift(words.resize(terms, _BITS, buffer.dtype.kind == "i"))
         elements = (ClaimedWord(words, term, *limits[buffer.name]) for term in widened.flat)
         inputs[buffer.name] = np.fromiter(elements, object).reshape(buffer.shape)
-    fixed = {name: exact(array) for name, array in plan.fixed.items()}
+    fixed = {name: exact_data(array) for name, array in plan.fixed.items()}
     try:
         values = list(output.expected(claim.values(inputs, fixed, {}, real=False), _no_matmul).flat)
         deep = next((x for x in values if isinstance(x, ClaimedWord) and x.depth >= _LEAST_DEPTH), None)

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from functools import cache
 
 from .....backends.cases.parts.plan import LaunchPlan
-from .....backends.compilers.amx import AmxKernel, BuiltKernel
+from .....backends.compilers.amx import AmxKernel
+from .....backends.compilers.compiled import CompiledKernel
 from .....model.arrays import Indices, Word
 from .....model.domains.words import is_plain
 from .....model.execution.launch import BoundLaunch
@@ -23,6 +24,7 @@ from .amx_symbols import execute_on_symbols
 from .control.domain import GuardedWords
 from .control.guide import Guide
 from .control.paths import MAX_ROUNDS, GuardedMachine, GuardedScheduler
+from .given import GivenTerms, Runnable
 from .listener import Listener, Write
 from .terms import Term
 from .unrounded import UnroundedMachine, UnroundedWords
@@ -30,8 +32,21 @@ from .unrounded import UnroundedMachine, UnroundedWords
 MAX_SYMBOLIC_THREADS = 1 << 19
 
 
-def _may_differ(caveat: str) -> GaveUp:
+def may_differ(caveat: str) -> GaveUp:
     return GaveUp(f"a GPU may not compute what the emulator does ({caveat.rstrip('.')})")
+
+
+def relied_on(plan: LaunchPlan, kernel: CompiledKernel, outcome: Outcome) -> list[str]:
+    """What a run assumed. It gives up at any caveat but two, which whoever reads the run's words must settle.
+
+    A product that may be fused must be held to be exact, and no exact result may rest on an approximation.
+    """
+    settled = {caveat for program in kernel.programs for caveat in fusion_caveats(program.kernel.instructions)}
+    settled |= {approximation_caveat(each) for program in kernel.programs for each in program.kernel.instructions}
+    if caveats := [caveat for caveat in outcome.caveats if caveat not in settled]:
+        raise may_differ(caveats[0])
+    undocumented = (each for program in kernel.programs for each in undocumented_behaviour(program))
+    return [*undocumented, *plan.assumptions, *outcome.assumptions]
 
 
 @contextmanager
@@ -62,12 +77,15 @@ class SymbolicRuns:
         self._approximations: dict[Term, str] = {}
         """The results of approximate instructions, each with its caveat."""
 
-    def execute(self, plan: LaunchPlan, kernel: BuiltKernel) -> Outcome:
+    def execute(self, plan: LaunchPlan, kernel: Runnable) -> Outcome:
         self.outcomes.append(self._execute(plan, kernel))
         return self.outcomes[-1]
 
-    def _execute(self, plan: LaunchPlan, kernel: BuiltKernel) -> Outcome:
+    def _execute(self, plan: LaunchPlan, kernel: Runnable) -> Outcome:
         inputs = {a.name: self.words.inputs(a.name, a.shape, 8 * a.dtype.itemsize) for a in plan.inputs}
+        if isinstance(kernel, GivenTerms):
+            self.dependences.append({})
+            return kernel.outcome(self.words)
         if isinstance(kernel, AmxKernel):
             self.dependences.append({})
             return execute_on_symbols(kernel, inputs, self.words, self._observer(None))
@@ -84,15 +102,7 @@ class SymbolicRuns:
         self.words.dependent = {}
         outputs = {name: tuple(self.words.lift(words).flat) for name, words in outcome.outputs.items()}
         self.words.guide.ran(outputs, bool(self.dependences[-1]))
-        # A product that may be fused has been held to be exact, and then fusing it changes nothing.
-        settled = {caveat for program in kernel.programs for caveat in fusion_caveats(program.kernel.instructions)}
-        # Approximations are left to `_note_approximation` and `check_exact`.
-        settled |= {approximation_caveat(each) for program in kernel.programs for each in program.kernel.instructions}
-        if caveats := [caveat for caveat in outcome.caveats if caveat not in settled]:
-            raise _may_differ(caveats[0])
-        for program in kernel.programs:
-            self.assumptions |= dict.fromkeys(undocumented_behaviour(program))
-        self.assumptions |= dict.fromkeys((*plan.assumptions, *outcome.assumptions))
+        self.assumptions |= dict.fromkeys(relied_on(plan, kernel, outcome))
         return outcome
 
     @property
@@ -105,13 +115,13 @@ class SymbolicRuns:
         atomic_sums = self.words.atomic_sums if isinstance(self.words, UnroundedWords) else {}
         for term, caveat in (self._approximations | atomic_sums).items():
             if term in used:
-                raise _may_differ(caveat)
+                raise may_differ(caveat)
 
     def _note_approximation(self, caveat: str, terms: tuple[Term, ...]) -> None:
         """A goal that depends on a term mentions it. A branch on a number leaves no trace, so that ends the proof."""
         results = [piece for term in terms for piece in (term.args if term.op == "concat" else (term,))]
         if not results or any(result.op != "apply" for result in results):
-            raise _may_differ(caveat)
+            raise may_differ(caveat)
         self._approximations |= dict.fromkeys(results, caveat)
 
     def _observer(self, launch: int | None) -> Observer:

@@ -16,10 +16,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .....model.arrays import UNSIGNED, Indices, Word
+from .....model.domains.storage import ByteStorage
 from .....model.domains.words import PLAIN, Domain, Function, Storage, is_plain
 from .....model.errors import Fault, FaultKind
 from .....model.numerics.products import FloatProduct
+from .....model.pages import is_constant
+from ....deadline import GaveUp
 
+MAX_SYMBOLIC_ELEMENTS = 1 << 21
 _ABSORBING = {"mul": 0, "mul_high": 0, "and": 0, "or": -1}
 """The operand that decides each of these operations alone, even if the other is unwritten."""
 
@@ -100,6 +104,28 @@ class _TermStorage(Storage):
             self._holders[places], self._sizes[places] = self._words.split(terms, 8), 1
         else:
             self._holders[places], self._sizes[places] = terms[..., None], size
+
+
+class _ConstantStorage(Storage):
+    """A buffer that starts as one word, over and over. It takes no memory until it is written."""
+
+    def __init__(self, words: SymbolicWords, content: Word) -> None:
+        self._words = words
+        self._content = content
+        self._numbers = ByteStorage.holding(content)
+        self._terms: Storage | None = None
+
+    def repeats_every(self, step: int) -> bool:
+        return self._terms is None and step % self._content.itemsize == 0
+
+    def read(self, offsets: Indices, bits: int) -> Word:
+        return (self._terms or self._numbers).read(offsets, bits)
+
+    def write(self, offsets: Indices, words: Word) -> None:
+        if self._content.size > MAX_SYMBOLIC_ELEMENTS:
+            raise GaveUp(f"a proof covers no store to a buffer of more than {MAX_SYMBOLIC_ELEMENTS:,} elements")
+        self._terms = self._terms or self._words.storage(self._content.copy())
+        self._terms.write(offsets, words)
 
 
 class SymbolicWords(Domain):
@@ -248,6 +274,8 @@ class SymbolicWords(Domain):
     def storage(self, content: Word | int) -> Storage:
         if isinstance(content, int):
             return _TermStorage(self, self.unwritten(8, content))
+        if is_plain(content) and is_constant(content):
+            return _ConstantStorage(self, content)
         return _TermStorage(self, content)
 
     def _lanewise(self, op: str, bits: int, plain: Callable[..., Word], *operands: Word, detail: Any = None) -> Word:

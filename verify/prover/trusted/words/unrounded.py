@@ -24,14 +24,18 @@ from .control.paths import GuardedMachine
 from .terms import Term
 
 _CORRECTLY_ROUNDED = ("add", "sub", "mul", "fma", "div", "rcp", "sqrt")
-_PARTIAL = ("div", "div.approx", "rcp", "sqrt", "rsqrt", "lg2")
+PARTIAL = ("div", "div.approx", "rcp", "sqrt", "rsqrt", "lg2")
 Rounder = Arithmetic | FloatToFloat | IntegerToFloat
 
 
-def _exact_result(operation: Rounder, operands: list[Word]) -> int | None:
+def is_correctly_rounded(operation: Arithmetic) -> bool:
+    return not operation.is_estimate and operation.operation in _CORRECTLY_ROUNDED
+
+
+def exact_result(operation: Rounder, operands: list[Word]) -> int | None:
     """Its bits, if they are the same number when rounded up or down, and with no flush or saturation."""
     if isinstance(operation, Arithmetic):
-        if operation.is_estimate or operation.operation not in _CORRECTLY_ROUNDED:
+        if not is_correctly_rounded(operation):
             return None
         # As an `Arithmetic`, since a product that may be fused refuses infinities.
         operation = Arithmetic(**vars(operation))
@@ -74,7 +78,7 @@ class UnroundedWords(GuardedWords):
 
     def _fold_if_exact(self, function: Function, *args: Term) -> Term:
         assert isinstance(function.compute, Rounder)
-        bits = _exact_result(function.compute, [constant(arg.detail, arg.bits) for arg in args])
+        bits = exact_result(function.compute, [constant(arg.detail, arg.bits) for arg in args])
         return self.term("apply", function.bits, args, function) if bits is None else self.constant(bits, function.bits)
 
     def apply(self, function: Function, *arguments: Word) -> Word:
@@ -101,7 +105,7 @@ class UnroundedWords(GuardedWords):
 
         each = np.frompyfunc(atomic_sum if is_atomic else applied, len(arguments), 1)
         terms = np.asarray(each(*map(self.lift, arguments)), object)
-        if isinstance(operation, Arithmetic) and operation.operation in _PARTIAL:
+        if isinstance(operation, Arithmetic) and operation.operation in PARTIAL:
             self.places |= dict.fromkeys(terms.flat, f"at {place}")
         return self.settle(terms)
 
@@ -110,7 +114,7 @@ class UnroundedWords(GuardedWords):
 
 
 @cache
-def _is_on_floats(mnemonic: str) -> bool:
+def is_on_floats(mnemonic: str) -> bool:
     opcode, *modifiers = mnemonic.split(".")
     return opcode not in ("ld", "st", "mov") and any(each.removesuffix("x2") in FORMATS for each in modifiers)
 
@@ -119,7 +123,7 @@ class UnroundedMachine(GuardedMachine):
     domain: UnroundedWords  # pyright: ignore[reportIncompatibleVariableOverride]
 
     def words_for(self, *operands: Word) -> Words:
-        if not _is_on_floats(self.instruction.mnemonic):
+        if not is_on_floats(self.instruction.mnemonic):
             return super().words_for(*operands)
         self.domain.instruction = self.instruction
         return self.domain

@@ -60,6 +60,14 @@ def _is_part(part: range, whole: range) -> bool:
     return is_regular and (not part or (part[0] in whole and part[-1] in whole))
 
 
+def _at_one_place(read: _Target) -> _Target:
+    """Where all its places hold the same and nothing can race with it, the first stands for them. Its goals stay."""
+    region = read.region
+    if region.keeps_history or region.unfilled is not None or not region.storage.repeats_every(read.places.step):
+        return read
+    return read._replace(places=read.places[:1])
+
+
 class GuardedMemory(Memory):
     def __init__(self, chunk: Chunk, ordering: Ordering, lockstep: Lockstep | None, regions: list[Region]) -> None:
         super().__init__(chunk, ordering, lockstep, regions)
@@ -164,13 +172,14 @@ class GuardedMemory(Memory):
         accesses = enumerate(zip(threads.tolist(), guards, addresses.tolist()))
         aimed = (target for item, access in accesses for target in self._aim(space, size, item, *access))
         targets = [target for target in aimed if self._is_permitted(target, size, is_write)]
+        if len(targets) > len({target.item for target in targets}) or any(len(t.places) > 1 for t in targets):
+            words.dependent.setdefault("address", str(self.chunk.instruction.location))
+        targets = targets if is_write else list(map(_at_one_place, targets))
         if (total := sum(len(target.places) for target in targets)) > MAX_PLACES:
             place = self.chunk.instruction.location
             raise GaveUp(
                 f"{place}: these accesses may land at {total:,} places in all, and the limit is {MAX_PLACES:,}"
             )
-        if len(targets) > len({target.item for target in targets}) or any(len(t.places) > 1 for t in targets):
-            words.dependent.setdefault("address", str(self.chunk.instruction.location))
         return targets
 
     def _aim(self, space: str, size: int, item: int, thread: int, guard: Guard, address: Term) -> Iterator[_Target]:

@@ -75,6 +75,9 @@ class ScatteredStorage(Storage):
         self._guide = guide
         self.waiting: list[Scatter] = []
 
+    def repeats_every(self, step: int) -> bool:
+        return not self.waiting and self._content.repeats_every(step)
+
     def read(self, offsets: Indices, bits: int) -> Word:
         self._catch_up()
         return self._content.read(offsets, bits)

@@ -1,0 +1,95 @@
+"""Proves a large case by way of small ones, and tells whether a run breaks its claims over the reals.
+
+Like `proof.py`, it only passes things between the heuristics and the trusted part.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...backends.files import Arrays
+from ...model.errors import InputError
+from ..deadline import Deadline, GaveUp
+from ..elements import element_name
+from ..mismatch import Mismatch
+from ..verdict import Result, StageProgress
+from .explain.bulk_headroom import bulk_headroom
+from .explain.real_runs import Difference, exact_values
+from .trusted.bulk.reduction import Reduction, Small
+from .trusted.bulk.unfolding import leaves_of
+from .trusted.theorem import certify_in_bulk
+from .trusted.translation.goals import Subject
+
+_LEAST_ELEMENTS = 3 * 64 * 64
+_LEAST_THREADS = 1 << 14
+_SHORT_SUMS = (4, 64)
+"""The lengths up to which sums are written out, in the first attempt and in the second."""
+_EXAMINED = 3
+_LONGEST_EXAMINED = 1 << 16
+
+
+def is_large(subject: Subject) -> bool:
+    """Other cases are quick in any case, and the usual way explains more."""
+    plan = subject.plan
+    threads = max((np.prod(call.grid) * np.prod(call.block) for call in plan.calls), default=0)
+    return sum(buffer.size for buffer in plan.buffers) >= _LEAST_ELEMENTS or threads >= _LEAST_THREADS
+
+
+class Bulk:
+    def __init__(self, subject: Subject, deadline: Deadline, progress: StageProgress) -> None:
+        """Raises what `Reduction` does."""
+        self.deadline = deadline
+        self.progress = progress
+        self.reduction = Reduction(subject, deadline.check, partial(progress, "running on symbols, in bulk"))
+
+    def prove(self, prove_small: Callable[[Subject], Result]) -> Result:
+        """`proved`, or raises `GaveUp`. So does `prove_small`."""
+
+        def proved(small: Small) -> Result:
+            try:
+                return prove_small(small.subject)
+            except (GaveUp, InputError):
+                self.deadline.check()
+                name = element_name(small.output.name, small.output.shape, int(small.positions[0]))
+                others = f" and {len(small.positions) - 1:,} elements like it" if len(small.positions) > 1 else ""
+                raise GaveUp(f"the claim was not shown for {name}{others}") from None
+
+        self.progress("comparing with the claim", 0, 0)
+        try:
+            result = certify_in_bulk(self.reduction, _SHORT_SUMS[0], proved, self.deadline)
+        except GaveUp as first:
+            try:
+                result = certify_in_bulk(self.reduction, _SHORT_SUMS[1], proved, self.deadline)
+            except GaveUp:
+                self.deadline.check()
+                raise first from None
+        return replace(result, headroom=bulk_headroom(self.reduction))
+
+    def mismatch(self, found: list[Difference], inputs: Arrays) -> Mismatch | None:
+        """As `ExactValues.mismatch`, at the few elements that differ most."""
+        for difference in found:
+            sizes = np.where(difference.are_visible, difference.sizes, 0)
+            for at in np.argsort(-sizes, kind="stable")[: min(_EXAMINED, np.count_nonzero(sizes))]:
+                with suppress(GaveUp):
+                    if mismatch := self._at(difference, int(at), inputs):
+                        return mismatch
+        return None
+
+    def _at(self, difference: Difference, at: int, inputs: Arrays) -> Mismatch | None:
+        output, positions, actual, expected = difference
+        small = self.reduction.of_element(output.name, int(positions[at]), _LONGEST_EXAMINED)
+        own = {
+            leaves_of(name): array.flat[small.entries[leaves_of(name)]]
+            for name, array in inputs.items()
+            if leaves_of(name) in small.entries
+        }
+        if own.keys() != small.entries.keys():
+            return None
+        alone = Difference(output, np.zeros(1, np.int64), actual[[at]], expected[[at]])
+        mismatch = exact_values(small.subject, self.deadline).mismatch([alone], own)
+        return mismatch and replace(mismatch, wrong=positions[[at]])
