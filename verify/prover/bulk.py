@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -36,7 +37,7 @@ _LONGEST_EXAMINED = 1 << 16
 def is_large(subject: Subject) -> bool:
     """Other cases are quick in any case, and the usual way explains more."""
     plan = subject.plan
-    threads = max((np.prod(call.grid) * np.prod(call.block) for call in plan.calls), default=0)
+    threads = max((prod(call.grid) * prod(call.block) for call in plan.calls), default=0)
     return sum(buffer.size for buffer in plan.buffers) >= _LEAST_ELEMENTS or threads >= _LEAST_THREADS
 
 

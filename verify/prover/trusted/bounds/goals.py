@@ -16,17 +16,17 @@ from .....backends.cases.claims.rings import Exact
 from .....backends.cases.fields import exact, holds_integers
 from .....backends.cases.parts.claim import OutputClaim, Tolerance
 from .....backends.cases.parts.plan import PlannedBuffer, Start
-from .....backends.compilers.amx import AmxKernel
+from .....backends.compilers.compiled import CompiledKernel
 from .....model.execution.sequence import Outcome
 from .....model.instructions.float_caveats import approximation_caveat
 from ....deadline import GaveUp
 from ....elements import describe_coverage, element_name
 from ..translation.floats import format_of
-from ..translation.goals import MAX_SYMBOLIC_ELEMENTS, Subject
+from ..translation.goals import Subject
 from ..words.hazards import fault_conditions
 from ..words.listener import Listener
 from ..words.runs import SymbolicRuns
-from ..words.terms import Term
+from ..words.terms import MAX_SYMBOLIC_ELEMENTS, Term
 from ..words.unrounded import UnroundedWords
 from .checking.check import BoundChecker, Distance
 from .checking.graph import Graph, Node
@@ -67,7 +67,7 @@ def _keeps_all_roundings(subject: Subject) -> bool:
 
     That run lets all sums in memory commute, but marks only those of `atom` and `red`. So there must be no others.
     """
-    kernels = [each for each in (subject.kernel, subject.reference) if each and not isinstance(each, AmxKernel)]
+    kernels = [each for each in (subject.kernel, subject.reference) if isinstance(each, CompiledKernel)]
     instructions = [each for kernel in kernels for program in kernel.programs for each in program.kernel.instructions]
     if any(_OTHER_SUMS.match(each.mnemonic) for each in instructions):
         return False

@@ -105,7 +105,7 @@ def _replaced(node: ast.expr, replace: Callable[[ast.expr], ast.expr]) -> ast.ex
     for field, value in ast.iter_fields(node):
         if isinstance(value, ast.expr) and field != "func":
             setattr(changed, field, replace(value))
-        elif field in ("args", "comparators"):
+        elif isinstance(value, list) and field in ("args", "comparators"):
             setattr(changed, field, list(map(replace, value)))
     return changed
 

@@ -196,8 +196,8 @@ class Sums:
         def spread(array: np.ndarray) -> np.ndarray:
             return np.broadcast_to(array, shape).ravel()
 
-        in_a = None if a.unwritten is None else spread(a.unwritten.reshape(rows).any(-1)[..., :, None])
-        in_b = None if b.unwritten is None else spread(b.unwritten.reshape(columns).any(-1)[..., None, :])
+        in_a = None if a.unwritten is None else spread(np.expand_dims(a.unwritten.reshape(rows).any(-1), -1))
+        in_b = None if b.unwritten is None else spread(np.expand_dims(b.unwritten.reshape(columns).any(-1), -2))
         a, b = a._replace(items=spread(of_rows), unwritten=in_a), b._replace(items=spread(of_columns), unwritten=in_b)
         return self.products(kind, a, b), shape
 
