@@ -112,10 +112,10 @@ class _Moves(Fields):
 
 def _slice_in(wires: Wires) -> _Slice | None:
     shift = next((at for at, wire in enumerate(wires) if wire != 0), 0)
-    if isinstance(first := wires[shift], int) or first[0].op != HOLE or first[1] % 8 or first[0].detail[0] is SUM:
+    if isinstance(first := wires[shift], int) or first[0].op != HOLE or first[1] % 8:
         return None
     (hole, start, _), rest = first, wires[shift:]
-    if is_address(hole):
+    if is_address(hole) or (hole.detail[0] is SUM and wires != whole(hole)):
         return None
     for bits in (bits for bits in (64, 32, 16, 8) if bits <= len(rest) and start % bits == 0):
         if rest[:bits] == tuple((hole, start + at, False) for at in range(bits)):
@@ -278,6 +278,8 @@ class Handles:
             handles = self.piece(self.operands.columns[column].take(bindings), start, own_bits)
             handles = self.resized(handles, bits, signed)
             return self.computed(("shl", shift), lambda a: self.terms.shl(a, shift), handles) if shift else handles
+        if family is SUM:
+            return bindings | self.base(hole)
         if family is NUMBER:
             piece = PLAIN.resize(PLAIN.shr(self.numbers(hole, bindings), start), own_bits)
             return self.of_known(PLAIN.shl(PLAIN.resize(piece, bits, signed), shift))

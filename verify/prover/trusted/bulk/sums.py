@@ -23,7 +23,7 @@ from .....model.numerics.formats import BF16, F32, TF32, Format
 from ..words.terms import Term
 from .handles import BINDING, BINDING_BITS, HOLE, NUMBER, SUM, Buffer, Handles, Trait, is_address
 from .sequences import Sequences
-from .tables import Table, groups, is_uniform
+from .tables import SharedTable, groups, is_uniform
 
 Kind = int | Format
 """What a sum is added in: integers of so many bits, or floats."""
@@ -116,8 +116,8 @@ class Sums:
     def __init__(self, handles: Handles) -> None:
         self.handles = handles
         self.sequences = Sequences()
-        self.table = Table(4, "sums that are stored or used")
-        """Its columns are those of `Open`, without the kind."""
+        self.table = SharedTable(4, "sums that are stored or used")
+        """Its columns are the rest, the two sequences and the sources."""
         self.capacity: float = inf
         """No step that added floats or converted their sum loses anything of integers up to this."""
         self._sources: dict[Buffer, int] = {}
@@ -209,21 +209,25 @@ class Sums:
         joined = self.sequences.joined(firsts, seconds)
         return Open(a.kind, a.sources | b.sources, rest, joined[:length], joined[length:])
 
+    def _base(self, kind: Kind) -> int:
+        """A sum counts as loose, since its rest may be."""
+        return self.handles.base(self.handles.hole(SUM, bits_of(kind), kind, Trait.LOOSE))
+
     def closed(self, sums: Open) -> Indices:
-        """As handles."""
+        """As handles. Floats get rows of their own, since two sums of the same terms may have rounded differently."""
         handles, bits = self.handles, bits_of(sums.kind)
-        sources, rest, left, right = np.broadcast_arrays(sums.sources, sums.rest, sums.left, sums.right)
-        words = self.table.append(sources, rest, left, right) | handles.base(handles.hole(SUM, bits, sums.kind))
+        rest, *others = np.broadcast_arrays(sums.rest, sums.left, sums.right, sums.sources)
+        rows = (self.table.numbers if isinstance(sums.kind, int) else self.table.append)(rest, *others)
+        words = rows | self._base(sums.kind)
         words[handles.have(rest, Trait.UNWRITTEN)] = handles.base(handles.terms.term("unwritten", bits))
         return words
 
     def opened(self, words: Indices, kind: Kind) -> Open | None:
         """If some of these are sums of this kind. The others are then sums of no products."""
-        base = self.handles.base(self.handles.hole(SUM, bits_of(kind), kind))
-        if not (is_sum := words & ~BINDING == base).any():
+        if not (is_sum := words & ~BINDING == self._base(kind)).any():
             return None
         rows = np.where(is_sum, words & BINDING, 0)
-        sources, rest, left, right = (column.take(rows) for column in self.table.columns)
+        rest, left, right, sources = (column.take(rows) for column in self.table.columns)
         if not is_uniform(is_sum):
             rest = np.where(is_sum, rest, words)
             left, right = np.where(is_sum, left, self.zero), np.where(is_sum, right, self.zero)

@@ -204,7 +204,7 @@ class Unfolding:
 
     def _sum(self, kind: Kind, rows: Indices) -> Term:
         sums = self.setting.words.sums
-        _, rest, left, right = (column.take(rows) for column in sums.table.columns)
+        rest, left, right, _ = (column.take(rows) for column in sums.table.columns)
         if isinstance(kind, Format) and not self.is_over_reals:
             return self._exact_float_sum(kind, rest, self.setting.dots.of(kind, left, right))
         lengths = sums.sequences.lengths(left)
