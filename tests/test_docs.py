@@ -22,6 +22,10 @@ WORKED = [page for page in PAGES if re.search("```(console|python)", page.read_t
 PUBLIC = ("backends", "verify", "model", "kernels", "schemes", "amx_emu")
 
 
+def is_long(page):
+    return page.name in ("proofs.md", "papers.md") or "$ warpproof exec" in page.read_text()
+
+
 def run_command(words):
     """A whole program prints for itself, and all that `exec` says goes to standard error."""
     if words[0] != "exec":
@@ -43,9 +47,7 @@ def check_session(text):
 
 
 @pytest.mark.parametrize(
-    "page",
-    [pytest.param(page, marks=[pytest.mark.long] * ("$ warpproof exec" in page.read_text())) for page in WORKED],
-    ids=lambda page: page.name,
+    "page", [pytest.param(page, marks=[pytest.mark.long] * is_long(page), id=page.name) for page in WORKED]
 )
 def test_the_examples_run_as_written(page, tmp_path, monkeypatch):
     """A block that follows a line with a file's name is that file, or a change to it."""

@@ -83,7 +83,7 @@ def test_the_wgmma_kernel_needs_its_proxy_fence(tmp_path):
 
 
 def proof_marks(name):
-    if name in ("chain", "chain-right", "mlkem-ntt", "mlkem-basemul", "mldsa-pointwise"):
+    if name in ("chain", "chain-right", "mlkem-ntt", "mlkem-basemul"):
         return []
     return [pytest.mark.long if name in QUICK_PROOFS else pytest.mark.slow]
 
@@ -125,7 +125,7 @@ def test_the_output_range_is_part_of_the_claim(name):
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        ("convkyber-3phase-karatsuba-ntt", {"range": (-4096, 8191)}),
+        pytest.param("convkyber-3phase-karatsuba-ntt", {"range": (-4096, 8191)}, marks=pytest.mark.slow),
         ("convkyber-3phase-karatsuba-ntt-int8", {"range": (-127, 127)}),
         ("sable-scabbard", {"range": (0, 4095)}),
     ],

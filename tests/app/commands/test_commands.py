@@ -58,7 +58,7 @@ def test_a_missing_gpu_is_not_replaced(arguments):
 @pytest.mark.parametrize(
     ("example", "options", "verdict", "code"),
     [
-        ("gemm", [], "proved", 0),
+        pytest.param("gemm", [], "proved", 0, marks=pytest.mark.long),
         ("amx-outer-product", [], "proved", 0),
         ("barrett", [], "refuted", 1),
         ("half-precision", [], "refuted", 1),
@@ -95,6 +95,7 @@ def test_the_reference_runs_on_the_chosen_architecture(tmp_path):
     assert "The claim holds" in warpproof("run", tmp_path, "--arch", "sm_80").stdout
 
 
+@pytest.mark.long
 def test_the_demo():
     result = warpproof("demo")
     assert result.returncode == 0, result.stderr

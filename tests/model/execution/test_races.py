@@ -8,7 +8,6 @@ import pytest
 from warpproof.backends import Scratch, run
 from warpproof.model import Fault, FaultKind
 
-SEEDS = 250
 THREADS = 128
 CAST = [0, 1, 2, 9, 32, 33, 64, 96]
 """The only threads that access memory."""
@@ -90,9 +89,10 @@ def random_program(generator, has_named_barriers):
 
 
 @pytest.mark.parametrize("has_named_barriers", [False, True])
-def test_a_race_is_reported_exactly_when_there_is_one(cuda_case, has_named_barriers):
+@pytest.mark.parametrize("count", [80, pytest.param(250, marks=pytest.mark.slow)])
+def test_a_race_is_reported_exactly_when_there_is_one(cuda_case, has_named_barriers, count):
     verdicts = []
-    for seed in range(SEEDS):
+    for seed in range(count):
         program = random_program(np.random.default_rng(seed), has_named_barriers)
         source = HEADER + "\n".join(program.lines) + "\nret;\n}"
         try:
@@ -101,4 +101,4 @@ def test_a_race_is_reported_exactly_when_there_is_one(cuda_case, has_named_barri
         except Fault as fault:
             verdicts.append(fault.kind is FaultKind.RACE or str(fault))
         assert verdicts[-1] == program.has_race(), f"seed {seed}\n{source}"
-    assert SEEDS / 4 < sum(verdicts) < 3 * SEEDS / 4
+    assert count / 4 < sum(verdicts) < 3 * count / 4

@@ -163,7 +163,9 @@ def test_a_device_fault_is_a_failure():
     assert report.failed > 3 and not report.passed + report.skipped
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_89"])
+@pytest.mark.parametrize(
+    "arch", ["sm_75", *(pytest.param(arch, marks=pytest.mark.long) for arch in ("sm_80", "sm_89"))]
+)
 def test_an_older_gpu_is_given_only_what_it_has(tmp_path, arch):
     architecture = ARCHITECTURES[arch]
     for make in lane_trials(architecture, 0, 1):

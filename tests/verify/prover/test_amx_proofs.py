@@ -44,8 +44,8 @@ def test_instruction_counts():
 @pytest.mark.parametrize(
     "name",
     [
-        "amx-cyclic-509",
-        pytest.param("amx-cyclic-821", marks=pytest.mark.long),
+        pytest.param("amx-cyclic-509", marks=pytest.mark.long),
+        pytest.param("amx-cyclic-821", marks=pytest.mark.slow),
         "amx-cyclic-7",
         "amx-whole-70",
         "amx-karatsuba-101",

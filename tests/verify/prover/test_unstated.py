@@ -27,7 +27,12 @@ def verdict_of(case, cause=""):
 
 @pytest.mark.parametrize(
     "body",
-    ["y[i] += x[i];", "atomicAdd(y + i, x[i]);", "if (y[i] == 0) y[i] = x[i];", "y[i] = x[i] + (y[i] == 123456789);"],
+    [
+        "y[i] += x[i];",
+        "atomicAdd(y + i, x[i]);",
+        "if (y[i] == 0) y[i] = x[i];",
+        pytest.param("y[i] = x[i] + (y[i] == 123456789);", marks=pytest.mark.long),
+    ],
 )
 def test_an_outputs_zeros_count_only_if_the_case_gives_them(cuda_case, monkeypatch, body):
     case = cuda_case(kernel(body), X, Y)

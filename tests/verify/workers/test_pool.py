@@ -91,7 +91,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_report(vectors, cluster, t
     assert death.exists() and timeless(report) == timeless(conform(vectors))
 
 
-@pytest.mark.parametrize("spread", ["--jobs", "--scheduler"])
+@pytest.mark.parametrize("spread", ["--jobs", pytest.param("--scheduler", marks=pytest.mark.long)])
 def test_proofs_give_the_same_verdicts(spread, request, tmp_path):
     def proved(*options):
         cases = [str(EXAMPLES / "missing-barrier"), "chain", str(EXAMPLES / "half-precision")]

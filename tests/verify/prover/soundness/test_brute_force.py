@@ -10,6 +10,7 @@ from warpproof.backends import Input, Output, Reference, run
 from warpproof.verify import Verdict, prove
 
 X, Y = (-37, 41), (0, 13)
+SEEDS = [*range(15), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(15, 40))]
 SHAPES = [
     "({0} + {1})",
     "({0} - {1})",
@@ -68,7 +69,7 @@ def all_results(cuda_case, text, kernel="k0"):
     return run(case_of(cuda_case, text, len(x), kernel=kernel), {"x": x, "y": y})["z"]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_exact_range_is_proved_and_no_narrower_one(cuda_case, seed):
     text = source(expression(random.Random(seed), 3))
     results = all_results(cuda_case, text)
@@ -79,7 +80,7 @@ def test_the_exact_range_is_proved_and_no_narrower_one(cuda_case, seed):
         assert result.verdict is verdict, (text, claimed, result.message)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_equivalence_is_what_enumeration_says(cuda_case, seed):
     rng = random.Random(1000 + seed)
     body = expression(rng, 2)

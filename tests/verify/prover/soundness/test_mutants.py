@@ -14,6 +14,9 @@ from warpproof.verify.prover import proof
 
 MUTANTS = 2565
 RARE = [name for name, family in FAMILIES.items() if family.kind is Kind.RARE]
+# The prover spends from 5 to 20 s on the first mutant of each before it gives up.
+COSTLY = dict.fromkeys(["launches", "division-by-zero", "overflow-in-the-reference"], pytest.mark.long)
+COSTLY |= dict.fromkeys(["built-in", "hash", "fault-in-the-reference"], pytest.mark.slow)
 
 
 @pytest.mark.parametrize("verdict", ["proved", "refuted", "fault"])
@@ -33,7 +36,7 @@ def always_answer(monkeypatch, verdict):
     monkeypatch.setattr(proof._Prover, "_prove", lambda _: Result(verdict, "Nothing was checked.", None, 0.0))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=COSTLY.get(name, ())) for name in FAMILIES])
 def test_no_mutant_is_proved_and_every_twin_is(name):
     assert not failures(examined(sliced(name)))
 

@@ -197,7 +197,9 @@ def cvc5_answers(file):
     return answers
 
 
-@pytest.mark.parametrize("name", ["chain", "mlkem-basemul", pytest.param("mlkem-ntt", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "name", ["chain", *(pytest.param(name, marks=pytest.mark.long) for name in ("mlkem-basemul", "mlkem-ntt"))]
+)
 def test_cvc5_rechecks_the_exported_proof(tmp_path, name):
     result = prove(name, smt=tmp_path)
     assert result.verdict is Verdict.PROVED and result.identity == "Z3"

@@ -22,7 +22,7 @@ REFUSERS = {ROOT / "backends" / "cases" / "evaluation" / "formulas.py"}
 MANUAL = (DOCS / "soundness.md").read_text()
 
 
-def imported(file):
+def _imports(file):
     """Also inside functions, and for types only."""
     for node in ast.walk(ast.parse(file.read_text())):
         if isinstance(node, ast.Import):
@@ -38,6 +38,11 @@ def imported(file):
 
 
 @cache
+def imported(file):
+    return tuple(dict.fromkeys(_imports(file)))
+
+
+@cache
 def has_code(file):
     return len(ast.parse(file.read_text()).body) > 1
 
@@ -46,7 +51,7 @@ def has_code(file):
 def reached(*starts):
     queue = list(starts)
     for file in queue:
-        queue += [other for other in dict.fromkeys(imported(file)) if other not in queue and other not in REFUSERS]
+        queue += [other for other in imported(file) if other not in queue and other not in REFUSERS]
     return set(filter(has_code, queue))
 
 
