@@ -26,7 +26,7 @@ def _inherited(node: Node, bounds: Mapping[Node, Any]) -> Iterator[tuple[Node, f
         for pair in pairs:
             for x, y in (pair, pair[::-1]):
                 yield x, float(bounds[x].absolute * bounds[y].computed.size)
-    for operand in {"dot": node.args[2:], "product": ()}.get(node.op, node.args):
+    for operand in {"dot": node.args[2:], "product": (), "choice": node.args[1:]}.get(node.op, node.args):
         yield operand, float(bounds[operand].absolute)
 
 

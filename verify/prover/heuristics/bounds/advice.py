@@ -1,9 +1,13 @@
-"""Guesses what a kernel's constants stand for, and which roundings it makes up for."""
+"""Guesses what a kernel's constants stand for, which roundings it makes up for, and where intervals are too wide."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 
 from ...trusted.bounds.checking.graph import Advice, Node, below
 from ...trusted.bounds.checking.intervals import exponent_of, power
@@ -13,6 +17,15 @@ from ...trusted.bounds.reading.operations import LOG2_E
 _MOST_CONSTANTS = 64
 """More than these in a claim are data, which the kernel has as they are."""
 _DIGITS = (8, 11, 24, 53)
+_FACTORS = (1, LOG2_E, 1 / LOG2_E)
+_OF_NUMBERS: dict[str, Callable[..., Fraction | float]] = {
+    **dict.fromkeys(("round", "flush", "stray", "within"), operator.pos),
+    **{name: getattr(math, name) for name in ("sqrt", "exp", "log")},
+    "sum": lambda *parts: sum(parts),
+    "neg": operator.neg,
+    "product": operator.mul,
+    "reciprocal": lambda x: 1 / x,
+}
 
 
 def _is_rounding(value: Fraction, meant: Fraction) -> bool:
@@ -20,16 +33,34 @@ def _is_rounding(value: Fraction, meant: Fraction) -> bool:
     return abs(value - meant) <= meant * power(-22) or any(round(meant / unit) * unit == value for unit in units)
 
 
-def _meant_constants(kernel: Sequence[Node], claim: Sequence[Node]) -> Iterator[tuple[Node, Fraction]]:
-    stated = {abs(node.detail) for node in claim if node.op == "const" and node.detail} | {Fraction(1)}
-    if len(stated) > _MOST_CONSTANTS:
-        return
-    candidates = sorted({q * factor for x in stated for q in (x, 1 / x) for factor in (1, LOG2_E)})
-    for node in kernel:
-        if node.op == "const" and (size := abs(node.detail)) and size != power(exponent_of(size)):
-            meant = min(candidates, key=lambda candidate: abs(candidate - size))
-            if meant != size and _is_rounding(size, meant):
-                yield node, meant if node.detail > 0 else -meant
+def _fixed_values(nodes: Sequence[Node]) -> dict[Node, Fraction]:
+    """The ideals of those that depend on no input. A root or a power is only near."""
+    values: dict[Node, Fraction] = {}
+    for node in nodes:
+        if node.op == "const":
+            values[node] = node.detail
+        elif node.op in _OF_NUMBERS and all(arg in values for arg in node.args):
+            with suppress(ArithmeticError, ValueError):
+                values[node] = Fraction(_OF_NUMBERS[node.op](*(values[arg] for arg in node.args)))
+    return values
+
+
+def _meant_constants(kernel: Sequence[Node], claim: Sequence[Node]) -> dict[Node, Fraction]:
+    meant, of_kernel = _fixed_values(claim), _fixed_values(kernel)
+    stated = {abs(value) for value in meant.values() if value} | {Fraction(1)}
+    is_data = len(stated) > _MOST_CONSTANTS
+    scaled = {q * factor for x in ([] if is_data else stated) for q in (x, 1 / x) for factor in _FACTORS}
+    candidates = sorted(scaled)
+
+    @cache
+    def nearest(size: Fraction) -> Fraction:
+        if is_data or not size or size == power(exponent_of(size)):
+            return size
+        found = min(candidates, key=lambda candidate: abs(candidate - size))
+        return found if _is_rounding(size, found) else size
+
+    meant |= {node: nearest(abs(value)) * (1 if value > 0 else -1) for node, value in of_kernel.items()}
+    return {node: value for node, value in meant.items() if node.op != "const" or value != node.detail}
 
 
 def _remainders(kernel: Sequence[Node]) -> Iterator[tuple[Node, list[Node]]]:
@@ -44,16 +75,28 @@ def _remainders(kernel: Sequence[Node]) -> Iterator[tuple[Node, list[Node]]]:
                 yield node, lossy
 
 
-def _softmax_steps(nodes: Sequence[Node]) -> Iterator[Node]:
-    """The operands of exponentials and of the reciprocals after them, and the quotients."""
-    after_exp: set[Node] = set()
+def _after(op: str, nodes: Sequence[Node]) -> set[Node]:
+    """The nodes of that kind, and all that depend on one."""
+    found: set[Node] = set()
     for node in nodes:
-        if node.op == "exp" or not after_exp.isdisjoint(node.args):
-            after_exp.add(node)
-            if node.op in ("exp", "reciprocal"):
-                yield node.args[0]
-            elif node.op == "product" and any(map(_is_reciprocal, node.args)) and all(map(_is_weight, node.args)):
-                yield node
+        if node.op == op or not found.isdisjoint(node.args):
+            found.add(node)
+    return found
+
+
+def _softmax_steps(after_exp: set[Node]) -> Iterator[Node]:
+    """The operands of exponentials and of the reciprocals and logarithms after them, and the quotients."""
+    for node in after_exp:
+        if node.op in ("exp", "reciprocal", "log"):
+            yield node.args[0]
+        elif node.op == "product" and any(map(_is_reciprocal, node.args)) and all(map(_is_weight, node.args)):
+            yield node
+
+
+def _is_norm(node: Node) -> bool:
+    """Whether it is a quotient by a root."""
+    inverses = (_unrounded(arg) for arg in node.args if node.op == "product" and _is_reciprocal(arg))
+    return any(_unrounded(inverse.args[0]).op == "sqrt" for inverse in inverses)
 
 
 def _unrounded(node: Node) -> Node:
@@ -72,10 +115,18 @@ def _is_weight(node: Node) -> bool:
 
 def advise(goals: Sequence[Goal]) -> Advice:
     kernel, claim = below([goal.actual for goal in goals]), below([goal.expected for goal in goals if goal.expected])
-    remainders = dict(_remainders(kernel))
-    named = frozenset(node for lossy in remainders.values() for node in lossy)
+    remainders, constants = dict(_remainders(kernel)), _meant_constants(kernel, claim)
+    nodes = [node for node in kernel + claim if node not in constants]
+    after_exp = _after("exp", nodes)
+    # A mean under the weights of a softmax is a quotient by a sum of exponentials, and has a sum of products too.
+    has_sums = any(node.op == "max" or (node.op == "dot" and node in after_exp) for node in nodes)
+    is_averaged = has_sums and any(node.op == "reciprocal" for node in after_exp)
+    results = [node for goal in goals for node in (goal.actual, goal.expected) if node]
     return Advice(
-        dict(_meant_constants(kernel, claim)),
-        named,
-        frozenset([*remainders, *_softmax_steps(kernel), *_softmax_steps(claim)]),
+        constants,
+        named=frozenset(node for lossy in remainders.values() for node in lossy),
+        narrowed=frozenset([*remainders, *_softmax_steps(after_exp)]),
+        normalised=frozenset(filter(_is_norm, nodes)),
+        weighted=frozenset(after_exp if is_averaged else ()),
+        averages=frozenset(results if is_averaged else ()),
     )

@@ -35,6 +35,8 @@ class Sizes(Enum):
     SPREAD = auto()
     """Over many binades, down to subnormals."""
     TINY = auto()
+    CLOSE = auto()
+    """Nearly equal, so that little is left once their mean is taken off."""
 
 
 def ends(argument: Input) -> tuple[float, float]:
@@ -73,6 +75,7 @@ def patterned(
         Sizes.FADING: np.where(is_early, 1 - generator.random(shape) / 64, np.exp2(-1 - 13 * generator.random(across))),
         Sizes.SPREAD: np.exp2(-16 * generator.random(shape)),
         Sizes.TINY: np.exp2(-generator.choice([10, 20, 64, 130]) - 4 * generator.random(shape)),
+        Sizes.CLOSE: 1 - np.exp2(-generator.uniform(6, 12, across)) * generator.random(shape),
     }[sizes]
     centre = min(max(0.0, low), high)
     return admitted(argument, np.broadcast_to(centre + (np.where(is_positive, high, low) - centre) * share, shape))

@@ -107,7 +107,7 @@ class ErrorSearch:
         """Where the worst element reads one row of an input, all rows become variants of it, and are tried at once."""
         places: dict[str, list[int]] = {}
         if goal := self._goals.get((best.output, best.position)):
-            for name, index in (node.detail.name for node in below([goal.actual]) if node.op == "input"):
+            for name, index, *_ in (node.detail.name for node in below([goal.actual]) if node.op == "input"):
                 places.setdefault(name, []).append(index)
         offspring = {}
         for argument in self.case.inputs:

@@ -18,12 +18,13 @@ from .....backends.cases.parts.claim import OutputClaim, Tolerance
 from .....backends.cases.parts.plan import PlannedBuffer, Start
 from .....backends.compilers.compiled import CompiledKernel
 from .....model.execution.sequence import Outcome
-from .....model.instructions.float_caveats import approximation_caveat
+from .....model.instructions.float_caveats import find_caveats
 from ....deadline import GaveUp
 from ....elements import describe_coverage, element_name
 from ..translation.floats import format_of
 from ..translation.goals import Subject
 from ..words.hazards import fault_conditions
+from ..words.library import library_call
 from ..words.listener import Listener
 from ..words.runs import SymbolicRuns
 from ..words.terms import MAX_SYMBOLIC_ELEMENTS, Term
@@ -58,20 +59,23 @@ def _needed(terms: tuple[Term, ...], wanted: list[Term]) -> list[Term]:
     needed = set(wanted)
     for term in reversed(terms):
         if term in needed:
-            needed.update(term.args)
+            call = library_call(term)
+            needed.update(term.args if call is None else (call.operand,))
     return [term for term in terms if term in needed]
 
 
 def _keeps_all_roundings(subject: Subject) -> bool:
-    """Whether to run as for a claim over the reals, where approximations of constants and atomic sums stay terms.
+    """Whether to run as for a claim over the reals, where atomic sums stay terms, and so do those
+    approximations and fusable products whose operands are constants.
 
     That run lets all sums in memory commute, but marks only those of `atom` and `red`. So there must be no others.
     """
     kernels = [each for each in (subject.kernel, subject.reference) if isinstance(each, CompiledKernel)]
-    instructions = [each for kernel in kernels for program in kernel.programs for each in program.kernel.instructions]
+    programs = [program.kernel.instructions for kernel in kernels for program in kernel.programs]
+    instructions = [each for program in programs for each in program]
     if any(_OTHER_SUMS.match(each.mnemonic) for each in instructions):
         return False
-    return any(_ATOMIC_SUM.match(each.mnemonic) or approximation_caveat(each) for each in instructions)
+    return any(_ATOMIC_SUM.match(each.mnemonic) for each in instructions) or any(map(find_caveats, programs))
 
 
 class BoundGoals:
@@ -118,7 +122,7 @@ class BoundGoals:
         for output in claimed:
             places = output.claimed.tolist()
             has_formula = output.expect is not None
-            expected = expected_nodes(output, values, self.numbers.operations) if has_formula else [None] * len(places)
+            expected = expected_nodes(output, values, self.numbers) if has_formula else [None] * len(places)
             for place, node in zip(places, expected, strict=True):
                 if not self.partial_coverage or outcome.written[output.name].flat[place]:
                     goals.append(Goal(output, place, actual[output.name].item(place), node))

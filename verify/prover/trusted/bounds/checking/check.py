@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from . import errors
+from .cases import Case
 from .errors import Bound
 from .graph import Advice, Graph, Grid, Input, Node, below
-from .intervals import ZERO, Interval, UnboundedError, power, up
+from .intervals import ONE, ZERO, Interval, UnboundedError, greatest, power, total, up
+from .masses import Masses
 from .polynomials import Polynomial, Polynomials, combination
 from .ranges import Ranges
 
 _ON_OPERANDS = {"sum": errors.total, "neg": errors.negated, "abs": errors.magnitude, "max": errors.maximum}
-_ON_OPERANDS |= {"reciprocal": errors.reciprocal, "sqrt": errors.sqrt, "exp": errors.exp}
+_ON_OPERANDS |= {"reciprocal": errors.reciprocal, "sqrt": errors.sqrt, "exp": errors.exp, "log": errors.log}
 _WITH_DETAIL = {"round": errors.rounded, "flush": errors.flushed, "stray": errors.strayed, "within": errors.within}
+_NEGLIGIBLE = power(-300)
+"""A smaller exponential is taken for zero, so that a mask of -1e30 serves as one of minus infinity."""
 _MARGIN = 1 - power(-50)
 """A run compares in float64, which rounds the error and the tolerance."""
 
@@ -69,18 +73,21 @@ def _has_one_value(node: Node) -> bool:
 
 class BoundChecker:
     def __init__(self, graph: Graph, advice: Advice, check_time: Callable[[], None]) -> None:
-        self.graph = graph
+        self.graph = Graph(graph)
+        """For ideal values. No advice applies to its nodes."""
         self.advice = Advice(
             {node: Fraction(ideal) for node, ideal in advice.constants.items()},
-            frozenset(advice.named),
-            frozenset(advice.narrowed),
+            *map(frozenset, (advice.named, advice.narrowed, advice.normalised, advice.weighted, advice.averages)),
         )
         self.check_time = check_time
         self.bounds: dict[Node, Any] = {}
         """A `Bound` for each node, and a tuple of them for a vector."""
         self._meanings: dict[Node, Node] = {}
-        self._factored, self._expanded = (Polynomials(self._meanings, way, check_time) for way in (False, True))
-        self._ranges = Ranges(self._expanded)
+        self._factored = Ranges(Polynomials(self._meanings, check_time, multiplies_out=False))
+        self._expanded = Ranges(Polynomials(self._meanings, check_time))
+        self._ordered = Ranges(Polynomials(self._meanings, check_time, keeps_maxima=True))
+        self._masses = Masses(self.graph, self.bounds)
+        self._range_of = cache(_range_of)
         self._rule: Callable[..., Any] = cache(lambda rule, *operands: rule(*operands))
 
     def bound(self, root: Node) -> Bound:
@@ -105,9 +112,9 @@ class BoundChecker:
         return self._rule(_is_within, distance, absolute, relative)
 
     def _gap(self, a: Node, b: Node) -> Fraction:
-        if not self._factored.of(a, minus=b):
+        if not self._factored.polynomials.of(a, minus=b):
             return ZERO
-        return self._ranges.of(self._expanded.of(a, minus=b)).size
+        return self._expanded.of(self._expanded.polynomials.of(a, minus=b)).size
 
     def _times(self, x: Bound, y: Bound) -> Bound:
         return self._rule(errors.product, x, y)
@@ -125,9 +132,9 @@ class BoundChecker:
             case "input":
                 return self._rule(errors.of_input, node.detail._replace(name=None))
             case "const":
-                if (ideal := self.advice.constants.get(node, node.detail)) != node.detail:
-                    self._meanings[node] = self.graph.node("const", node, detail=ideal)
-                return errors.constant(node.detail, ideal)
+                return errors.constant(node.detail)
+            case "tanh" | "erf":
+                return self._rule(errors.sigmoid, *operands, node.op)
             case "provided":
                 return operands[0]
             case "vector":
@@ -142,45 +149,89 @@ class BoundChecker:
             case "either":
                 return self._either(node, *node.args)
             case "max":
-                self._drop_losers(node, operands)
+                self._drop_losers(node, node.args, operands)
         if node.op in _WITH_DETAIL:
             return self._rule(_WITH_DETAIL[node.op], operands[0], node.detail)
         return self._rule(_ON_OPERANDS[node.op], *operands)
 
     def _advised(self, node: Node, bound: Any) -> Any:
-        if node in self.advice.named and node.op == "round" and _has_one_value(node):
+        advice = self.advice
+        if node.op == "vector":
+            return bound
+        if node in advice.constants or (node.op == "exp" and bound.ideal.high < _NEGLIGIBLE):
+            self._meanings[node] = self.graph.constant(ideal := advice.constants.get(node, ZERO))
+            return self._rule(errors.taken_for, bound, ideal)
+        if node in advice.named and node.op == "round" and _has_one_value(node):
             error = Input(node, self._rule(_around_zero, bound), 0, 0)
             self._meanings[node] = self.graph.node("sum", node.args[0], self.graph.node("input", detail=error))
             return self._rule(errors.named, bound)
-        if node in self.advice.narrowed and node.op != "vector":
+        if node in advice.narrowed or node in advice.normalised:
             with suppress(UnboundedError):
-                ideal = self._ranges.of(self._expanded.of(node))
-                return self._rule(errors.narrowed, bound, self._rule(Interval, ideal.low, ideal.high))
+                ranges = self._ordered if node in advice.narrowed else self._factored
+                bound = self._narrowed(bound, self._range_of(ranges, node))
+        mass = self._masses.follow(node) if node in advice.weighted and bound.ideal.low < 0 else None
+        if mass is not None and node in advice.averages:
+            with suppress(UnboundedError):
+                size, share = self._range_of(self._ordered, mass.node).high, mass.share
+                bound = self._narrowed(bound, Interval(-size, size), up(share.offset + share.relative * size))
         return bound
 
-    def _drop_losers(self, node: Node, operands: list[Bound]) -> None:
+    def _narrowed(self, bound: Bound, ideal: Interval, absolute: Fraction | None = None) -> Bound:
+        return self._rule(errors.narrowed, bound, self._rule(Interval, ideal.low, ideal.high), absolute)
+
+    def _drop_losers(self, node: Node, parts: tuple[Node, ...], operands: Sequence[Bound]) -> None:
         """So that a maximum which starts from the least float equals one which does not."""
         if len(operands) == 2:
             for winner in (0, 1):
                 if operands[winner].ideal.low >= operands[1 - winner].ideal.high:
-                    self._meanings[node] = node.args[winner]
+                    self._meanings[node] = parts[winner]
 
     def _either(self, node: Node, x: Node, y: Node) -> Bound:
         self._meanings[node] = y
         return self._rule(errors.either, self.bounds[x], self.bounds[y], self._gap(x, y))
 
     def _choice(self, node: Node, test: Bound, *arms: Bound) -> Bound:
-        """If X - Y = k T, the ideal is Y + k max(T, 0). Where the test goes the wrong way, that is off by k T."""
-        graph, (t, x, y) = self.graph, node.args
-        if test.computed.least:
+        """The ideal test chooses the ideal value. The computed one can go the other way only where that is near 0."""
+        t, x, y = node.args
+        if test.computed.low > 0 or test.computed.high <= 0:
             self._meanings[node] = x if test.computed.low > 0 else y
             return arms[0] if test.computed.low > 0 else arms[1]
-        if (slope := _slope(self._expanded.of(x, minus=y), self._expanded.of(t))) is None:
-            return self._either(node, x, y)
-        # A constant with an operand is not one of the kernel's, so no advice applies to it.
-        zero, factor = (graph.node("const", node, detail=value) for value in (ZERO, slope))
-        self._meanings[node] = graph.node("sum", y, graph.node("product", factor, graph.node("max", t, zero)))
-        return self._rule(errors.either, *arms, abs(slope) * errors.doubt(test))
+        polynomials = self._expanded.polynomials
+        if (slope := _slope(polynomials.of(x, minus=y), polynomials.of(t))) is None:
+            return self._jump(node, test, *arms)
+        # X - Y = k T, so it is the greater of the two if k > 0, and else the lesser.
+        bound = self._rule(errors.either, *arms, abs(slope) * errors.doubt(test))
+        self._meanings[node] = self.graph.node("max", x, y) if slope > 0 else self.graph.minimum(x, y)
+        ordered = arms if slope > 0 else [self._rule(errors.negated, arm) for arm in arms]
+        self._drop_losers(node, (x, y), ordered)
+        ideal = greatest(arm.ideal for arm in ordered)
+        return self._narrowed(bound, ideal if slope > 0 else -ideal)
+
+    def _jump(self, node: Node, test: Bound, *arms: Bound) -> Bound:
+        """A choice between any two values. Where its test has no error, neither has the choice."""
+        graph, (t, x, y) = self.graph, node.args
+
+        def where(low: Fraction, high: Fraction, *parts: Node) -> list[Interval]:
+            case = Case(self.bounds, self._meanings, t, Interval(low, high))
+            try:
+                return [case.of(part) for part in parts] if case.is_possible else []
+            except UnboundedError:
+                return [self.bounds[part].ideal for part in parts]
+
+        slip, doubt, size = ZERO, errors.doubt(test), test.ideal.size
+        if test.absolute and (near := where(-doubt, doubt, x, y)):
+            slip = total([near[0], -near[1]]).size
+        # An integer is above 0 if it is above 1/2, and then it does not matter which way round a test is put.
+        is_integer = not test.absolute and test.grain >= 0
+        excess = graph.node("sum", t, self.graph.constant(-ONE / 2)) if is_integer else t
+        step = graph.node("step", excess, detail=is_integer)
+        self._meanings[node] = graph.node("sum", y, graph.node("product", step, graph.difference(x, y)))
+        ideal = reduce(Interval.__or__, where(ZERO, size, x) + where(-size, ZERO, y))
+        return self._narrowed(self._rule(errors.either, *arms, slip), ideal)
+
+
+def _range_of(ranges: Ranges, node: Node) -> Interval:
+    return ranges.of(ranges.polynomials.of(node))
 
 
 def _around_zero(x: Bound) -> Interval:

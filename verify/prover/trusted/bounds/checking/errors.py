@@ -40,7 +40,8 @@ def _bound(
 ) -> Bound:
     """Lets each fact tighten the others."""
     absolute, offset, relative = map(up, errors)
-    absolute = min(absolute, up(offset + relative * ideal.size))
+    widest = max(computed.high - ideal.low, ideal.high - computed.low)
+    absolute = min(absolute, up(offset + relative * ideal.size), up(widest))
     if offset >= absolute or relative >= 1:
         offset, relative = absolute, ZERO
     if not computed.size:
@@ -54,12 +55,17 @@ def of_input(given: Input) -> Bound:
     return _bound(given.range, given.range, (ZERO, ZERO, ZERO), given.digits, given.grain)
 
 
-def constant(value: Fraction, ideal: Fraction) -> Bound:
-    error, (numerator, denominator) = abs(value - ideal), value.as_integer_ratio()
+def constant(value: Fraction) -> Bound:
+    numerator, denominator = value.as_integer_ratio()
     is_binary = denominator.bit_count() == 1
     grain = (numerator & -numerator).bit_length() - denominator.bit_length() if is_binary else -inf
+    return _bound(point(value), point(value), (ZERO, ZERO, ZERO), inf, grain)
+
+
+def taken_for(x: Bound, ideal: Fraction) -> Bound:
+    error = max(x.computed.high - ideal, ideal - x.computed.low)
     errors = (error, ZERO, error / abs(ideal)) if ideal else (error, error, ZERO)
-    return _bound(point(value), point(ideal), errors, inf, grain)
+    return _bound(x.computed, point(ideal), errors, x.digits, x.grain)
 
 
 def negated(x: Bound) -> Bound:
@@ -71,13 +77,16 @@ def magnitude(x: Bound) -> Bound:
 
 
 def total(*parts: Bound) -> Bound:
-    """Relative errors survive only where nothing can cancel."""
+    """Where parts can cancel, only one relative error survives: |X| is at most the sum's size plus the others'."""
     absolute = sum((part.absolute for part in parts), ZERO)
     ideals = [part.ideal for part in parts if part.ideal.size]
     if len(ideals) < 2 or have_one_sign(ideals):
         errors = absolute, sum((part.offset for part in parts), ZERO), max(part.relative for part in parts)
     else:
-        errors = absolute, absolute, ZERO
+        lead = max(parts, key=lambda part: part.absolute - part.offset)
+        others = sum(ideal.size for ideal in ideals) - lead.ideal.size
+        offset = absolute - lead.absolute + lead.offset + lead.relative * others
+        errors = (absolute, offset, lead.relative) if 4 * offset < absolute else (absolute, absolute, ZERO)
     digits = max(part.digits for part in parts) if sum(part.grain < inf for part in parts) < 2 else inf
     computed = intervals.total(part.computed for part in parts)
     return _bound(computed, intervals.total(ideals), errors, digits, min(part.grain for part in parts))
@@ -95,10 +104,18 @@ def product(x: Bound, y: Bound) -> Bound:
 
 
 def square(x: Bound) -> Bound:
-    """The factors have one ideal value, but maybe two computed ones. (X + d) (X + e) is at least -(d - e)^2 / 4."""
-    plain = product(x, x)
+    """The factors have one ideal value, but maybe two computed ones. (X + d) (X + e) is at least -(d - e)^2 / 4.
+
+    An offset o adds 2 o (1 + r) |X|, and 2 c |X| is at most c^2 / t + t X^2 for any t > 0. That keeps the error of a
+    variance small where the variance is.
+    """
+    plain, cross = product(x, x), x.offset * (1 + x.relative)
     computed = Interval(max(plain.computed.low, -up(x.absolute**2)), plain.computed.high)
-    return replace(plain, computed=computed, ideal=abs(x.ideal) * abs(x.ideal))
+    errors = plain.absolute, plain.offset, plain.relative
+    if cross and x.ideal.size and not x.ideal.least:
+        t = power(exponent_of(cross / x.ideal.size) // 2)
+        errors = plain.absolute, x.offset**2 + cross**2 / t, 2 * x.relative + x.relative**2 + t
+    return _bound(computed, abs(x.ideal) * abs(x.ideal), errors, plain.digits, plain.grain)
 
 
 def _of_any(parts: tuple[Bound, ...], computed: Interval, ideal: Interval, slip: Fraction = ZERO) -> Bound:
@@ -112,7 +129,8 @@ def _of_any(parts: tuple[Bound, ...], computed: Interval, ideal: Interval, slip:
 def maximum(*parts: Bound) -> Bound:
     """X + r |X| and X - r |X| rise with X for r < 1, so they are greatest where X is."""
     computed, ideal = intervals.greatest(x.computed for x in parts), intervals.greatest(x.ideal for x in parts)
-    return _of_any(parts, computed, ideal)
+    contenders = tuple(x for x in parts if x.computed.high >= computed.low or x.ideal.high >= ideal.low)
+    return _of_any(contenders, computed, ideal)
 
 
 def either(x: Bound, y: Bound, slip: Fraction) -> Bound:
@@ -184,23 +202,34 @@ def rounded(x: Bound, grid: Grid) -> Bound:
     return _moved(x, computed, by, min(x.digits, grid.digits), max(x.grain, finest))
 
 
+def _factor_sizes(row: tuple[Bound, ...], column: tuple[Bound, ...], rule: Alignment) -> list[list[Fraction]]:
+    """Of the products that may not be zero. A subnormal factor counts as the smallest normal one."""
+    pairs = (pair for pair in dict.fromkeys(zip(row, column)) if all(x.computed.size for x in pair))
+    return [[max(x.computed.size, power(least)) for x, least in zip(pair, rule.min_exponents)] for pair in pairs]
+
+
+def alignment_floor(row: tuple[Bound, ...], column: tuple[Bound, ...], rule: Alignment) -> Fraction:
+    """2^e is at most the largest term, or else at most this, where a subnormal number or `lowest` sets it."""
+    normals = [power(exponent) for exponent in rule.min_exponents]
+    products = (max(a * normals[1], b * normals[0]) for a, b in _factor_sizes(row, column, rule))
+    return max(normals[2], power(rule.lowest), *products)
+
+
 def aligned(terms: list[Bound], row: tuple[Bound, ...], column: tuple[Bound, ...], rule: Alignment) -> Bound:
     """The terms are the products, and then the start. Each that is no multiple of the unit loses less than one unit."""
     exact, start = total(*terms), terms[-1]
-    normals = [power(exponent) for exponent in rule.min_exponents]
-    pairs = [(x, y) for x, y in dict.fromkeys(zip(row, column)) if x.computed.size and y.computed.size]
-    sizes = [(max(x.computed.size, normals[0]), max(y.computed.size, normals[1])) for x, y in pairs]
-    exponents = [exponent_of(a) + exponent_of(b) for a, b in sizes]
-    unit = max(*exponents, exponent_of(max(start.computed.size, normals[2])), rule.lowest) - rule.fraction_bits
+    exponents = [exponent_of(a) + exponent_of(b) for a, b in _factor_sizes(row, column, rule)]
+    of_start = exponent_of(max(start.computed.size, power(rule.min_exponents[2])))
+    unit = max(*exponents, of_start, rule.lowest) - rule.fraction_bits
     count = sum(term.grain < unit for term in terms)
     absolute = count * power(unit)
     computed = exact.computed.widened(absolute) & intervals.total(term.computed | point(0) for term in terms)
     if not have_one_sign(term.computed for term in terms):
         return _moved(exact, computed, (absolute, absolute, ZERO), inf, exact.grain)
-    # No term is larger than the sum. So 2^e is no larger either, unless a subnormal number or `lowest` sets it.
-    floors = [normals[2], power(rule.lowest), *(max(a * normals[1], b * normals[0]) for a, b in sizes)]
+    # No term is larger than the sum.
     relative = count * power(-rule.fraction_bits)
-    return _moved(exact, computed, (absolute, relative * max(floors), relative), inf, exact.grain)
+    offset = relative * alignment_floor(row, column, rule)
+    return _moved(exact, computed, (absolute, offset, relative), inf, exact.grain)
 
 
 def in_any_order(terms: list[Bound], grid: Grid) -> Bound:
@@ -242,13 +271,33 @@ def sqrt(x: Bound) -> Bound:
     absolute = intervals.sqrt(point(x.absolute)).high
     if not ideal.low:
         return _bound(computed, ideal, (absolute, intervals.sqrt(point(x.offset)).high, x.relative))
-    return _bound(computed, ideal, (min(absolute, x.absolute / (computed.low + ideal.low)), ZERO, _ratio(x)))
+    # 1 - sqrt(1 - r) is at most r / (2 - r).
+    absolute, ratio = min(absolute, x.absolute / (computed.low + ideal.low)), _ratio(x)
+    return _bound(computed, ideal, (absolute, ZERO, ratio / (2 - ratio) if ratio < 1 else ratio))
 
 
 def exp(x: Bound) -> Bound:
     """|exp(X + d) - exp(X)| is at most exp(X) (exp(|d|) - 1)."""
-    ideal, relative = intervals.exp(x.ideal), intervals.exp(point(x.absolute)).high - 1
-    return _bound(intervals.exp(x.computed), ideal, (relative * ideal.high, ZERO, relative))
+    computed, ideal = intervals.exp(x.computed), intervals.exp(x.ideal)
+    if x.absolute > 1:
+        size = max(computed.high, ideal.high)
+        return _bound(computed, ideal, (size, size, ZERO))
+    relative = intervals.exp(point(x.absolute)).high - 1
+    return _bound(computed, ideal, (relative * ideal.high, ZERO, relative))
+
+
+def log(x: Bound) -> Bound:
+    """|log(v) - log(X)| is at most |v - X| / min(v, X)."""
+    computed, ideal = intervals.log(x.computed), intervals.log(x.ideal)
+    absolute, ratio = x.absolute / min(x.computed.low, x.ideal.low), _ratio(x)
+    absolute = min(absolute, ratio / (1 - ratio)) if ratio < 1 else absolute
+    return _bound(computed, ideal, (absolute, absolute, ZERO))
+
+
+def sigmoid(x: Bound, name: str) -> Bound:
+    """tanh and erf have slopes of at most 1 and 2 / sqrt(pi). Being odd and concave, they enlarge no relative error."""
+    function, slope = intervals.FUNCTIONS[name], ONE if name == "tanh" else Fraction(113, 100)
+    return _bound(function(x.computed), function(x.ideal), (slope * x.absolute, slope * x.offset, x.relative))
 
 
 def named(x: Bound) -> Bound:
@@ -256,6 +305,8 @@ def named(x: Bound) -> Bound:
     return Bound(x.computed, x.computed, digits=x.digits, grain=x.grain)
 
 
-def narrowed(x: Bound, ideal: Interval) -> Bound:
-    errors = x.absolute, x.offset, x.relative
-    return _bound(x.computed & ideal.widened(x.absolute), x.ideal & ideal, errors, x.digits, x.grain)
+def narrowed(x: Bound, ideal: Interval, absolute: Fraction | None = None) -> Bound:
+    """By another range for its ideal value, and maybe another bound on its error."""
+    errors = x.absolute if absolute is None else min(x.absolute, absolute), x.offset, x.relative
+    tighter = _bound(x.computed, x.ideal & ideal, errors, x.digits, x.grain)
+    return replace(tighter, computed=x.computed & tighter.ideal.widened(tighter.absolute))

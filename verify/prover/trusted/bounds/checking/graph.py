@@ -6,9 +6,10 @@ many. Each use of a node may see another of them. Its *ideal* value is what it w
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import count
 from typing import Any, NamedTuple
 
 from .intervals import Interval
@@ -18,10 +19,11 @@ from .intervals import Interval
 class Node:
     """By `op`, with its `detail` in brackets:
 
-    input (`Input`), const (the number); sum, product of two, neg, abs, max, reciprocal, sqrt, exp.
+    input (`Input`), const (the number); sum, product of two, neg, abs, max, reciprocal, sqrt, exp, log, tanh, erf.
     vector: only an operand of a dot, which is row . column + start. That is exact, or has the `Alignment` of a Tensor
     Core, or is summed in any order with roundings to the nearest number of a `Grid`.
-    choice: its second operand if the first is above zero, the third if below, and either at zero. either: any operand.
+    choice: its second operand if the first is above zero, and else the third. either: any operand.
+    step (whether its operand is never zero): 1 above zero, and else 0. Only the checker makes these.
     round (`Grid`). flush (an exponent): may give zero for a magnitude below 2 to that power.
     stray (`Stray`): any number that near its operand. within (`Limits`): its operand, which must be inside them.
     provided: its first operand, where the others are finite.
@@ -89,13 +91,15 @@ class Limits(NamedTuple):
 class Graph:
     """Equal operations on equal nodes are one node."""
 
-    def __init__(self) -> None:
+    def __init__(self, base: Graph | None = None) -> None:
+        """Its nodes may have those of a `base` for operands, but are never the same as one of them."""
         self._nodes: dict[tuple[Any, ...], Node] = {}
+        self._numbers: Iterator[int] = base._numbers if base else count()
 
     def node(self, op: str, *args: Node, detail: Any = None) -> Node:
         key = (op, args, detail)
         if (found := self._nodes.get(key)) is None:
-            found = self._nodes[key] = Node(len(self._nodes), op, args, detail)
+            found = self._nodes[key] = Node(next(self._numbers), op, args, detail)
         return found
 
     def constant(self, value: Fraction | float) -> Node:
@@ -112,6 +116,13 @@ class Graph:
 
     def minimum(self, *args: Node) -> Node:
         return self.node("neg", self.node("max", *(self.node("neg", arg) for arg in args)))
+
+    def compared(self, relation: str, a: Node, b: Node, if_so: Node, if_not: Node) -> Node:
+        """By a relation as `setp` names it."""
+        if relation in ("eq", "le", "ge"):
+            if_so, if_not = if_not, if_so
+        excess = self.difference(b, a) if relation in ("lt", "ge") else self.difference(a, b)
+        return self.node("choice", self.node("abs", excess) if relation in ("eq", "ne") else excess, if_so, if_not)
 
 
 def below(roots: Sequence[Node], known: Mapping[Node, object] = {}) -> list[Node]:
@@ -131,8 +142,14 @@ class Advice:
     """Other ideal values for some nodes. Any advice is sound, since errors are measured from what it makes ideal."""
 
     constants: Mapping[Node, Fraction] = field(default_factory=dict)
-    """What each of these was meant to be, as 1/10 for 0.1f."""
+    """What each of these was meant to be, as 1/10 for 0.1f, or 1/8 for an approximate 1 / sqrt(64)."""
     named: frozenset[Node] = frozenset()
     """Roundings whose error is to be a symbol of the ideal value, so that it can cancel."""
     narrowed: frozenset[Node] = frozenset()
     """Nodes whose range is to be taken from their polynomial."""
+    normalised: frozenset[Node] = frozenset()
+    """The same, but with no product multiplied out."""
+    weighted: frozenset[Node] = frozenset()
+    """Nodes whose error is also to be measured against their mass."""
+    averages: frozenset[Node] = frozenset()
+    """Those of them that are to be bounded by the range of their mass."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
-from math import ceil, inf, nextafter
+from math import ceil, erf, inf, nextafter, tanh
 
 ZERO, ONE = Fraction(0), Fraction(1)
 _KEPT_BITS = 96
@@ -17,6 +17,8 @@ _DECIMALS = Context(prec=60)
 _DECIMAL_SLACK = Fraction(1, 10**50)
 """Covers the rounding of an operand of at most `_EXP_LIMIT`, and of the result, to `_DECIMALS`."""
 _EXP_LIMIT = 1000
+_LIBM_SLACK = Fraction(1, 1 << 44)
+"""Python's tanh and erf are trusted to be within this share of their values."""
 
 
 class UnboundedError(Exception):
@@ -133,3 +135,32 @@ def exp(x: Interval) -> Interval:
     limit = Fraction(-_EXP_LIMIT)
     image = _rising(_DECIMALS.exp, Interval(max(x.low, limit), max(x.high, limit)))
     return image if x.low >= limit else Interval(ZERO, image.high)
+
+
+def log(x: Interval) -> Interval:
+    if x.low <= 0:
+        raise UnboundedError("may be the logarithm of a number that is not positive")
+    low, high = (Fraction(_DECIMALS.ln(_DECIMALS.divide(end.numerator, end.denominator))) for end in (x.low, x.high))
+    return Interval(low, high).widened(_DECIMAL_SLACK)
+
+
+def _sigmoid(function: Callable[[float], float], x: Interval) -> Interval:
+    """For an odd function that rises toward 1."""
+
+    def at_most(end: Fraction) -> Fraction:
+        value = Fraction(function(float_above(max(min(end, Fraction(64)), Fraction(-64)))))
+        return min(value + abs(value) * _LIBM_SLACK + power(-1000), ONE if end > 0 else ZERO)
+
+    return outward(-at_most(-x.low), at_most(x.high))
+
+
+FUNCTIONS: dict[str, Callable[[Interval], Interval]] = {
+    "abs": abs,
+    "reciprocal": reciprocal,
+    "sqrt": sqrt,
+    "exp": exp,
+    "log": log,
+    "tanh": lambda x: _sigmoid(tanh, x),
+    "erf": lambda x: _sigmoid(erf, x),
+    "step": lambda x: Interval(ONE if x.low > 0 else ZERO, ONE if x.high > 0 else ZERO),
+}

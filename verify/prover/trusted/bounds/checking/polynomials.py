@@ -19,7 +19,7 @@ Number = int | Fraction
 Monomial = tuple[int, ...]
 """The numbers of its atoms, in rising order. At most one is negative, and that is an exponential."""
 Polynomial = dict[Monomial, Number]
-_UNCHANGED = ("round", "flush", "stray", "within", "provided")
+UNCHANGED = ("round", "flush", "stray", "within", "provided")
 _MOST_PRODUCTS = 1 << 22
 
 
@@ -37,10 +37,20 @@ def combination(*parts: tuple[Number, Polynomial]) -> Polynomial:
 
 
 class Polynomials:
-    def __init__(self, meanings: Mapping[Node, Node], multiplies_out: bool, check_time: Callable[[], None]) -> None:
-        """A node in `meanings` has the ideal value of another. Unless it `multiplies_out`, a factor stays one atom."""
+    def __init__(
+        self,
+        meanings: Mapping[Node, Node],
+        check_time: Callable[[], None],
+        multiplies_out: bool = True,
+        keeps_maxima: bool = False,
+    ) -> None:
+        """A node in `meanings` has the ideal value of another. Unless it `multiplies_out`, a factor stays one atom.
+
+        If it `keeps_maxima`, one of two numbers is an atom too. That shows order better, and equality less well.
+        """
         self.meanings = meanings
         self.multiplies_out = multiplies_out
+        self.keeps_maxima = keeps_maxima
         self.check_time = check_time
         self._numbers: dict[tuple[str, Any], int] = {}
         self.atoms: dict[int, tuple[str, Any]] = {}
@@ -48,6 +58,7 @@ class Polynomials:
         self._factors: dict[Node, Polynomial] = {}
         self._vectors: dict[Node, tuple[list[Polynomial], list[int]]] = {}
         self._functions: dict[Node, Polynomial] = {}
+        self._members: dict[tuple[int, Node], frozenset[tuple[Monomial, Number]]] = {}
 
     def of(self, node: Node, minus: Node | None = None) -> Polynomial:
         """Sums are followed from the last node down, so each is met once and none needs a polynomial of its own."""
@@ -73,7 +84,7 @@ class Polynomials:
             elif part.op == "sum":
                 for arg in part.args:
                     add(arg, weight)
-            elif part.op == "neg" or part.op in _UNCHANGED:
+            elif part.op == "neg" or part.op in UNCHANGED:
                 add(part.args[0], -weight if part.op == "neg" else weight)
             elif part.op == "dot":
                 self._add_dot(total, weight, *part.args[:2])
@@ -87,7 +98,7 @@ class Polynomials:
         return {monomial: _simple(coefficient) for monomial, coefficient in total.items() if coefficient}
 
     def _plain(self, node: Node) -> Node:
-        while node in self.meanings or node.op in _UNCHANGED:
+        while node in self.meanings or node.op in UNCHANGED:
             node = self.meanings.get(node) or node.args[0]
         return node
 
@@ -174,23 +185,38 @@ class Polynomials:
         if node.op == "input":
             return {(self._atom("input", node),): 1}
         if node not in self._functions:
-            self._functions[node] = self._maximum(node) if node.op == "max" else self._of(node.op, self.of(*node.args))
+            if node.op == "max":
+                self._functions[node] = self._maximum(node)
+            else:
+                operand = self.of(*node.args)
+                is_step = node.op == "step"
+                self._functions[node] = self._step(operand, node.detail) if is_step else self._of(node.op, operand)
         return self._functions[node]
+
+    def _step(self, operand: Polynomial, is_never_zero: bool) -> Polynomial:
+        if not operand:
+            return {}
+        scale, _, rest = self._split(operand)
+        if scale < 0 and is_never_zero:
+            return {(): 1, (self._atom("step", rest),): -1}
+        return {(self._atom("step", rest if scale > 0 else combination((-1, rest))),): 1}
 
     def _of(self, function: str, operand: Polynomial) -> Polynomial:
         if function == "exp":
             return self._exp(operand)
-        if function == "sqrt" or not operand:
+        if function not in ("abs", "reciprocal", "log") or not operand:
             return {(self._atom(function, operand),): 1}
         scale, exponent, rest = self._split(operand)
+        if function == "log":
+            rest = combination((scale, rest))
+            return combination((1, exponent), (1, {} if rest == {(): 1} else {(self._atom(function, rest),): 1}))
         atoms = () if rest == {(): 1} else (self._atom(function, rest),)
         if function == "abs":
             return self._times(self._exp(exponent), {atoms: abs(scale)})
-        assert function == "reciprocal"
         return self._times(self._exp(combination((-1, exponent))), {atoms: 1 / Fraction(scale)})
 
     def _maximum(self, node: Node) -> Polynomial:
-        """Of a tree of maxima, in any order. That of two is (a + b + |a - b|) / 2, which a choice also comes to."""
+        """Of a tree of maxima, in any order. That of two is (a + b + |a - b|) / 2."""
         pending, leaves = [(1, node)], {}
         seen = set(pending)
         for sign, part in pending:
@@ -199,11 +225,12 @@ class Polynomials:
                 pending += [each for each in inner if each not in seen]
                 seen.update(inner)
             else:
-                leaf = self.of(part) if sign > 0 else combination((-1, self.of(part)))
-                leaves[frozenset(leaf.items())] = leaf
-        if len(leaves) > 2:
+                if (sign, part) not in self._members:
+                    self._members[sign, part] = frozenset(combination((sign, self.of(part))).items())
+                leaves[self._members[sign, part]] = None
+        if len(leaves) > (1 if self.keeps_maxima else 2):
             return {(self._atom("max", frozenset(leaves)),): 1}
-        a, *others = leaves.values()
+        a, *others = map(dict, leaves)
         if not others:
             return a
         distance = self._of("abs", combination((1, a), (-1, others[0])))

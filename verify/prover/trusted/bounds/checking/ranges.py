@@ -1,17 +1,17 @@
-"""The range of a polynomial: by intervals, and by three facts about a softmax that intervals miss."""
+"""The range of a polynomial: by intervals, and by the facts about a softmax and a norm that intervals miss."""
 
 from __future__ import annotations
 
 from collections import Counter
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
+from typing import Any
 
 from . import intervals
 from .intervals import ZERO, Interval, point
 from .polynomials import Monomial, Polynomial, Polynomials, combination
 
-_FUNCTIONS = {"sum": lambda x: x, "abs": abs, "reciprocal": intervals.reciprocal}
-_FUNCTIONS |= {"sqrt": intervals.sqrt, "exp": intervals.exp}
+_FUNCTIONS = intervals.FUNCTIONS | {"sum": lambda x: x}
 
 
 class Ranges:
@@ -20,10 +20,12 @@ class Ranges:
         self.atoms = polynomials.atoms
         self._ranges: dict[int, Interval] = {}
         self._weights: dict[int, Polynomial] = {}
+        self._of_terms = cache(lambda terms: self.of(dict(terms)))
+        self._square = cache(lambda x: abs(x) * abs(x))
 
     def of(self, polynomial: Polynomial) -> Interval:
         self.polynomials.check_time()
-        alike = Counter((tuple(map(self._atom, atoms)), factor) for atoms, factor in polynomial.items())
+        alike = Counter((self._factors(atoms), factor) for atoms, factor in polynomial.items())
         plain = intervals.total(
             reduce(Interval.__mul__, ranges, point(factor * count)) for (ranges, factor), count in alike.items()
         )
@@ -33,7 +35,15 @@ class Ranges:
             return Interval(max(plain.low, least), plain.high)
         if (greatest := self._greatest_share(polynomial)) is not None:
             return Interval(plain.low, min(plain.high, greatest))
+        if (size := self._normalised_size(polynomial)) is not None:
+            return plain & Interval(-size, size)
         return plain
+
+    def _factors(self, atoms: Monomial) -> tuple[Interval, ...]:
+        """Two that are equal make one square."""
+        if len(atoms) == 2 and atoms[0] == atoms[1]:
+            return (self._square(self._atom(atoms[0])),)
+        return tuple(map(self._atom, atoms))
 
     def _atom(self, atom: int) -> Interval:
         if atom not in self._ranges:
@@ -41,18 +51,25 @@ class Ranges:
             if kind == "input":
                 self._ranges[atom] = content.detail.range
             elif kind == "max":
-                self._ranges[atom] = intervals.greatest(self.of(dict(member)) for member in content)
+                self._ranges[atom] = intervals.greatest(map(self._of_terms, content))
             else:
                 self._ranges[atom] = _FUNCTIONS[kind](self.of(dict(content)))
         return self._ranges[atom]
 
     def _below_maximum(self, polynomial: Polynomial) -> tuple[int, frozenset] | None:
-        """(m, x) if it is c (x - m), for a positive c and a maximum m of which x is a member. It is then at most 0."""
+        """(m, x) if it is c (x - m) for a positive c, where x is a member of the maximum m, or a maximum of some."""
         for atoms, factor in polynomial.items():
             if len(atoms) == 1 and factor < 0 and self.atoms[atoms[0]][0] == "max":
-                member = frozenset(combination((-1 / Fraction(factor), polynomial), (1, {atoms: 1})).items())
-                return (atoms[0], member) if member in self.atoms[atoms[0]][1] else None
+                x, members = combination((-1 / Fraction(factor), polynomial), (1, {atoms: 1})), self.atoms[atoms[0]][1]
+                kind, inner = self._as_atom(x)
+                if (member := frozenset(x.items())) in members or (kind == "max" and inner <= members):
+                    return atoms[0], member
         return None
+
+    def _as_atom(self, polynomial: Polynomial) -> tuple[str, Any]:
+        """Its kind and its content, if it is nothing but one atom."""
+        atoms = next(iter(polynomial), ())
+        return self.atoms[atoms[0]] if len(atoms) == 1 and polynomial == {atoms: 1} else ("", None)
 
     def _surest_term(self, polynomial: Polynomial) -> Fraction | None:
         """In a positive sum of exp(c (x - m)) over all members x of a maximum m, one exponential is 1."""
@@ -65,20 +82,38 @@ class Ranges:
         return None
 
     def _greatest_share(self, polynomial: Polynomial) -> Fraction | None:
-        """For c t / s, where c is positive and s is a sum of terms that are not negative, with a multiple of t."""
+        """For sum(c t) / sum(w t), where no c is negative, and the divisor may have more terms but no negative ones."""
+        for atom in next(iter(polynomial), ()):
+            if self.atoms[atom][0] == "reciprocal" and all(atom in atoms for atoms in polynomial):
+                weights, terms = self._positive_terms(atom), {_without(x, atom): c for x, c in polynomial.items()}
+                if terms.keys() <= weights.keys() and min(terms.values()) > 0:
+                    return max(Fraction(factor) / weights[term] for term, factor in terms.items())
+        return None
+
+    def _normalised_size(self, polynomial: Polynomial) -> Fraction | None:
+        """|t| / sqrt(s) is at most 1 / sqrt(w), where s is a sum of w t^2 and other terms that are not negative."""
         if len(polynomial) != 1:
             return None
         ((atoms, factor),) = polynomial.items()
-        for place, atom in enumerate(atoms):
-            term: Monomial = atoms[:place] + atoms[place + 1 :]
-            if factor > 0 and self.atoms[atom][0] == "reciprocal" and term in (weights := self._positive_terms(atom)):
-                return Fraction(factor) / weights[term]
+        for atom in (atom for atom in atoms if self.atoms[atom][0] == "reciprocal"):
+            divisor = dict(self.atoms[atom][1])
+            if self._as_atom(divisor)[0] != "sqrt":
+                continue
+            weights, others = self._positive_terms(next(iter(divisor))[0]), _without(atoms, atom)
+            for t in (t for t in others if (t, t) in weights):
+                root = intervals.sqrt(point(1 / Fraction(weights[t, t])))
+                return (root * self.of({_without(others, t): factor})).size
         return None
 
-    def _positive_terms(self, reciprocal: int) -> Polynomial:
-        """Its divisor, or nothing if a term of that may be negative."""
-        if reciprocal not in self._weights:
-            divisor = dict(self.atoms[reciprocal][1])
-            has_one_sign = all(c > 0 and all(self._atom(a).low >= 0 for a in atoms) for atoms, c in divisor.items())
-            self._weights[reciprocal] = divisor if has_one_sign else {}
-        return self._weights[reciprocal]
+    def _positive_terms(self, function: int) -> Polynomial:
+        """Its operand, or nothing if a term of that may be negative."""
+        if function not in self._weights:
+            operand = dict(self.atoms[function][1])
+            has_one_sign = all(c > 0 and all(x.low >= 0 for x in self._factors(atoms)) for atoms, c in operand.items())
+            self._weights[function] = operand if has_one_sign else {}
+        return self._weights[function]
+
+
+def _without(atoms: Monomial, atom: int) -> Monomial:
+    place = atoms.index(atom)
+    return atoms[:place] + atoms[place + 1 :]

@@ -19,7 +19,7 @@ from ..checking.graph import Limits, Stray
 from ..checking.intervals import power
 
 EXPF_ERROR = Stray(power(-149), 4 * power(-23))
-EXPF_OPERANDS = Limits(-power(20), Fraction(88), "may overflow in expf, or be below -2^20")
+EXPF_OPERANDS = Limits(-power(128), Fraction(88), "may overflow in expf")
 _X = "x"
 _FMA = Arithmetic("fma", F32)
 _SHARE = (FloatToFloat(F32, F32, clamp=Clamp.UNIT), (_FMA, _X, 0x3BBB989D, 0x3F000000))

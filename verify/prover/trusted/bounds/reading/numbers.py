@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Sequence
 from fractions import Fraction
 from math import inf, isfinite
 from typing import Any
-
-import numpy as np
 
 from ......backends.cases.parts.claim import Assumption
 from ......model.numerics.arithmetic import Arithmetic, Comparison, Extreme, SignChange
 from ......model.numerics.conversion import FloatToFloat, FloatToInteger, IntegerToFloat
 from ......model.numerics.formats import F32, Format, Rounding
 from ......model.numerics.fusion import FusableProduct
-from ...translation.floats import format_of, value_of
+from ...translation.floats import admitted_ends, format_of, value_of
+from ...words.library import library_call
 from ...words.terms import Term, describe_blank
 from ..checking.graph import Graph, Input, Limits, Node
 from ..checking.intervals import Interval
@@ -24,7 +24,9 @@ from .operations import Operations, grid_of
 from .wiring import Bits, Wire, Wiring, number, whole
 
 _BIT_OPERATIONS = "comes from operations on bits, which bounds do not follow"
-_SIGNS = {"gt": 1, "ge": 1, "lt": -1, "le": -1}
+_ONE_OPERAND = "all steps of one {}f get the same operand, fused or not"
+_RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_BIT = Input(None, Interval(Fraction(0), Fraction(1)), 1, 0)
 
 
 def _given(assumption: Assumption) -> Input | None:
@@ -36,22 +38,22 @@ def _given(assumption: Assumption) -> Input | None:
         return Input(None, Interval(*map(Fraction, assumption.limits)), 64, 0)
     if not assumption.real:
         return Input(None, Interval(*map(Fraction, assumption.limits)), format_.fraction_bits + 1, 0)
-    # A run admits the ends as they round to the type, which may be outward.
-    largest = float(grid_of(format_).largest)
-    ends = np.clip(assumption.real, -largest, largest)
-    low, high = (format_.values(format_.round(ends, mode)) for mode in (Rounding.DOWN, Rounding.UP))
     finest = format_.min_exponent - format_.fraction_bits
-    return Input(None, Interval(Fraction(low[0]), Fraction(high[1])), format_.fraction_bits + 1, finest)
+    return Input(
+        None, Interval(*map(Fraction, admitted_ends(format_, assumption.real))), format_.fraction_bits + 1, finest
+    )
 
 
 class Numbers:
-    def __init__(self, graph: Graph, assumptions: Iterable[Assumption]) -> None:
+    def __init__(self, graph: Graph, assumptions: Sequence[Assumption]) -> None:
         self.graph = graph
         self.operations = Operations(graph)
         self.wiring = Wiring()
         self.origins: dict[Node, Term] = {}
         """For explanations: the first word that held each result."""
         self._inputs = {each.name: (_given(each), format_of(each.dtype)) for each in assumptions}
+        self._signed = {each.name: each.dtype.kind == "i" for each in assumptions if each.dtype.kind in "iu"}
+        """Of the inputs that have a type of integers."""
         self._sources: dict[Term, tuple[Node, Format | None]] = {}
         """With no format, the node is an integer that is congruent to the word."""
         self._read: dict[tuple[Term | Bits, Format | bool], Node] = {}
@@ -85,24 +87,45 @@ class Numbers:
             return source[0]
         if (word, kind) not in self._read:
             bits = self.wiring.bits(word) if isinstance(word, Term) else word
-            if (arms := self.wiring.arms(bits)) is not None:
+            if (arms := self.wiring.arms(bits, self._sources)) is not None:
                 node = self._selected(arms[0], self.read(arms[1], kind), self.read(arms[2], kind))
             else:
                 node = self._float(bits, kind) if isinstance(kind, Format) else self._integer(bits, kind)
             self._read[word, kind] = node
         return self._read[word, kind]
 
-    def _selected(self, test: Term, if_set: Node, if_clear: Node) -> Node:
+    def _selected(self, test: Term, if_set: Node, if_clear: Node, depth: int = 3) -> Node:
         """The operands of a comparison must be finite, so whether it is ordered does not matter."""
         (wire,) = self.wiring.bits(test)
         if isinstance(wire, int) or if_set is if_clear:
             return if_set if wire else if_clear
-        comparison = wire.source.detail.compute if wire.source.op == "apply" else None
-        if not (isinstance(comparison, Comparison) and (sign := _SIGNS.get(comparison.relation[:2]))):
-            return self.graph.node("either", if_set, if_clear)
-        a, b = self._operands(wire.source, comparison)
-        excess = self.graph.difference(a, b) if (sign > 0) != wire.inverted else self.graph.difference(b, a)
-        return self.graph.node("choice", excess, if_set, if_clear)
+        graph, test = self.graph, wire.source
+        if_set, if_clear = (if_clear, if_set) if wire.inverted else (if_set, if_clear)
+        if test.op == "apply" and isinstance(comparison := test.detail.compute, Comparison):
+            if (relation := comparison.relation[:2]) in _RELATIONS:
+                return graph.compared(relation, *self._operands(test, comparison), if_set, if_clear)
+        elif test.op in ("less", "equal"):
+            signed = test.detail if test.op == "less" else not any(map(self._is_unsigned, test.args))
+            a, b = (self.read(arg, signed) for arg in test.args)
+            if test.op == "less" and {a, b} == {if_set, if_clear}:
+                return graph.node("max", a, b) if if_set is b else graph.minimum(a, b)
+            if "unknown" not in (a.op, b.op):
+                return graph.compared("lt" if test.op == "less" else "eq", a, b, if_set, if_clear)
+        elif test.op in ("and", "or") and test.bits == 1 and depth:
+            second = self._selected(test.args[1], if_set, if_clear, depth - 1)
+            arms = (second, if_clear) if test.op == "and" else (if_set, second)
+            return self._selected(test.args[0], *arms, depth - 1)
+        return graph.node("either", if_set, if_clear)
+
+    def _is_unsigned(self, term: Term) -> bool:
+        return term.op == "input" and not self._signed.get(term.detail[0], True)
+
+    def bits_of(self, node: Node) -> tuple[Bits, bool] | None:
+        """If it is an input of a type of integers which the kernel reads: its word, and whether that is signed."""
+        term = self.origins.get(node)
+        if term is None or term.op != "input" or term.detail[0] not in self._signed:
+            return None
+        return whole(term), self._signed[term.detail[0]]
 
     def _unknown(self, bits: Bits) -> Node:
         sources = [bit.source for bit in bits if isinstance(bit, Wire)]
@@ -118,6 +141,8 @@ class Numbers:
                 return self.graph.constant(value)
             return self._infinities[1 if value > 0 else -1] if abs(value) == inf else self.graph.unknown("is a NaN")
         *body, sign = bits[format_.padding_bits :]
+        if (top := number((*body[format_.fraction_bits :], sign))) is not None:
+            return self._with_fraction(top, tuple(body[: format_.fraction_bits]), format_)
         while len(body) > format_.exponent_bits and body[0] == 0:
             del body[0]
         if not isinstance(body[-1], Wire) or (source := body[-1].source) not in self._sources:
@@ -133,24 +158,52 @@ class Numbers:
             return self._unknown(bits)
         return self.graph.node("neg", x) if sign.inverted else x
 
+    def _with_fraction(self, top: int, fraction: Bits, format_: Format) -> Node:
+        """A float whose sign and exponent are known, as where a mask puts an integer into one."""
+        graph, first = self.graph, top << format_.fraction_bits
+        codes = first, first + 1, first + (1 << format_.fraction_bits) - 1
+        base, following, last = (value_of(format_, code << format_.padding_bits) for code in codes)
+        if not isfinite(last):
+            return self._unknown(fraction)
+        units = graph.node("product", self.read((*fraction, 0), False), graph.constant(following - base))
+        return graph.node("sum", units, graph.constant(base))
+
     def _integer(self, bits: Bits, signed: bool) -> Node:
         """The low bits of an integer, extended, are that integer if it fits them."""
         if (word := number(bits)) is not None:
             return self.graph.constant(word - (1 << len(bits)) if signed and bits[-1] else word)
         if not isinstance(bits[0], Wire) or (source := bits[0].source) not in self._sources:
-            return self._unknown(bits)
+            return self._bit_by_bit(bits, signed)
         x, format_ = self._sources[source]
         copied = [a == b for a, b in zip(bits, whole(source))]
         width = copied.index(False) if False in copied else len(copied)
         if format_ is not None or not width:
-            return self._unknown(bits)
+            return self._bit_by_bit(bits, signed)
         if signed and all(bit == bits[width - 1] for bit in bits[width:]):
             low, high = -1 << (width - 1), (1 << (width - 1)) - 1
         elif all(bit == 0 for bit in bits[width:]):
             low, high = 0, (1 << width) - 1
         else:
-            return self._unknown(bits)
+            return self._bit_by_bit(bits, signed)
+        if x.op == "input":
+            return x if low <= x.detail.range.low and x.detail.range.high <= high else self._bit_by_bit(bits, signed)
         return self.graph.node("within", x, detail=Limits(Fraction(low), Fraction(high), f"may not fit {width} bits"))
+
+    def _bit_by_bit(self, bits: Bits, signed: bool) -> Node:
+        """Of fields of inputs, such as packed int4. Each bit is an input of its own."""
+        graph, constant, weights = self.graph, 0, Counter[Node]()
+        for place, bit in enumerate(bits):
+            weight = -1 << place if signed and place == len(bits) - 1 else 1 << place
+            if isinstance(bit, int):
+                constant += weight * bit
+            elif bit.source.op == "input" and bit.source.detail[0] in self._signed:
+                constant += weight * bit.inverted
+                own = graph.node("input", detail=_BIT._replace(name=(*bit.source.detail, bit.bit)))
+                weights[own] += -weight if bit.inverted else weight
+            else:
+                return self._unknown(bits)
+        terms = (graph.node("product", own, graph.constant(weight)) for own, weight in weights.items())
+        return graph.node("sum", graph.constant(constant), *terms)
 
     def _congruent(self, term: Term) -> Node:
         source = self._sources.get(term)
@@ -172,6 +225,10 @@ class Numbers:
                 product = term.detail[2]
                 row, column = self._vector(args[0], product.a), self._vector(args[1], product.b)
                 return self.operations.dot(product, row, column, self.read(args[2], product.c)), product.d
+            case "select" if call := library_call(term):
+                if call.operand in self._may_vary:
+                    self.operations.assumptions[_ONE_OPERAND.format(call.function)] = None
+                return self.operations.called(call.function, self.read(call.operand, F32)), F32
             case "apply":
                 return self._applied(term, term.detail.compute)
         return None
@@ -202,7 +259,7 @@ class Numbers:
         if is_product and (x := expf_operand(*term.args[:2])) is not None:
             operands[:2] = self.operations.expf(self.read(x, F32)), self.graph.constant(1)
             if x in self._may_vary:
-                self.operations.assumptions["all steps of one expf get the same operand, fused or not"] = None
+                self.operations.assumptions[_ONE_OPERAND.format("exp")] = None
         return self.operations.arithmetic(operation, operands)
 
     def _applied(self, term: Term, operation: Any) -> tuple[Node, Format | None] | None:

@@ -24,6 +24,8 @@ LOG2_E = Fraction(0xB8AA3B, 1 << 23)
 """The nearest f32, by which compilers multiply before an ex2."""
 _LN2_ERROR = Stray(Fraction(1, 10**8), ZERO)
 """ln 2 is 9.3e-9 below 1 / LOG2_E."""
+_LOG2_E_ERROR = Stray(Fraction(2, 10**8), ZERO)
+"""log2(e) is 1.93e-8 above LOG2_E."""
 _APPROXIMATIONS = {
     # n units in the last place may count from the rounded result, and a unit is at most 2^-23 of an f32.
     ("div.approx", "f32"): 3 * power(-23),
@@ -35,8 +37,20 @@ _APPROXIMATIONS = {
     ("rsqrt", "f32"): Fraction(108, 100) * power(-23),
     ("ex2", "f16"): Fraction(108, 100) * power(-10),
     ("ex2", "bf16"): power(-7),
+    ("lg2", "f32"): power(-22),
+    ("tanh", "f32"): power(-11),
+    ("tanh", "f16"): ZERO,
+    ("tanh", "bf16"): ZERO,
 }
 """Relative errors, from the notes on each instruction in the PTX manual."""
+_ABSOLUTE_ERRORS = {
+    ("lg2", "f32"): power(-22),
+    # This is 2^-10.987, rounded up.
+    ("tanh", "f16"): Fraction(101, 100) * power(-11),
+    ("tanh", "bf16"): power(-8),
+}
+_LIBRARY_ULPS = {"tanh": 2, "erf": 2, "log": 1}
+"""From the table of mathematical functions in the CUDA programming guide."""
 _AS_DOCUMENTED = "approximate instructions keep to the errors that the PTX manual gives"
 _CORRECTLY_ROUNDED = ("add", "sub", "mul", "fma", "div", "rcp", "sqrt")
 _DIVISORS = Limits(power(-126), power(126), "may be a divisor outside the range of div.approx", of_magnitude=True)
@@ -100,8 +114,28 @@ class Operations:
                 return graph.node("sqrt", a)
             case "rsqrt", [a]:
                 return graph.node("reciprocal", graph.node("sqrt", a))
+            case "tanh", [a]:
+                return graph.node("tanh", a)
+            case "lg2", [a]:
+                return self.log2(a)
         assert name == "ex2"
         return self.exp2(operands[0])
+
+    def log2(self, x: Node) -> Node:
+        factor = self.graph.node("stray", self.graph.constant(LOG2_E), detail=_LOG2_E_ERROR)
+        return self.graph.node("product", self.graph.node("log", x), factor)
+
+    def called(self, function: str, x: Node) -> Node:
+        """A function of CUDA's library, which may have been built to flush subnormals."""
+        self.assumptions[f"{function}f keeps to the error that the CUDA programming guide gives"] = None
+        error = Stray(power(-125), (_LIBRARY_ULPS[function] + 1) * power(-23))
+        return self.graph.node("stray", self.graph.node(function, self.flushed(x, F32, True)), detail=error)
+
+    def _without_overflow(self, x: Node) -> Node:
+        """For the operand of an f32 ex2. It gives zero for -inf as for any number near it, and no bound for +inf."""
+        if x.op == "round" and x.detail.name == F32.name:
+            return self.graph.node("round", *x.args, detail=x.detail._replace(largest=power(300)))
+        return x
 
     def exp2(self, x: Node) -> Node:
         """Its ideal is exp(x / LOG2_E), so that the ideal of a compiled exp(y) is exp(y)."""
@@ -124,6 +158,8 @@ class Operations:
             return graph.unknown(f"comes from an approximate {name} in {format_.name}, whose error is not modelled")
         if not operation.clamp and (masked := masked_result(graph, name, operands)) is not None:
             return masked
+        if name == "ex2" and format_ is F32:
+            operands = [self._without_overflow(operands[0])]
         x = self._exact(name, [self.flushed(operand, format_, operation.flush) for operand in operands])
         if not is_approximate:
             x = graph.node("round", self.flushed(x, format_, operation.flush), detail=grid)
@@ -131,7 +167,8 @@ class Operations:
         self.assumptions[_AS_DOCUMENTED] = None
         # Among subnormals it may be as far off as at the smallest normal number.
         relative = _APPROXIMATIONS[name, format_.name]
-        x = graph.node("stray", x, detail=Stray(relative * power(format_.min_exponent), relative))
+        absolute = _ABSOLUTE_ERRORS.get((name, format_.name), relative * power(format_.min_exponent))
+        x = graph.node("stray", x, detail=Stray(absolute, relative))
         x = graph.node("within", x, detail=Limits(-grid.largest, grid.largest, f"may overflow {grid.name}"))
         return self.flushed(x, format_, operation.flush)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from ...words.terms import Term
@@ -22,7 +23,7 @@ def _flipped(bit: Bit) -> Bit:
     return 1 - bit if isinstance(bit, int) else bit._replace(inverted=not bit.inverted)
 
 
-def _gate(op: str, a: Bit, b: Bit) -> Bit | None:
+def gate(op: str, a: Bit, b: Bit) -> Bit | None:
     a, b = (b, a) if isinstance(a, int) else (a, b)
     if not isinstance(b, int):
         return None
@@ -71,14 +72,14 @@ class Wiring:
                 fill = bits[-1] if term.op in ("sar", "sext") else 0
                 return (bits[distance or 0 :] + (fill,) * width)[:width]
             case "and" | "or" | "xor" | "add":
-                gates = [_gate(term.op, *pair) for pair in zip(*map(self.bits, term.args), strict=True)]
-                return None if None in gates else tuple(gate for gate in gates if gate is not None)
+                bits = [gate(term.op, *pair) for pair in zip(*map(self.bits, term.args), strict=True)]
+                return None if None in bits else tuple(bit for bit in bits if bit is not None)
         return None
 
-    def arms(self, bits: Bits) -> tuple[Term, Bits, Bits] | None:
-        """If some bits come from a select: its test, and the word where that holds and where it does not."""
+    def arms(self, bits: Bits, known: Container[Term]) -> tuple[Term, Bits, Bits] | None:
+        """If some bits come from a select that is not `known`: its test, and the word in each case."""
         selects = (bit.source for bit in bits if isinstance(bit, Wire) and bit.source.op == "select")
-        if (select := next(selects, None)) is None:
+        if (select := next((each for each in selects if each not in known), None)) is None:
             return None
         test = select.args[0]
 
