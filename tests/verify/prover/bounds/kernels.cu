@@ -161,3 +161,48 @@ __global__ void attention(const float* q, const float* k, const float* v, float*
 }
 
 __global__ void atomic_sum(const float* x, float* y) { atomicAdd(y, x[32 * blockIdx.x + threadIdx.x]); }
+
+// Each lane keeps a running maximum and a sum over 96 scores, and the lanes are then merged.
+__global__ void online_softmax(const float* x, float* y) {
+  float top = -3.402823466e38f, sum = 0;
+  auto merge = [&](float other_top, float other_sum) {
+    float next = fmaxf(top, other_top);
+    sum = sum * __expf(top - next) + other_sum * __expf(other_top - next), top = next;
+  };
+  for (int j = threadIdx.x; j < 96; j += 32) merge(x[j], 1);
+  for (int step = 16; step; step /= 2) merge(__shfl_xor_sync(~0u, top, step), __shfl_xor_sync(~0u, sum, step));
+  for (int j = threadIdx.x; j < 96; j += 32) y[j] = __expf(x[j] - top) / sum;
+}
+
+__global__ void log_softmax(const float* x, float* y) {
+  float own = threadIdx.x < 20 ? x[threadIdx.x] : -1e30f, top = own;
+  for (int step = 16; step; step /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, step));
+  y[threadIdx.x] = x[threadIdx.x] - top - logf(warp_sum(__expf(own - top)));
+}
+
+__global__ void layer_norm(const float* x, float* y) {
+  float centred = x[threadIdx.x] - warp_sum(x[threadIdx.x]) / 32;
+  y[threadIdx.x] = centred * rsqrtf(warp_sum(centred * centred) / 32 + 1e-5f) + 0.5f;
+}
+
+__global__ void gelu(const float* x, float* y) {
+  float v = x[threadIdx.x];
+  y[threadIdx.x] = 0.5f * v * (1 + erff(v * 0.70710678f));
+}
+
+__global__ void elu(const float* x, float* y) {
+  float v = x[threadIdx.x] * 0.3f;
+  y[threadIdx.x] = v > 0 ? v : __expf(v) - 1;
+}
+
+__global__ void quantised(const float* x, float* y) {
+  y[threadIdx.x] = max(-127, min(127, __float2int_rn(x[threadIdx.x] * 100))) / 100.0f;
+}
+
+// Two int4 weights with a bias of 8 become f16 by a mask, as the numbers 1024 + w.
+__global__ void packed_weights(const unsigned* w, const int* keep, const half2* x, half2* y) {
+  unsigned pair;
+  asm("lop3.b32 %0, %1, 0x000f000f, 0x64006400, 0xea;" : "=r"(pair) : "r"(w[threadIdx.x] >> 4));
+  half2 weights = __hsub2(reinterpret_cast<half2&>(pair), __float2half2_rn(1032));
+  y[threadIdx.x] = keep[threadIdx.x] > 2 ? __hmul2(weights, x[threadIdx.x]) : __float2half2_rn(0);
+}

@@ -1,5 +1,6 @@
 """Float operations that run three ways at once: on symbols, in the emulator on hard inputs, and in exact rationals."""
 
+import operator
 from dataclasses import dataclass
 from decimal import Context
 from fractions import Fraction
@@ -13,7 +14,7 @@ from warpproof.model.numerics.arithmetic import Arithmetic, Clamp, Comparison, E
 from warpproof.model.numerics.conversion import FloatToFloat
 from warpproof.model.numerics.formats import BF16, E4M3, E5M2, F16, F32, F64, TF32, Rounding
 from warpproof.verify.prover.trusted.bounds.checking.check import BoundChecker, NoBoundError
-from warpproof.verify.prover.trusted.bounds.checking.graph import Advice, Graph
+from warpproof.verify.prover.trusted.bounds.checking.graph import Advice, Graph, below
 from warpproof.verify.prover.trusted.bounds.reading.numbers import Numbers
 from warpproof.verify.prover.trusted.words.terms import SymbolicWords
 
@@ -27,7 +28,16 @@ def _precise(function):
     return np.frompyfunc(lambda x: Fraction(function(_DECIMALS.divide(x.numerator, x.denominator))), 1, 1)
 
 
+def _tanh_of(x):
+    if abs(x) < 1e-20:
+        return _DECIMALS.subtract(x, _DECIMALS.divide(_DECIMALS.power(x, 3), 3))
+    wide = Context(prec=100)
+    power = wide.exp(wide.multiply(2, max(-200, min(x, 200))))
+    return wide.divide(wide.subtract(power, 1), wide.add(power, 1))
+
+
 _sqrt, _exp2 = _precise(_DECIMALS.sqrt), _precise(lambda x: _DECIMALS.power(2, x))
+_tanh, _log2 = _precise(_tanh_of), _precise(lambda x: _DECIMALS.divide(_DECIMALS.ln(x), _DECIMALS.ln(2)))
 
 
 def random_range(generator, format_, widest=12):
@@ -60,8 +70,10 @@ class Value:
 
 
 class Bench:
-    def __init__(self, generator):
+    def __init__(self, generator, is_advised=False):
+        """If it `is_advised`, the checker is told to use its polynomials and masses on every node."""
         self.generator = generator
+        self.is_advised = is_advised
         self.symbols = SymbolicWords()
         self.assumptions = []
 
@@ -71,8 +83,8 @@ class Bench:
         self.assumptions.append(Assumption(name, np.dtype(DTYPES[format_]), real=ends))
         return name, self.symbols.inputs(name, (count,), format_.bits), hard_words(self.generator, format_, ends, shape)
 
-    def scalar(self, format_, samples=48):
-        name, term, words = self.inputs(format_, random_range(self.generator, format_), 1, (samples, 1))
+    def scalar(self, format_, samples=48, ends=None):
+        name, term, words = self.inputs(format_, ends or random_range(self.generator, format_), 1, (samples, 1))
         return Value(format_, term, words[:, 0], lambda n: n.input(name, 0), exactly(format_.values(words[:, 0])))
 
     def applied(self, operation, format_, operands, exact, ideal):
@@ -88,10 +100,11 @@ class Bench:
         """One more operation on these values. It may raise `ArithmeticError`, as for a quotient by zero."""
         a = self._pick(values[-2:])
         b, c = (self._pick([x for x in values if x.format is a.format] + [self.scalar(a.format)]) for _ in range(2))
-        return self._pick([self._arithmetic] * 4 + [self._conversion, self._choice, self._bits])(a, b, c)
+        return self._pick([self._arithmetic] * 4 + [self._conversion, self._choice, self._jump, self._bits])(a, b, c)
 
-    def _arithmetic(self, a, b, c):
-        format_, x, y, z = a.format, a.ideal, b.ideal, c.ideal
+    def arithmetic(self, name, operands, rounding, flush, is_estimate):
+        """It takes as many of the operands as it needs."""
+        format_, (x, y, z, *_) = operands[0].format, [each.ideal for each in operands] + [None] * 2
         operations = {
             "add": (2, lambda n, p, q: n.graph.node("sum", p, q), lambda: x + y),
             "sub": (2, lambda n, p, q: n.graph.difference(p, q), lambda: x - y),
@@ -102,13 +115,23 @@ class Bench:
             "sqrt": (1, lambda n, p: n.graph.node("sqrt", p), lambda: _sqrt(x)),
             "rsqrt": (1, lambda n, p: n.graph.node("reciprocal", n.graph.node("sqrt", p)), lambda: 1 / _sqrt(x)),
             "ex2": (1, lambda n, p: n.operations.exp2(p), lambda: _exp2(np.clip(x, -1500, 1500) * Fraction(1))),
+            "lg2": (1, lambda n, p: n.operations.log2(p), lambda: _log2(x)),
+            "tanh": (1, lambda n, p: n.graph.node("tanh", p), lambda: _tanh(x)),
         }
-        name = self._pick([*operations, *list(operations)[:4]])
         count, exact, ideal = operations[name]
-        is_estimate = name in ("rsqrt", "ex2") or (name in ("div", "rcp", "sqrt") and self.generator.random() < 0.5)
+        operation = Arithmetic(name, format_, rounding, flush, is_estimate=is_estimate)
+        return self.applied(operation, format_, operands[:count], exact, ideal())
+
+    def _arithmetic(self, *operands):
+        rounded, either, estimated = (
+            ["add", "sub", "mul", "fma"],
+            ["div", "rcp", "sqrt"],
+            ["rsqrt", "ex2", "lg2", "tanh"],
+        )
+        name = self._pick(2 * rounded + either + estimated)
+        is_estimate = name in estimated or (name in either and self.generator.random() < 0.5)
         rounding = Rounding("rn" if is_estimate else self._pick(["rn", "rn", "rz", "rm", "rp"]))
-        operation = Arithmetic(name, format_, rounding, self.generator.random() < 0.3, is_estimate=is_estimate)
-        return self.applied(operation, format_, [a, b, c][:count], exact, ideal())
+        return self.arithmetic(name, operands, rounding, self.generator.random() < 0.3, is_estimate)
 
     def _conversion(self, a, *_):
         target, rounding = self._pick([F16, BF16, F32, F64]), self._pick(list(Rounding))
@@ -137,6 +160,20 @@ class Bench:
             larger.words = PLAIN.select(PLAIN.apply(test, a.words, other.words), *(x.words for x in arms))
         return larger
 
+    def _jump(self, a, b, c):
+        """Between any two values, by a comparison with another value or with a sample of the first."""
+        relation, format_ = self._pick(["gt", "ge", "lt", "le", "eq", "ne"]), a.format
+        if self.generator.random() < 0.7:
+            words = np.full_like(a.words, a.words[0])
+            fixed = exactly(format_.values(words))
+            b = Value(format_, self.symbols.lift(words[:1]), words, lambda n: n.graph.constant(fixed[0]), fixed)
+        test, arms = Function("setp", 1, Comparison(relation, format_)), self._pick([(a, c), (c, a), (b, c), (a, b)])
+        term = self.symbols.select(self.symbols.apply(test, a.term, b.term), *(x.term for x in arms))
+        words = PLAIN.select(PLAIN.apply(test, a.words, b.words), *(x.words for x in arms))
+        ideal = np.where(getattr(operator, relation)(a.ideal, b.ideal), *(x.ideal for x in arms))
+        parts = a, b, *arms
+        return Value(format_, term, words, lambda n: n.graph.compared(relation, *(x.exact(n) for x in parts)), ideal)
+
     def _bits(self, a, *_):
         """Flips the sign, and clears some of the last bits."""
         sign, mask = a.format.sign, -1 << int(self.generator.integers(a.format.fraction_bits + 1))
@@ -146,9 +183,12 @@ class Bench:
     def reached(self, value):
         """The greatest share of its bounds that a sample's error takes, or None if it gets no bound."""
         graph = Graph()
-        numbers, checker = Numbers(graph, self.assumptions), BoundChecker(graph, Advice(), lambda: None)
+        numbers = Numbers(graph, self.assumptions)
         numbers.follow(self.symbols.terms, lambda: None)
         node = numbers.read(value.term.flat[0], value.format)
+        nodes = below([node]) if self.is_advised else []
+        advice = Advice({}, *map(frozenset, ([], nodes[::2], nodes, nodes, nodes)))
+        checker = BoundChecker(graph, advice, lambda: None)
         try:
             distance, bound = checker.distance(node, value.exact(numbers)), checker.bound(node)
         except NoBoundError:
@@ -175,7 +215,7 @@ def _has_bits(x, bound):
 
 def scalar_shares(seed, steps=5):
     """Of each step of one random program."""
-    bench = Bench(np.random.default_rng(seed))
+    bench = Bench(np.random.default_rng(seed), is_advised=seed % 2)
     values, shares = [bench.scalar([F16, BF16, F32, F32, F64][seed % 5])], []
     for _ in range(steps):
         try:
@@ -190,7 +230,7 @@ def scalar_shares(seed, steps=5):
 
 def product_share(product, length, seed, side=6):
     """Of a matrix product with `length` terms, whose rows and columns all meet."""
-    bench = Bench(generator := np.random.default_rng(seed))
+    bench = Bench(generator := np.random.default_rng(seed), is_advised=seed % 2)
     ranges = [random_range(generator, format_, widest=5) for format_ in (product.a, product.b, product.c)]
     if seed % 3 == 0:
         ranges = [(0.0, abs(max(ends, key=abs))) for ends in ranges]
@@ -209,3 +249,32 @@ def product_share(product, length, seed, side=6):
 
     ideal = held(product.a, a_words) @ held(product.b, b_words).T + held(product.c, c_words)
     return bench.reached(Value(product.d, term, words, exact, ideal))
+
+
+def _folded(bench, name, format_, values):
+    """A sum or a maximum, from left to right."""
+    operation = Arithmetic("add", format_) if name == "sum" else Extreme("max", format_)
+    total = values[0]
+    for x in values[1:]:
+        ideal = total.ideal + x.ideal if name == "sum" else np.maximum(total.ideal, x.ideal)
+        total = bench.applied(operation, format_, [total, x], lambda n, *p: n.graph.node(name, *p), ideal)
+    return total
+
+
+def quotient_share(seed, count=4):
+    """Of a mean under the weights of a softmax if the seed is even, and else of an element over its vector's norm."""
+    bench, format_ = Bench(np.random.default_rng(seed), is_advised=True), [F16, BF16, F32][seed % 3]
+
+    def step(name, *operands, rounding="rn"):
+        return bench.arithmetic(name, operands, Rounding(rounding), flush=False, is_estimate=name == "ex2")
+
+    xs, vs = ([bench.scalar(format_, ends=(-size, size)) for _ in range(count)] for size in (3.0, 1.5))
+    mode = ["rn", "rz"][seed // 6 % 2]
+    if seed % 2:
+        centred = [step("sub", x, xs[0], rounding=mode) for x in xs[1:]]
+        squares = [bench.scalar(format_, ends=(2.0**-6, 2.0**-5)), *(step("mul", x, x, rounding=mode) for x in centred)]
+        return bench.reached(step("div", centred[0], step("sqrt", _folded(bench, "sum", format_, squares))))
+    top = _folded(bench, "max", format_, xs)
+    weights = [step("ex2", step("sub", x, top)) for x in xs]
+    products = [step("mul", w, v, rounding=mode) for w, v in zip(weights, vs)]
+    return bench.reached(step("div", *(_folded(bench, "sum", format_, x) for x in (products, weights)), rounding=mode))

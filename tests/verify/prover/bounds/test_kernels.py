@@ -1,11 +1,13 @@
 """Tolerances of whole kernels are proved, with bounds near the worst error, and refuted just below that."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.mutants.campaign import without_probes
+from tests.verify.prover.reals import kernels as on_reals
 from warpproof.amx_emu import assemble
 from warpproof.backends import Case, Input, Output, Reference, Table
 from warpproof.verify import Verdict, prove
@@ -26,9 +28,9 @@ def gemm(kernel, tolerance, factors="float16", sums="float32", ends=UNIT, expect
     return Case(SOURCE, [*inputs, *more, output], kernel=kernel, defines={"K": K, **defines}, reference=reference)
 
 
-def row(kernel, expect, ends, **tolerance):
-    output = Output("y", "float32", [32], expect=expect, tolerance=tolerance or None)
-    return Case(SOURCE, [Input("x", "float32", [32], real=ends), output], kernel=kernel)
+def row(kernel, expect, ends, length=32, **tolerance):
+    output = Output("y", "float32", [length], expect=expect, tolerance=tolerance or None)
+    return Case(SOURCE, [Input("x", "float32", [length], real=ends), output], kernel=kernel)
 
 
 def layer(tolerance):
@@ -212,3 +214,67 @@ def test_the_bound_of_an_atomic_sum_covers_every_order():
         with without_probes():
             result = prove(Case(SOURCE, [x, output], kernel="atomic_sum", grid=2))
         assert result and result.bounds[0].absolute >= 63 * 2.0**-24
+
+
+LAYER_NORM = "c = x - mean(x); c / sqrt(mean(c * c) + {}) + 0.5"
+
+
+@long
+@pytest.mark.parametrize(
+    ("kernel", "right", "wrong", "ends", "tolerance"),
+    [
+        ("online_softmax", "exp(x) / sum(exp(x))", "exp(x) / sum(exp(x[1:]))", (-8.0, 8.0), 2e-5),
+        ("log_softmax", "x - log(sum(exp(x[:20])))", "x - log(sum(exp(x[:21])))", (-8.0, 8.0), 1e-5),
+        ("layer_norm", LAYER_NORM.format(1e-5), LAYER_NORM.format(2e-5), UNIT, 1e-3),
+        ("gelu", "x / 2 * (1 + erf(x / sqrt(2)))", "x / 2 * (1 + tanh(x * 0.8))", (-6.0, 6.0), 3e-6),
+        ("elu", "where(x * 0.3 > 0, x * 0.3, exp(x * 0.3) - 1)", "maximum(x * 0.3, -1)", (-40.0, 40.0), 3e-5),
+        ("quantised", "x", "1.001 * x", (-1.25, 1.25), 0.0051),
+    ],
+)
+def test_a_layer_has_a_useful_bound_and_its_near_miss_has_none(kernel, right, wrong, ends, tolerance):
+    length = 96 if kernel == "online_softmax" else 32
+    result = prove(row(kernel, right, ends, length, absolute=tolerance))
+    assert result and result.bounds[0].worst_seen <= result.bounds[0].absolute, (result.message, result.bounds)
+    with without_probes():
+        assert not prove(row(kernel, wrong, ends, length, absolute=tolerance))
+
+
+@long
+def test_fields_of_integers_and_tests_on_them_are_followed():
+    def case(shift=20, least=3):
+        inputs = [
+            Input("w", "uint32", [32, 1]),
+            Input("keep", "int32", [32, 1]),
+            Input("x", "float16", [32, 2], real=UNIT),
+        ]
+        expect = f"(keep >= {least}) * (concatenate([w >> 4 & 15, (w >> {shift}) % 16], axis=1) - 8) * x"
+        output = Output("y", "float16", [32, 2], expect=expect, tolerance={"absolute": 0.002})
+        return Case(SOURCE, [*inputs, output], kernel="packed_weights")
+
+    assert (result := prove(case())), (result.message, result.bounds)
+    with without_probes():
+        assert not prove(case(shift=21)) and not prove(case(least=2))
+
+
+@long
+def test_the_bound_of_attention_does_not_grow_with_its_keys():
+    """Its weights are rounded to f16, by at most 2^-11, and v is at most 2."""
+    case = on_reals.attention("on_tensor_cores", n=16, d=16)
+    *inputs, output = case.arguments
+    bounded = replace(output, arithmetic=None, tolerance={"absolute": 1.1 * 2 * 2**-11})
+    with without_probes():
+        assert (result := prove(replace(case, arguments=[*inputs, bounded]))), (result.message, result.bounds)
+
+
+@long
+@pytest.mark.parametrize("result", ["(float)first != (float)second ? 0 : 10", "first < 5 ? 5 : second"])
+def test_words_that_share_a_node_are_not_taken_for_equal(cuda_case, result):
+    """Both are "either of two numbers", since bounds do not follow tests on a float's bits."""
+    source = f"""__global__ void k(const float* x, const int* pair, float* y) {{
+      int first = __float_as_int(x[0]) & 1 ? pair[0] : pair[1], second = __float_as_int(x[1]) & 1 ? pair[0] : pair[1];
+      *y = {result};
+    }}"""
+    arguments = Input("x", "float32", [2], real=UNIT), Table("pair", "int32", [2], data=[0, 10])
+    with without_probes():
+        assert prove(cuda_case(source, *arguments, Output("y", "float32", [1], range=(0, 10)), block=1))
+        assert not prove(cuda_case(source, *arguments, Output("y", "float32", [1], range=(5, 10)), block=1))

@@ -8,11 +8,11 @@ import pytest
 from warpproof.model.numerics.accumulation import ACCUMULATIONS, WARPGROUP_ACCUMULATIONS
 from warpproof.model.numerics.formats import F16, F32, F64, FORMATS, Rounding
 from warpproof.model.numerics.products import find_product, warpgroup_product
-from warpproof.verify.prover.trusted.bounds.checking import check, errors, intervals
-from warpproof.verify.prover.trusted.bounds.reading import library
+from warpproof.verify.prover.trusted.bounds.checking import check, errors, intervals, masses
+from warpproof.verify.prover.trusted.bounds.reading import library, operations
 from warpproof.verify.prover.trusted.bounds.reading.operations import LOG2_E
 
-from .programs import product_share, scalar_shares
+from .programs import product_share, quotient_share, scalar_shares
 
 
 def _products():
@@ -66,6 +66,23 @@ def test_every_product_of_every_architecture_stays_within_its_bound(count):
     assert len(shares) > 0.8 * count * len(PRODUCTS) and 0.8 < max(shares) <= 1
 
 
+def test_weighted_means_and_norms_stay_within_their_bounds():
+    shares = [quotient_share(seed) for seed in range(12)]
+    assert min(shares) > 0.01 and max(shares) <= 1
+
+
+def test_masses_that_leave_out_roundings_are_noticed(monkeypatch):
+    monkeypatch.setattr(masses, "_step", lambda x, *_: x)
+    assert any(share > 1 for seed in range(1, 100, 2) for share in scalar_shares(seed))
+
+
+@pytest.mark.long
+def test_a_comparison_that_is_taken_to_have_no_error_is_noticed(monkeypatch):
+    either = errors.either
+    monkeypatch.setattr(errors, "either", lambda x, y, _: either(x, y, Fraction(0)))
+    assert any(share > 1 for seed in range(300) for share in scalar_shares(seed))
+
+
 def _finer(rule):
     return lambda x, grid: rule(x, grid._replace(digits=grid.digits + 1))
 
@@ -91,8 +108,14 @@ def test_a_tensor_core_that_is_taken_to_cut_less_is_noticed(monkeypatch):
     assert any((product_share(*each, seed) or 0) > 1 for seed in range(10) for each in PRODUCTS)
 
 
-def test_the_constant_that_stands_for_ln_2_is_near_enough():
-    ends = [1 / LOG2_E + sign * Fraction(1, 10**8) for sign in (-1, 1)]
+@pytest.mark.parametrize(
+    "ends",
+    [
+        [1 / LOG2_E + sign * operations._LN2_ERROR.absolute for sign in (-1, 1)],
+        [1 / (LOG2_E - sign * operations._LOG2_E_ERROR.absolute) for sign in (-1, 1)],
+    ],
+)
+def test_the_constants_that_stand_for_ln_2_and_its_inverse_are_near_enough(ends):
     below, above = (intervals.exp(intervals.point(end)) for end in ends)
     assert below.high < 2 < above.low
 
@@ -106,7 +129,7 @@ def test_the_steps_of_expf_leave_room_for_the_error_of_its_ex2():
         return x if isinstance(pattern, str) else np.full_like(x, pattern)
 
     uniform = np.random.default_rng(0).random(20_000)
-    x = F32.round(np.concatenate([88 - 200 * uniform, -np.exp2(170 * uniform - 150), [88, 0]]))
+    x = F32.round(np.concatenate([88 - 200 * uniform, -np.exp2(277 * uniform - 150), [88, 0]]))
     found = np.exp2(F32.values(words(library._REST))) * F32.values(words(library._BIASED) << 23)
     exact, (absolute, relative) = np.exp(F32.values(x)), map(float, library.EXPF_ERROR)
     assert (np.abs(found - exact) <= absolute / 2 + (relative - 3.1 * 2**-23) * exact).all()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from heapq import heappop, heappush
 from typing import Any
 
@@ -58,6 +58,7 @@ class Polynomials:
         self._factors: dict[Node, Polynomial] = {}
         self._vectors: dict[Node, tuple[list[Polynomial], list[int]]] = {}
         self._functions: dict[Node, Polynomial] = {}
+        self._merged, self._precedes = cache(self._merge), cache(self._compare)
         self._members: dict[tuple[int, Node], frozenset[tuple[Monomial, Number]]] = {}
 
     def of(self, node: Node, minus: Node | None = None) -> Polynomial:
@@ -142,8 +143,7 @@ class Polynomials:
                 for b, y in right.items():
                     monomial = tuple(sorted(a + b))
                     if len(monomial) > 1 and monomial[1] < 0:
-                        (merged,) = self._exp(combination((1, self.exponent(a)), (1, self.exponent(b))))
-                        monomial = merged + monomial[2:]
+                        monomial = self._merged(*monomial[:2]) + monomial[2:]
                     coefficient = weight if x == 1 == y else weight * x * y
                     total[monomial] = total[monomial] + coefficient if monomial in total else coefficient
 
@@ -162,6 +162,16 @@ class Polynomials:
     def _exp(self, exponent: Polynomial) -> Polynomial:
         return {(self._atom("exp", exponent),) if exponent else (): 1}
 
+    def _merge(self, a: int, b: int) -> Monomial:
+        """The product of two exponentials."""
+        (product,) = self._exp(combination((1, self.exponent((a,))), (1, self.exponent((b,)))))
+        return product
+
+    def _compare(self, a: Monomial, b: Monomial) -> bool:
+        """Orders two exponents that differ, and in the same way after any term is added to both."""
+        step = combination((1, self.exponent(a)), (-1, self.exponent(b)))
+        return step[min(step)] > 0
+
     def exponent(self, monomial: Monomial) -> Polynomial:
         return dict(self.atoms[monomial[0]][1]) if monomial and monomial[0] < 0 else {}
 
@@ -169,8 +179,8 @@ class Polynomials:
         """(c, e, r) with whole = c exp(e) r. The choice of a term gives the same r for every such multiple of it."""
 
         def earlier(a: Monomial, b: Monomial) -> Monomial:
-            step = combination((1, self.exponent(a)), (-1, self.exponent(b)))
-            return (a if step[min(step)] > 0 else b) if step else min(a, b)
+            x, y = (atoms[:1] if atoms and atoms[0] < 0 else () for atoms in (a, b))
+            return min(a, b) if x == y else a if self._precedes(x, y) else b
 
         first = reduce(earlier, whole) if min(filter(None, whole), default=(0,))[0] < 0 else min(whole)
         scale, exponent = whole[first], self.exponent(first)

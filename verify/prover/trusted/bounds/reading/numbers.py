@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 from fractions import Fraction
@@ -19,7 +20,7 @@ from ...words.terms import Term, describe_blank
 from ..checking.graph import Graph, Input, Limits, Node
 from ..checking.intervals import Interval
 from .library import expf_operand
-from .masks import masked_result, minus_infinity
+from .masks import is_masked, masked_result, minus_infinity
 from .operations import Operations, grid_of
 from .wiring import Bits, Wire, Wiring, number, whole
 
@@ -88,7 +89,15 @@ class Numbers:
         if (word, kind) not in self._read:
             bits = self.wiring.bits(word) if isinstance(word, Term) else word
             if (arms := self.wiring.arms(bits, self._sources)) is not None:
-                node = self._selected(arms[0], self.read(arms[1], kind), self.read(arms[2], kind))
+                test, if_set, if_clear = arms[0], self.read(arms[1], kind), self.read(arms[2], kind)
+                # One node may stand for words that differ, so only the words tell a minimum or a maximum.
+                compared = tuple(map(self.wiring.bits, test.args)) if (test.op, test.detail) == ("less", kind) else ()
+                if compared == arms[1:]:
+                    node = self.graph.minimum(if_set, if_clear)
+                elif compared[::-1] == arms[1:]:
+                    node = self.graph.node("max", if_set, if_clear)
+                else:
+                    node = self._selected(test, if_set, if_clear)
             else:
                 node = self._float(bits, kind) if isinstance(kind, Format) else self._integer(bits, kind)
             self._read[word, kind] = node
@@ -102,13 +111,10 @@ class Numbers:
         graph, test = self.graph, wire.source
         if_set, if_clear = (if_clear, if_set) if wire.inverted else (if_set, if_clear)
         if test.op == "apply" and isinstance(comparison := test.detail.compute, Comparison):
-            if (relation := comparison.relation[:2]) in _RELATIONS:
-                return graph.compared(relation, *self._operands(test, comparison), if_set, if_clear)
-        elif test.op in ("less", "equal"):
+            return self._compared(test, comparison, if_set, if_clear)
+        if test.op in ("less", "equal"):
             signed = test.detail if test.op == "less" else not any(map(self._is_unsigned, test.args))
             a, b = (self.read(arg, signed) for arg in test.args)
-            if test.op == "less" and {a, b} == {if_set, if_clear}:
-                return graph.node("max", a, b) if if_set is b else graph.minimum(a, b)
             if "unknown" not in (a.op, b.op):
                 return graph.compared("lt" if test.op == "less" else "eq", a, b, if_set, if_clear)
         elif test.op in ("and", "or") and test.bits == 1 and depth:
@@ -116,6 +122,19 @@ class Numbers:
             arms = (second, if_clear) if test.op == "and" else (if_set, second)
             return self._selected(test.args[0], *arms, depth - 1)
         return graph.node("either", if_set, if_clear)
+
+    def _compared(self, test: Term, comparison: Comparison, if_set: Node, if_clear: Node) -> Node:
+        """A test for an infinity or a NaN has one outcome, where all other numbers in it are finite."""
+        relation, (a, b) = comparison.relation, self._operands(test, comparison)
+        ranks = [-1 if is_masked(x) else int(x is self._infinities[1]) for x in (a, b)]
+        if relation[:2] in _RELATIONS and test.args[0] is not test.args[1] and ranks == [0, 0]:
+            return self.graph.compared(relation[:2], a, b, if_set, if_clear)
+        holds = getattr(operator, relation[:2])(*ranks) if relation[:2] in _RELATIONS else relation == "num"
+        finite = [part for x, rank in zip((a, b), ranks) for part in (x.args if rank else (x,))]
+        result = if_set if holds else if_clear
+        if is_masked(result):
+            return minus_infinity(self.graph, *result.args, *finite)
+        return self.graph.node("provided", result, *finite)
 
     def _is_unsigned(self, term: Term) -> bool:
         return term.op == "input" and not self._signed.get(term.detail[0], True)

@@ -26,7 +26,8 @@ def _flipped(bit: Bit) -> Bit:
 def gate(op: str, a: Bit, b: Bit) -> Bit | None:
     a, b = (b, a) if isinstance(a, int) else (a, b)
     if not isinstance(b, int):
-        return None
+        # As in a `lop3` whose other operands are constants.
+        return int(op != "and") if a == _flipped(b) and op != "add" else None
     if op == "and":
         return a if b else 0
     if op == "or":
