@@ -13,6 +13,7 @@ from .seeded import (
     grids,
     guarded,
     hopper,
+    layers,
     memory_rules,
     modular,
     rare_faults,
@@ -43,6 +44,7 @@ FAMILIES = {
         hopper,
         reals,
         grids,
+        layers,
     )
     for family in module.FAMILIES
 }

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from .....model.errors import InputError
-from ....cases.claims.language import Formula, old_name
-from ....cases.claims.parsing import on_one_line
+from ....cases.claims.language import old_name
+from ....cases.claims.parsing import parsed
 from ....cases.declarations import Buffer, Output
 from .views import Index, View
 
@@ -27,8 +27,10 @@ class Translation(ast.NodeTransformer):
     buffers: Mapping[str, Buffer]
 
     def formula(self, text: str) -> str:
-        _ = Formula(text).references  # It has the messages for what cannot be parsed.
-        return ast.unparse(self.visit(ast.parse(on_one_line(text), mode="eval")))
+        with parsed("expect", text, names={*self.views, *self.constants, *self.buffers}) as tree:
+            # The uses of a named part share a node, which must not be translated twice.
+            written_out = ast.parse(ast.unparse(tree), mode="eval")
+        return ast.unparse(self.visit(written_out))
 
     def function(self, expect: Callable[..., Any], claimed: View, index: Index) -> Callable[..., Any]:
         """The result takes buffers, and gives the elements that `index` selects."""

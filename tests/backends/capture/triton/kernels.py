@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 
@@ -168,3 +169,10 @@ def _negate(x, out, n, BLOCK: tl.constexpr, EVEN: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     inside = None if EVEN else i < n
     tl.store(out + i, -tl.load(x + i, inside), inside)
+
+
+@triton.jit
+def library(x, out):
+    i = tl.arange(0, 32)
+    own = tl.load(x + i)
+    tl.store(out + i, tl.erf(own - 2) + libdevice.tanh(own - 2) + tl.log(own) + libdevice.exp(-own))

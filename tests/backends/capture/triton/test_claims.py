@@ -171,3 +171,25 @@ def test_the_manuals_page_runs_as_written(tmp_path, monkeypatch):
     (tmp_path / "montgomery.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
     subprocess.run([sys.executable, "montgomery.py"], check=True)
     check_session("".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL)))
+
+
+ON_FLOATS = [{"arithmetic": "real"}, {"tolerance": {"absolute": 1e-5}}]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("claim", ON_FLOATS)
+def test_lanes_may_store_one_sum_that_each_added_in_its_own_order(kernels, claim):
+    x = np.zeros((1, 50), np.float32)
+    case = triton_case(kernels.softmax, (1,), x, x.copy(), 50, BLOCK=64, num_warps=2)
+    case.assume("x", real=(-2, 2))
+    case.expect("out", "e = exp(x); e / sum(e)", **claim)
+    assert (result := prove(case)), result.message
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("claim", ON_FLOATS)
+def test_the_functions_of_tritons_library_are_known(kernels, claim):
+    case = triton_case(kernels.library, (1,), np.zeros(32, np.float32), np.zeros(32, np.float32), num_warps=1)
+    case.assume("x", real=(0.5, 4))
+    case.expect("out", "erf(x - 2) + tanh(x - 2) + log(x) + exp(-x)", **claim)
+    assert (result := prove(case)), result.message

@@ -10,6 +10,9 @@ using namespace nvcuda::wmma;
 #ifndef IN
 #define IN half
 #endif
+#ifndef PLAIN
+#define PLAIN half
+#endif
 #ifndef SUM
 #define SUM float
 #endif
@@ -28,7 +31,7 @@ __global__ void tiles(const IN* a, const IN* b, SUM* y) {
   store_matrix_sync(y, sum, 16, mem_row_major);
 }
 
-__global__ void plain(const half* a, const half* b, float* y) {
+__global__ void plain(const PLAIN* a, const PLAIN* b, float* y) {
   for (int i = threadIdx.x; i < 256; i += 32) {
     float sum = 0;
     for (int k = 0; k < K; k++) sum += (float)a[i / 16 * K + k] * (float)b[i % 16 * K + k];
@@ -36,7 +39,8 @@ __global__ void plain(const half* a, const half* b, float* y) {
   }
 }
 
-// y = relu(a b^T / 10 + bias), from f32 by way of bf16, into f16.
+#if K <= 512
+// y = relu(a b^T / 10 + bias), from f32 by way of bf16, into f16. Both factors must fit in shared memory.
 __global__ void layer(const float* a, const float* b, const float* bias, half* y) {
   __shared__ __align__(32) __nv_bfloat16 sa[16 * K], sb[16 * K];
   __shared__ __align__(32) float sums[256];
@@ -61,6 +65,7 @@ __global__ void layer(const float* a, const float* b, const float* bias, half* y
     y[i] = __float2half(x > 0 ? x : 0);
   }
 }
+#endif
 
 // y = a b^T for f32, with each factor split into two tf32 numbers. With PARTS = 1 the low ones are left out.
 #ifndef PARTS
@@ -205,4 +210,19 @@ __global__ void packed_weights(const unsigned* w, const int* keep, const half2* 
   asm("lop3.b32 %0, %1, 0x000f000f, 0x64006400, 0xea;" : "=r"(pair) : "r"(w[threadIdx.x] >> 4));
   half2 weights = __hsub2(reinterpret_cast<half2&>(pair), __float2half2_rn(1032));
   y[threadIdx.x] = keep[threadIdx.x] > 2 ? __hmul2(weights, x[threadIdx.x]) : __float2half2_rn(0);
+}
+
+// y = gelu(a b^T), by the formula with tanh.
+__global__ void activated_tiles(const half* a, const half* b, float* y) {
+  fragment<matrix_a, 16, 16, 16, half, row_major> left;
+  fragment<matrix_b, 16, 16, 16, half, col_major> right;
+  fragment<accumulator, 16, 16, 16, float> sum;
+  fill_fragment(sum, 0);
+  for (int k = 0; k < K; k += 16) {
+    load_matrix_sync(left, a + k, K);
+    load_matrix_sync(right, b + k, K);
+    mma_sync(sum, left, right, sum);
+  }
+  for (float& v : sum.x) v = 0.5f * v * (1 + tanhf(0.7978845608f * (v + 0.044715f * v * v * v)));
+  store_matrix_sync(y, sum, 16, mem_row_major);
 }

@@ -71,7 +71,7 @@ class Value:
 
 class Bench:
     def __init__(self, generator, is_advised=False):
-        """If it `is_advised`, the checker is told to use its polynomials and masses on every node."""
+        """If it `is_advised`, the checker is told to use its polynomials and masses on every node, and pieces."""
         self.generator = generator
         self.is_advised = is_advised
         self.symbols = SymbolicWords()
@@ -187,7 +187,8 @@ class Bench:
         numbers.follow(self.symbols.terms, lambda: None)
         node = numbers.read(value.term.flat[0], value.format)
         nodes = below([node]) if self.is_advised else []
-        advice = Advice({}, *map(frozenset, ([], nodes[::2], nodes, nodes, nodes)))
+        splits = [(node, nodes[self.generator.integers(len(nodes)) :])] if nodes and value.term.ndim == 1 else []
+        advice = Advice({}, *map(frozenset, ([], nodes[::2], nodes, nodes, nodes)), dict(splits))
         checker = BoundChecker(graph, advice, lambda: None)
         try:
             distance, bound = checker.distance(node, value.exact(numbers)), checker.bound(node)

@@ -9,7 +9,7 @@ import pytest
 from tests.mutants.campaign import without_probes
 from tests.verify.prover.reals import kernels as on_reals
 from warpproof.amx_emu import assemble
-from warpproof.backends import Case, Input, Output, Reference, Table
+from warpproof.backends import Case, Input, Output, Reference, Scalar, Table
 from warpproof.verify import Verdict, prove
 from warpproof.verify.prover import bounding
 from warpproof.verify.prover.trusted.bounds.checking import check
@@ -18,6 +18,7 @@ from warpproof.verify.prover.trusted.bounds.checking.graph import Advice, below
 SOURCE = Path(__file__).with_name("kernels.cu")
 UNIT = (-1.0, 1.0)
 MASKED = "s = where(arange(32) < {}, x / 8, -inf); e = exp(s - max(s)); e / sum(e)"
+GELU = "s = a @ b.T; 0.5 * s * (1 + tanh(0.7978845608 * (s + 0.044715 * s ** 3)))"
 long, slow = pytest.mark.long, pytest.mark.slow
 
 
@@ -55,6 +56,7 @@ GEMMS = {
     "three tf32 products": lambda tolerance: gemm("split", tolerance, "float32", K=16),
     "one tf32 product": lambda tolerance: gemm("split", tolerance, "float32", K=16, PARTS=1),
     "dequantised": dequantised,
+    "gelu": lambda tolerance: gemm("activated_tiles", tolerance, expect=GELU),
 }
 
 
@@ -270,11 +272,11 @@ def test_the_bound_of_attention_does_not_grow_with_its_keys():
 @pytest.mark.parametrize("result", ["(float)first != (float)second ? 0 : 10", "first < 5 ? 5 : second"])
 def test_words_that_share_a_node_are_not_taken_for_equal(cuda_case, result):
     """Both are "either of two numbers", since bounds do not follow tests on a float's bits."""
-    source = f"""__global__ void k(const float* x, const int* pair, float* y) {{
-      int first = __float_as_int(x[0]) & 1 ? pair[0] : pair[1], second = __float_as_int(x[1]) & 1 ? pair[0] : pair[1];
+    source = f"""__global__ void k(const float* x, int low, int high, float* y) {{
+      int first = __float_as_int(x[0]) & 1 ? low : high, second = __float_as_int(x[1]) & 1 ? low : high;
       *y = {result};
     }}"""
-    arguments = Input("x", "float32", [2], real=UNIT), Table("pair", "int32", [2], data=[0, 10])
+    arguments = Input("x", "float32", [2], real=UNIT), Scalar("low", "int32", 0), Scalar("high", "int32", 10)
     with without_probes():
         assert prove(cuda_case(source, *arguments, Output("y", "float32", [1], range=(0, 10)), block=1))
         assert not prove(cuda_case(source, *arguments, Output("y", "float32", [1], range=(5, 10)), block=1))

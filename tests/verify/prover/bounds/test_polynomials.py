@@ -33,7 +33,7 @@ def random_nodes(rng):
         return graph.node("product", node, graph.constant(rng.choice(factors)))
 
     scores = [mostly(scaled(x)) for x in inputs]
-    top = mostly(graph.node("max", graph.node("max", *scores[:2]), *map(mostly, scores[2:])))
+    top = mostly(graph.node("max", scaled(graph.node("max", *scores[:2])), *map(mostly, scores[2:])))
     weights = [mostly(graph.node("exp", mostly(scaled(graph.difference(x, top))))) for x in scores]
     total = mostly(graph.node("sum", *map(scaled, rng.sample(weights, rng.choice([3, 4, 4])))))
     nodes += [graph.quotient(scaled(weight), total) for weight in weights[:2]]

@@ -12,7 +12,7 @@ from tests.mutants.families import Kind
 from warpproof.verify import Result, Verdict, prove
 from warpproof.verify.prover import proof
 
-MUTANTS = 2565
+MUTANTS = 2625
 RARE = [name for name, family in FAMILIES.items() if family.kind is Kind.RARE]
 # The prover spends from 5 to 20 s on the first mutant of each before it gives up.
 COSTLY = dict.fromkeys(["launches", "division-by-zero", "overflow-in-the-reference"], pytest.mark.long)

@@ -16,6 +16,7 @@ from ...trusted.bounds.reading.operations import LOG2_E
 
 _MOST_CONSTANTS = 64
 """More than these in a claim are data, which the kernel has as they are."""
+_MOST_STEPS = 100
 _DIGITS = (8, 11, 24, 53)
 _FACTORS = (1, LOG2_E, 1 / LOG2_E)
 _OF_NUMBERS: dict[str, Callable[..., Fraction | float]] = {
@@ -99,6 +100,22 @@ def _is_norm(node: Node) -> bool:
     return any(_unrounded(inverse.args[0]).op == "sqrt" for inverse in inverses)
 
 
+def _activations(nodes: Sequence[Node]) -> Iterator[tuple[Node, list[Node]]]:
+    """Each product such as x erf(x), with its x and the steps between. Where x is large, the other factor is flat."""
+    bases: dict[Node, Node] = {}
+    steps: dict[Node, list[Node]] = {}
+    for node in nodes:
+        found = {bases[arg] for arg in node.args if arg in bases}
+        if len(found) == 1 and node.op not in ("vector", "dot"):
+            own = steps[bases.setdefault(node, found.pop())]
+            is_product = node.op == "product" and all(arg in bases for arg in node.args)
+            if is_product and len(own) < _MOST_STEPS and any(step.op in ("tanh", "erf", "exp") for step in own):
+                yield node, list(own)
+            own.append(node)
+        elif found or node.op == "input":
+            bases[node], steps[node] = node, [node]
+
+
 def _unrounded(node: Node) -> Node:
     while node.op in ("round", "flush", "stray", "within") or (node.op == "product" and node.args[1].op == "const"):
         node = node.args[0]
@@ -116,7 +133,7 @@ def _is_weight(node: Node) -> bool:
 def advise(goals: Sequence[Goal]) -> Advice:
     kernel, claim = below([goal.actual for goal in goals]), below([goal.expected for goal in goals if goal.expected])
     remainders, constants = dict(_remainders(kernel)), _meant_constants(kernel, claim)
-    nodes = [node for node in kernel + claim if node not in constants]
+    nodes = [node for node in dict.fromkeys(kernel + claim) if node not in constants]
     after_exp = _after("exp", nodes)
     # A mean under the weights of a softmax is a quotient by a sum of exponentials, and has a sum of products too.
     has_sums = any(node.op == "max" or (node.op == "dot" and node in after_exp) for node in nodes)
@@ -129,4 +146,5 @@ def advise(goals: Sequence[Goal]) -> Advice:
         normalised=frozenset(filter(_is_norm, nodes)),
         weighted=frozenset(after_exp if is_averaged else ()),
         averages=frozenset(results if is_averaged else ()),
+        splits=dict(_activations(nodes)) if any(node.op in ("tanh", "erf", "exp") for node in nodes) else {},
     )

@@ -1,10 +1,12 @@
 """CUDA's `tanhf`, `erff` and `logf`, known by their steps. They work on bits, so proofs read each call as a whole.
 
-Invariant: a word is taken for a call only if every step and constant matches the code of CUDA 13's libdevice.
+Invariant: a word is taken for a call only if every step and constant matches the code of libdevice: that of CUDA 13, or
+the earlier one that Triton ships.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
@@ -25,15 +27,19 @@ def _horner(x: Pattern, *coefficients: Pattern) -> Pattern:
 
 
 def _with_sign_of_x(size: Pattern) -> Pattern:
-    return "or", ("and", _X, _SIGN), ("and", size, _SIGN - 1)
+    return "or", ("and", _X, _SIGN), size
 
 
-def _tanh() -> Pattern:
+def _copysign(size: Pattern) -> Pattern:
+    return _with_sign_of_x(("and", size, _SIGN - 1))
+
+
+def _tanh(signed: Callable[[Pattern], Pattern]) -> Pattern:
     size = "ABS", _X
     by_power = "FMA", ("RCP", ("ADD", ("EX2", ("MUL", size, 0x4038AA3B)), _ONE)), 0xC0000000, _ONE
     large = "select", ("GE", size, 0x41102CB4), _ONE, by_power
     series = _horner(("MUL", _X, _X), 0x3C80F082, 0xBD563CAE, 0x3E085941, 0xBEAAA9ED, 0)
-    return "select", ("GE", size, 0x3F19999A), _with_sign_of_x(large), ("FMA", series, _X, _X)
+    return "select", ("GE", size, 0x3F19999A), signed(large), ("FMA", series, _X, _X)
 
 
 def _erf() -> Pattern:
@@ -41,7 +47,18 @@ def _erf() -> Pattern:
     large = size, 0x388E49B7, 0xBA73C723, 0x3BE3E044, 0xBD19B6F7, 0x3E2072AB, 0x3F6A18F3, 0x3F20F3EB
     small = ("MUL", _X, _X), 0x388D8E09, 0xBA487A7D, 0x3BA886C1, 0xBCDBC4CF, 0x3DE712BB, 0xBEC09388, 0x3E0375D4
     series = "FMA", _horner(*(("select", ("GE", size, threshold), *pair) for pair in zip(large, small))), _X, _X
-    return "select", ("LTU", size, threshold), series, _with_sign_of_x(("SUB", _ONE, ("EX2", ("NEG", ("ABS", series)))))
+    return "select", ("LTU", size, threshold), series, _copysign(("SUB", _ONE, ("EX2", ("NEG", ("ABS", series)))))
+
+
+def _earlier_erf() -> Pattern:
+    size = "ABS", _X
+    is_large = "GE", size, 0x3F8060FE
+    large = size, 0x38EB4C3A, 0xBAAE005B, 0x3C09919F, 0xBD24D99A, 0x3E235519, 0x3F69B4F9, 0x3F210A14
+    small = ("MUL", _X, _X), 0x38B1E96A, 0xBA574D20, 0x3BAAD5EA, 0xBCDC1BE7, 0x3DE718AF, 0xBEC093AC, 0x3E0375D3
+    chosen = [("select", is_large, *pair) for pair in zip(large, small)]
+    factor = "select", is_large, ("NEG", chosen[0]), _X
+    series = "FMA", _horner(*chosen), factor, factor
+    return "select", is_large, _with_sign_of_x(("SUB", _ONE, ("EX2", series))), series
 
 
 def _log() -> Pattern:
@@ -57,7 +74,8 @@ def _log() -> Pattern:
     return "select", ("EQ", normal, 0), _SIGN | _INFINITY, positive
 
 
-_PATTERNS = {"tanh": _tanh(), "erf": _erf(), "log": _log()}
+_PATTERNS = [("tanh", _tanh(_copysign)), ("erf", _erf()), ("log", _log())]
+_PATTERNS += [("tanh", _tanh(_with_sign_of_x)), ("erf", _earlier_erf())]
 
 
 class Call(NamedTuple):
@@ -111,7 +129,7 @@ def library_call(term: Term) -> Call | None:
         if not x.args:
             break
         x = x.args[0]
-        for function, pattern in _PATTERNS.items():
+        for function, pattern in _PATTERNS:
             if _matches(term, pattern, x, set()):
                 return Call(function, x)
     return None

@@ -11,9 +11,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .....model.arrays import UNSIGNED, Indices, Word
 from .....model.domains.storage import ByteStorage
@@ -22,6 +24,7 @@ from .....model.errors import Fault, FaultKind
 from .....model.numerics.products import FloatProduct
 from .....model.pages import is_constant
 from ....deadline import GaveUp
+from .commuting import are_commuted
 
 MAX_SYMBOLIC_ELEMENTS = 1 << 21
 _ABSORBING = {"mul": 0, "mul_high": 0, "and": 0, "or": -1}
@@ -242,6 +245,11 @@ class SymbolicWords(Domain):
         if "input" in leaves:
             return "the inputs"
         return "where buffers and variables lie" if "address" in leaves else "bits that nothing wrote"
+
+    def same(self, a: Word, b: Word) -> NDArray[np.bool_]:
+        if (are_same := super().same(a, b)).all() or is_plain(a) or is_plain(b):
+            return are_same
+        return _each(partial(are_commuted, known={}), a, b).astype(bool)
 
     def width(self, a: Word) -> int:
         return PLAIN.width(a) if is_plain(a) else a.flat[0].bits

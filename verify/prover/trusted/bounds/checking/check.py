@@ -78,6 +78,7 @@ class BoundChecker:
         self.advice = Advice(
             {node: Fraction(ideal) for node, ideal in advice.constants.items()},
             *map(frozenset, (advice.named, advice.narrowed, advice.normalised, advice.weighted, advice.averages)),
+            {node: tuple(steps) for node, steps in advice.splits.items()},
         )
         self.check_time = check_time
         self.bounds: dict[Node, Any] = {}
@@ -126,6 +127,16 @@ class BoundChecker:
         return errors.in_any_order(terms, way) if isinstance(way, Grid) else errors.aligned(terms, row, column, way)
 
     def _bound(self, node: Node, operands: list[Any]) -> Any:
+        """These may also give the node a meaning."""
+        if node.op == "choice":
+            return self._choice(node, *operands)
+        if node.op == "either":
+            return self._either(node, *node.args)
+        if node.op == "max":
+            self._drop_losers(node, node.args, operands)
+        return self._by_rule(node, operands)
+
+    def _by_rule(self, node: Node, operands: list[Any]) -> Any:
         match node.op:
             case "unknown":
                 raise UnboundedError(node.detail)
@@ -144,15 +155,21 @@ class BoundChecker:
             case "product":
                 is_square = node.args[0] is node.args[1]
                 return self._rule(errors.square, operands[0]) if is_square else self._times(*operands)
-            case "choice":
-                return self._choice(node, *operands)
-            case "either":
-                return self._either(node, *node.args)
-            case "max":
-                self._drop_losers(node, node.args, operands)
         if node.op in _WITH_DETAIL:
             return self._rule(_WITH_DETAIL[node.op], operands[0], node.detail)
         return self._rule(_ON_OPERANDS[node.op], *operands)
+
+    def _piecewise(self, node: Node, whole: Bound, pivot: Node, *steps: Node) -> Bound:
+        """A step whose ideal value is not that of its own operation keeps the bound that it has on all inputs."""
+        if node in self._meanings or pivot not in self.bounds or pivot.op == "vector":
+            return whole
+        parts, plain = [], [step for step in steps if step in self.bounds and step not in self._meanings]
+        for piece in self._rule(errors.pieces, self.bounds[pivot]):
+            known = {pivot: piece}
+            for step in (*plain, node):
+                known[step] = self._by_rule(step, [known.get(arg) or self.bounds[arg] for arg in step.args])
+            parts.append(known[node])
+        return self._rule(errors.joined, whole, *parts)
 
     def _advised(self, node: Node, bound: Any) -> Any:
         advice = self.advice
@@ -165,6 +182,9 @@ class BoundChecker:
             error = Input(node, self._rule(_around_zero, bound), 0, 0)
             self._meanings[node] = self.graph.node("sum", node.args[0], self.graph.node("input", detail=error))
             return self._rule(errors.named, bound)
+        if node in advice.splits:
+            with suppress(UnboundedError):
+                bound = self._piecewise(node, bound, *advice.splits[node])
         if node in advice.narrowed or node in advice.normalised:
             with suppress(UnboundedError):
                 ranges = self._ordered if node in advice.narrowed else self._factored

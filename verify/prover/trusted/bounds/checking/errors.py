@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import reduce
+from itertools import pairwise
 from math import ceil, floor, inf
 
 from . import intervals
@@ -295,9 +297,39 @@ def log(x: Bound) -> Bound:
 
 
 def sigmoid(x: Bound, name: str) -> Bound:
-    """tanh and erf have slopes of at most 1 and 2 / sqrt(pi). Being odd and concave, they enlarge no relative error."""
-    function, slope = intervals.FUNCTIONS[name], ONE if name == "tanh" else Fraction(113, 100)
-    return _bound(function(x.computed), function(x.ideal), (slope * x.absolute, slope * x.offset, x.relative))
+    """The slope of tanh is at most 1 and 4 exp(-2 |x|), and that of erf is 2 exp(-x^2) / sqrt(pi).
+
+    Being odd and concave, they enlarge no relative error.
+    """
+    function, least = intervals.FUNCTIONS[name], (x.computed | x.ideal).least
+    if name == "tanh":
+        steepest, slope = ONE, min(ONE, 4 * intervals.exp(point(-2 * least)).high)
+    else:
+        steepest = Fraction(113, 100)
+        slope = steepest * intervals.exp(point(-least * least)).high
+    return _bound(function(x.computed), function(x.ideal), (slope * x.absolute, steepest * x.offset, x.relative))
+
+
+def pieces(x: Bound) -> tuple[Bound, ...]:
+    """On each input, one of them holds. They are narrow near zero, where the functions of a layer bend."""
+    sizes = (power(exponent) * step for exponent in range(-2, 12) for step in (1, Fraction(3, 2)))
+    cuts = {cut for size in sizes for cut in (-size, ZERO, size) if x.ideal.low < cut < x.ideal.high}
+    found = []
+    for low, high in pairwise([x.ideal.low, *sorted(cuts), x.ideal.high]):
+        piece = _bound(x.computed, Interval(low, high), (x.absolute, x.offset, x.relative), x.digits, x.grain)
+        near = piece.ideal.widened(piece.absolute)
+        if near.low <= x.computed.high and x.computed.low <= near.high:
+            found.append(replace(piece, computed=x.computed & near))
+    return tuple(found)
+
+
+def joined(whole: Bound, *parts: Bound) -> Bound:
+    """On each input the first holds, and one of the others."""
+    computed, ideal = (reduce(Interval.__or__, each) for each in zip(*((x.computed, x.ideal) for x in parts)))
+    hull = _of_any(parts, computed, ideal)
+    return narrowed(
+        hull if hull.offset < whole.offset else whole, ideal & whole.ideal, min(hull.absolute, whole.absolute)
+    )
 
 
 def named(x: Bound) -> Bound:

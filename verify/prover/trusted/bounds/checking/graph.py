@@ -153,3 +153,5 @@ class Advice:
     """Nodes whose error is also to be measured against their mass."""
     averages: frozenset[Node] = frozenset()
     """Those of them that are to be bounded by the range of their mass."""
+    splits: Mapping[Node, Sequence[Node]] = field(default_factory=dict)
+    """For a function of one value: that value, and the steps after it. They are bounded on each piece of its range."""

@@ -59,7 +59,7 @@ class Polynomials:
         self._vectors: dict[Node, tuple[list[Polynomial], list[int]]] = {}
         self._functions: dict[Node, Polynomial] = {}
         self._merged, self._precedes = cache(self._merge), cache(self._compare)
-        self._members: dict[tuple[int, Node], frozenset[tuple[Monomial, Number]]] = {}
+        self._members: dict[tuple[Number, Node], frozenset[tuple[Monomial, Number]]] = {}
 
     def of(self, node: Node, minus: Node | None = None) -> Polynomial:
         """Sums are followed from the last node down, so each is met once and none needs a polynomial of its own."""
@@ -227,17 +227,21 @@ class Polynomials:
 
     def _maximum(self, node: Node) -> Polynomial:
         """Of a tree of maxima, in any order. That of two is (a + b + |a - b|) / 2."""
-        pending, leaves = [(1, node)], {}
-        seen = set(pending)
-        for sign, part in pending:
-            if (part := self._plain(part)).op == "neg" or (part.op, sign) == ("max", 1):
-                inner = [(-sign if part.op == "neg" else sign, arg) for arg in part.args]
-                pending += [each for each in inner if each not in seen]
-                seen.update(inner)
+        pending: list[tuple[Number, Node]] = [(1, node)]
+        seen, leaves = set(pending), {}
+        for scale, part in pending:
+            part = self._plain(part)
+            if part.op == "neg" or (part.op == "max" and scale > 0):
+                inner = [(-scale if part.op == "neg" else scale, arg) for arg in part.args]
+            elif part.op == "product" and (multiple := self._as_multiple(part)):
+                inner = [(scale * multiple[0], multiple[1])]
             else:
-                if (sign, part) not in self._members:
-                    self._members[sign, part] = frozenset(combination((sign, self.of(part))).items())
-                leaves[self._members[sign, part]] = None
+                if (scale, part) not in self._members:
+                    self._members[scale, part] = frozenset(combination((scale, self.of(part))).items())
+                leaves[self._members[scale, part]] = None
+                continue
+            pending += [each for each in inner if each not in seen]
+            seen.update(inner)
         if len(leaves) > (1 if self.keeps_maxima else 2):
             return {(self._atom("max", frozenset(leaves)),): 1}
         a, *others = map(dict, leaves)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from fractions import Fraction
 from functools import cache, reduce
-from typing import Any
 
 from . import intervals
 from .intervals import ZERO, Interval, point
@@ -61,15 +60,16 @@ class Ranges:
         for atoms, factor in polynomial.items():
             if len(atoms) == 1 and factor < 0 and self.atoms[atoms[0]][0] == "max":
                 x, members = combination((-1 / Fraction(factor), polynomial), (1, {atoms: 1})), self.atoms[atoms[0]][1]
-                kind, inner = self._as_atom(x)
-                if (member := frozenset(x.items())) in members or (kind == "max" and inner <= members):
+                if (member := frozenset(x.items())) in members or self._members(x) <= members:
                     return atoms[0], member
         return None
 
-    def _as_atom(self, polynomial: Polynomial) -> tuple[str, Any]:
-        """Its kind and its content, if it is nothing but one atom."""
-        atoms = next(iter(polynomial), ())
-        return self.atoms[atoms[0]] if len(atoms) == 1 and polynomial == {atoms: 1} else ("", None)
+    def _members(self, polynomial: Polynomial) -> set[frozenset]:
+        """It is the greatest of these: of the members of a maximum if it is a multiple of one, and else of itself."""
+        match list(polynomial.items()):
+            case [((atom,), factor)] if factor > 0 and self.atoms[atom][0] == "max":
+                return {frozenset(combination((factor, dict(each))).items()) for each in self.atoms[atom][1]}
+        return {frozenset(polynomial.items())}
 
     def _surest_term(self, polynomial: Polynomial) -> Fraction | None:
         """In a positive sum of exp(c (x - m)) over all members x of a maximum m, one exponential is 1."""
@@ -96,13 +96,12 @@ class Ranges:
             return None
         ((atoms, factor),) = polynomial.items()
         for atom in (atom for atom in atoms if self.atoms[atom][0] == "reciprocal"):
-            divisor = dict(self.atoms[atom][1])
-            if self._as_atom(divisor)[0] != "sqrt":
-                continue
-            weights, others = self._positive_terms(next(iter(divisor))[0]), _without(atoms, atom)
-            for t in (t for t in others if (t, t) in weights):
-                root = intervals.sqrt(point(1 / Fraction(weights[t, t])))
-                return (root * self.of({_without(others, t): factor})).size
+            match list(self.atoms[atom][1]):
+                case [((root,), 1)] if self.atoms[root][0] == "sqrt":
+                    weights, others = self._positive_terms(root), _without(atoms, atom)
+                    for t in (t for t in others if (t, t) in weights):
+                        most = intervals.sqrt(point(1 / Fraction(weights[t, t])))
+                        return (most * self.of({_without(others, t): factor})).size
         return None
 
     def _positive_terms(self, function: int) -> Polynomial:

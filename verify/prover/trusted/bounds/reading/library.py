@@ -8,7 +8,9 @@ rest, by two fused steps with log2(e) in 48 bits. For -87 <= x <= 88, |f| < 2: s
 
 from __future__ import annotations
 
+from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from ......model.numerics.arithmetic import Arithmetic, Clamp, SignChange
@@ -30,11 +32,17 @@ _REST = (_FMA, _X, 0x32A57060, (_FMA, _X, 0x3FB8AA3B, _MINUS_N))
 _POWER = Arithmetic("ex2", F32, flush=True)
 
 
+@cache
+def _with_either_flush(operation: Any) -> tuple[Any, ...]:
+    return replace(operation, flush=False), replace(operation, flush=True)
+
+
 def _matches(term: Term, pattern: Any, x: Term) -> bool:
     """A pattern is the operand, the bits of a constant, or an operation with patterns for its arguments."""
     if not isinstance(pattern, tuple):
         return term is x if pattern is _X else (term.op, term.detail) == ("const", pattern)
-    if term.op != "apply" or term.detail.compute != pattern[0]:
+    # It does not matter which steps flush subnormals: only x and the rest can be one, and then 2^rest is 1.
+    if term.op != "apply" or term.detail.compute not in _with_either_flush(pattern[0]):
         return False
     return all(_matches(arg, part, x) for arg, part in zip(term.args, pattern[1:], strict=True))
 
