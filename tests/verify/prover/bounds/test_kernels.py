@@ -78,7 +78,7 @@ def test_without_a_tolerance_the_bound_and_the_worst_error_are_reported():
     result = prove(gemm("tiles", None, K=16))
     (bound,) = result.bounds
     assert result.verdict is Verdict.REFUTED and 0 < bound.worst_seen <= bound.absolute
-    assert result.as_json()["bounds"][0]["contributions"][0]["place"].startswith("kernels.cu:26")
+    assert result.as_json()["bounds"][0]["contributions"][0]["place"].startswith("kernels.cu:29")
     assert prove(gemm("tiles", {"absolute": bound.absolute * 1.001}, K=16))
     assert prove(gemm("tiles", {"absolute": bound.worst_seen * 0.9}, K=16)).verdict is Verdict.REFUTED
 
@@ -124,7 +124,7 @@ def test_functions_and_choices_have_relative_bounds(kernel, expect, ends):
 @long
 def test_an_overflow_is_found_and_placed():
     result = prove(gemm("tiles", {"relative": 0.5}, sums="float16", ends=(1.0, 64.0), K=16, SUM="half"))
-    assert result.verdict is Verdict.REFUTED and "inf" in result.message and "kernels.cu:26" in result.message
+    assert result.verdict is Verdict.REFUTED and "inf" in result.message and "kernels.cu:29" in result.message
 
 
 @long
