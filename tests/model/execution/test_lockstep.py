@@ -239,7 +239,7 @@ arg = [
     { name = "d", dtype = "int32", shape = [64], output = true, expect = "a" },
     { name = "g", dtype = "int32", shape = [128], data = 0 },
 ]"""
-VERDICTS = {"proved": (1, "0"), "refuted": (1, "1"), "fault": (32, "0"), "undecided": (1, "g[x]")}
+VERDICTS = {"proved": (1, "0"), "refuted": (1, "1"), "fault": (32, "0"), "undecided": (1, "d[i]")}
 
 
 def folder_with(tmp_path, value, partner=1, error="0"):
