@@ -243,6 +243,9 @@ class HandleWords(Domain):
     def computed(self, key: Hashable, operation: Operation, *operands: Word, folds: bool = True) -> Word:
         if folds and not any(map(is_data, operands)):
             return self._from_terms(operation(*operands))
+        if len(operands) == 1:
+            handles = self.handles.computed(key, operation, self.flat(operands[0]), folds=folds)
+            return self.settle(as_words(handles, operands[0].shape))
         arrays = list(map(self.lift, operands))
         shape = np.broadcast_shapes(*(a.shape for a in arrays))
         flat = (self.flat(a if a.size == 1 or a.shape == shape else np.broadcast_to(a, shape)) for a in arrays)

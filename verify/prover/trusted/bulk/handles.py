@@ -138,6 +138,8 @@ class Handles:
         self.operands = SharedTable(3, "distinct operations that are no sums of products")
         self._numbers: dict[Term, int] = {}
         self._results: dict[Hashable, tuple[Term, _Slice | None]] = {}
+        self._steps: dict[tuple[Hashable, int], int] = {}
+        """By an operation of one operand and a template of a buffer: it adds this to every handle."""
         self._fields = _Moves()
         self._traits = np.zeros(1 << _TEMPLATE_BITS, np.uint8)
         # So that no handle is zero.
@@ -226,6 +228,9 @@ class Handles:
 
     def computed(self, key: Hashable, operation: Operation, *operands: Indices, folds: bool = True) -> Indices:
         """`key` names the operation. If it `folds`, it is also given whole arrays of numbers."""
+        step = self._steps.get((key, operands[0].item(0) >> BINDING_BITS)) if len(operands) == 1 else None
+        if step is not None and is_uniform(operands[0] >> BINDING_BITS):
+            return operands[0] + step
         length = max(map(len, operands))
         operands = tuple(each if len(each) == length else each.repeat(length) for each in operands)
         combined = operands[0] >> BINDING_BITS
@@ -234,6 +239,9 @@ class Handles:
         result = np.empty(length, np.int64)
         for _, chosen in groups(combined):
             result[chosen] = self._alike(key, operation, [each[chosen] for each in operands], folds)
+        first, made = operands[0].item(0), result.item(0)
+        if len(operands) == 1 and isinstance(self.template(first).family, Buffer) and self.template(made).family:
+            self._steps[key, first >> BINDING_BITS] = made - first
         return result
 
     def _alike(self, key: Hashable, operation: Operation, operands: Sequence[Indices], folds: bool) -> Indices | int:

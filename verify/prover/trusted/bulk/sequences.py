@@ -21,9 +21,11 @@ class Sequences(SharedTable):
     def __init__(self) -> None:
         super().__init__(3, "distinct partial sums of products")
         self._firsts, self._seconds, self._lengths = self.columns
+        self._lengths[0] = 1
 
     def lengths(self, sequences: Indices) -> Indices:
-        return np.where(sequences < 0, self._lengths.take(~sequences, mode="clip"), 1)
+        # A single factor has no row, and is clipped to row 0.
+        return self._lengths.take(~sequences, mode="clip")
 
     def append(self, *columns: Indices) -> Indices:
         firsts, seconds = columns

@@ -21,7 +21,7 @@ Chosen = Indices | slice
 
 class Table:
     def __init__(self, width: int, what: str) -> None:
-        """Row 0 holds zeros, and is never given out. Only the rows that are used take memory."""
+        """Row 0 is never given out. Only the rows that are used take memory."""
         self.columns = [filled(8 * MAX_ROWS).view(np.int64) for _ in range(width)]
         self._what = what
         self._count = 1
