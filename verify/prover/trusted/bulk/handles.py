@@ -26,7 +26,7 @@ from .....model.arrays import UNSIGNED, Indices, Word
 from .....model.domains.words import PLAIN, is_plain
 from .....model.numerics.arithmetic import Arithmetic
 from ....deadline import GaveUp
-from ..reals.fields import Fields, Wires, whole
+from ..reals.fields import Fields, Wires, sources, whole
 from ..words.descriptors import DescribedWords
 from ..words.placement import EXACT, shifted, value_and_shift
 from ..words.terms import Term
@@ -275,7 +275,12 @@ class Handles:
         if (found := self._results.get(entry := (key, *terms))) is None:
             arrays = (self.terms.settle(np.array([term], object)) for term in terms)
             (term,) = self.terms.lift(operation(*arrays))
-            found = self._results[entry] = term, _slice_in(self._fields.wires(term))
+            wires = self._fields.wires(term)
+            if not (moved := sources(wires)):
+                term = self.terms.constant(sum(1 << at for at, wire in enumerate(wires) if wire), term.bits)
+            elif wires == whole(moved[0]):
+                term = moved[0]
+            found = self._results[entry] = term, _slice_in(wires)
         return found
 
     def _of_slice(self, slice_: _Slice, bits: int, bindings: Indices) -> Indices:

@@ -20,9 +20,9 @@ from .....model.numerics.products import FloatProduct
 from .....model.ptx.syntax import Instruction
 from ..words.terms import Term
 from ..words.unrounded import PARTIAL, Rounder, exact_result, is_correctly_rounded
-from .arrays import SUMS, as_words, first_handle, is_data
+from .arrays import HANDLES, SUMS, as_words, first_handle, is_data
 from .domain import HandleWords
-from .handles import BINDING_BITS
+from .handles import BINDING_BITS, SUM
 from .sums import Factors, Kind, Open, Reading, bits_of, capacity_of, is_widening_or_rounding, limits_of_integers
 from .tables import groups
 
@@ -67,6 +67,10 @@ class BulkWords(HandleWords):
 
     def _is_zero(self, a: Word) -> bool:
         return is_plain(a) and not np.count_nonzero(a)
+
+    def _holds_sums(self, a: Word) -> bool:
+        """A quick guess. A register that only some threads write holds its sums as handles."""
+        return a.dtype == SUMS or (a.dtype == HANDLES and self.handles.template(first_handle(a)).family is SUM)
 
     def _are_zero(self, handles: Indices, kind: Kind) -> bool:
         return not np.count_nonzero(handles != self.handles.zeros[bits_of(kind)])
@@ -169,7 +173,7 @@ class BulkWords(HandleWords):
     def resize(self, a: Word, bits: int, signed: bool = False) -> Word:
         """A compiler multiplies in the narrowest word that holds the product, and widens that."""
         narrow = self.width(a)
-        sums = self.as_sums(a, narrow) if a.dtype == SUMS and bits > narrow else None
+        sums = self.as_sums(a, narrow) if bits > narrow and self._holds_sums(a) else None
         if sums is not None and self._are_zero(sums.rest, narrow):
             least, greatest = limits_of_integers(narrow, signed)
             left, right = self.sums.ends(sums.left), self.sums.ends(sums.right)
@@ -190,7 +194,7 @@ class BulkWords(HandleWords):
 
     def _converted(self, conversion: FloatToFloat, a: Word) -> Word | None:
         """Sums that are added in stages, first in a narrow format."""
-        if a.dtype != SUMS or conversion.target is TF32 or (sums := self.as_sums(a, conversion.source)) is None:
+        if not self._holds_sums(a) or conversion.target is TF32 or (sums := self.as_sums(a, conversion.source)) is None:
             return None
         if not self._are_zero(sums.rest, sums.kind):
             return None

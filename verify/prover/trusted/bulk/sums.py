@@ -106,9 +106,18 @@ def _traced(term: Term, reading: Reading, capacity: float = inf) -> tuple[Term, 
             return None
         source = conversion.source if isinstance(conversion, FloatToFloat) else conversion.source.signed
         return _traced(term.args[0], source, min(capacity, capacity_of(conversion.target)))
-    is_upper_half = (term.op, term.detail) == ("shl", 16) and term.args[0].op == "zext"
-    if reading is F32 and is_upper_half and term.args[0].args[0].bits == BF16.bits:
-        return _traced(term.args[0].args[0], BF16, capacity)
+    if reading is F32 and (half := _upper_half(term)) is not None:
+        return _traced(half, BF16, capacity)
+    return None
+
+
+def _upper_half(term: Term) -> Term | None:
+    """Of a 32-bit word whose lower half is zero."""
+    match term:
+        case Term(op="shl", detail=16, args=(Term(op="zext", args=(Term(bits=16) as half,)),)):
+            return half
+        case Term(op="concat", args=(Term(op="const", detail=0), half)):
+            return half
     return None
 
 
