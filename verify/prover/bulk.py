@@ -21,12 +21,14 @@ from ..mismatch import Mismatch
 from ..verdict import Result, StageProgress
 from .explain.bulk_headroom import bulk_headroom
 from .explain.real_runs import Difference, exact_values
+from .heuristics.reals.softmax import has_softmax
 from .trusted.bulk.reduction import Reduction, Small
 from .trusted.bulk.unfolding import leaves_of
 from .trusted.theorem import certify_in_bulk
 from .trusted.translation.goals import Subject
 
 _LEAST_ELEMENTS = 3 * 64 * 64
+_MOST_BY_TERMS = 1 << 18
 _LEAST_THREADS = 1 << 14
 _SHORT_SUMS = (4, 64)
 """The lengths up to which sums are written out, in the first attempt and in the second."""
@@ -34,11 +36,21 @@ _EXAMINED = 3
 _LONGEST_EXAMINED = 1 << 16
 
 
+def _is_better_by_terms(subject: Subject) -> bool:
+    """A softmax is refused in bulk only after both runs, and a lone thread's run is many times slower there."""
+    reference = subject.claim.reference
+    calls = (*subject.plan.calls, *(reference.plan.calls if reference else ()))
+    return any(prod(call.grid + call.block) == 1 for call in calls) or has_softmax(subject.kernel)
+
+
 def is_large(subject: Subject) -> bool:
     """Other cases are quick in any case, and the usual way explains more."""
     plan = subject.plan
     threads = max((prod(call.grid) * prod(call.block) for call in plan.calls), default=0)
-    return sum(buffer.size for buffer in plan.buffers) >= _LEAST_ELEMENTS or threads >= _LEAST_THREADS
+    elements = sum(buffer.size for buffer in plan.buffers)
+    if subject.claim.is_over_reals and elements <= _MOST_BY_TERMS and _is_better_by_terms(subject):
+        return False
+    return elements >= _LEAST_ELEMENTS or threads >= _LEAST_THREADS
 
 
 class Bulk:
