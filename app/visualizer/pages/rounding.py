@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from fractions import Fraction
-from math import isfinite
+from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from ....model.architectures import ARCHITECTURES
 from ....model.errors import InputError
 from ....model.numerics.accumulation import ACCUMULATIONS
 from ....model.numerics.formats import F16, FORMATS, Format, Reals
-from ....verify.prover.explain.dot_bounds import dot_bound
+from ....verify.prover.explain.dot_bounds import DotBound, dot_bound
 from ....verify.verdict import rounded_up
 from ..drawing.term_grids import term_grid
 from ..widgets import address
@@ -91,6 +91,19 @@ def _choose_terms(example: _Example) -> list[str]:
     return texts
 
 
+def _show_sources(capability: int, bound: DotBound) -> None:
+    if 0 < bound.absolute < inf:
+        st.subheader(f"What the bound of {_generation(capability)} comes from")
+        shares = ((step, error, error / bound.absolute) for step, error in bound.steps)
+        rows = [
+            [step, TableEntry(f"{error:.3g}", "code"), TableEntry(f"{share:.1%}", "numbers", "", share)]
+            for step, error, share in shares
+        ]
+        table("sources", ["step", "adds at most", "share of the bound"], rows)
+    link = "workbench?case=examples/error-bound&do=prove"
+    st.link_button("See the bound of a whole kernel, line by line", link, icon=":material/code:")
+
+
 def show() -> None:
     st.title("Rounding")
     st.write(
@@ -116,6 +129,7 @@ def show() -> None:
     if not all(isfinite(block.result) for blocks in runs.values() for block in blocks):
         raise InputError(f"the sum overflows {sums.name}: use smaller numbers")
     exact = sum((Fraction(x) * Fraction(y) for x, y in zip(a, b)), Fraction(c[0]))
+    bounds = {capability: dot_bound(rule, factors, sums, list(a), list(b), c[0]) for capability, rule in rules.items()}
     order = list(rules)
     chosen = order.index(min(order, key=lambda capability: abs(capability - address.read_number("sm", range(200), 80))))
     rows = [
@@ -125,7 +139,7 @@ def show() -> None:
             rule.fraction_bits + 1,
             TableEntry(repr(runs[capability][-1].result), "code"),
             TableEntry(f"{float(Fraction(runs[capability][-1].result) - exact):+.3g}", "code"),
-            TableEntry(rounded_up(dot_bound(rule, factors, sums, list(a), list(b), c[0])), "code"),
+            TableEntry(rounded_up(bounds[capability].absolute), "code"),
             f"{rule.evidence}",
         ]
         for capability, rule in rules.items()
@@ -148,3 +162,4 @@ def show() -> None:
         "and those with a marked corner are changed by rounding. Point at a bit."
     )
     pinned_board("bit-board", [term_grid(runs[order[chosen]], sums)], hint=hint)
+    _show_sources(order[chosen], bounds[order[chosen]])

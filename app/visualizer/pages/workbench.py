@@ -53,7 +53,7 @@ def _show_result(result: DraftResult) -> str:
     """Gives all that was said about lines to blame."""
     notice(result.word, "\n".join(filter(None, [result.message, result.assumed])))
     remark = ""
-    show_bounds(result.bounds)
+    show_bounds(result.bounds, current_desk().code_files)
     if result.headroom:
         show_headroom("headroom", result.headroom)
     if result.run and result.launches:

@@ -5,19 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 from math import inf
+from typing import NamedTuple
 
 from ....model.numerics.accumulation import Accumulation
 from ....model.numerics.formats import Format
 from ....model.numerics.products import FloatProduct, Method
 from ..trusted.bounds.checking.check import BoundChecker, NoBoundError
-from ..trusted.bounds.checking.graph import Advice, Graph, Input, Node
+from ..trusted.bounds.checking.graph import Advice, Graph, Input, Node, below
 from ..trusted.bounds.checking.intervals import Interval, float_above
 from ..trusted.bounds.reading.operations import Operations
 
 
+class DotBound(NamedTuple):
+    absolute: float
+    steps: list[tuple[str, float]]
+    """What each adds to the bound, in their order: for each block, cutting its terms and rounding its sum."""
+
+
 def dot_bound(
     rule: Accumulation, factors: Format, sums: Format, a: Sequence[float], b: Sequence[float], c: float
-) -> float:
+) -> DotBound:
     """Of c + a . b, for all numbers that are each no larger in magnitude than these. Infinite if a sum may overflow."""
     graph = Graph()
 
@@ -32,7 +39,14 @@ def dot_bound(
     )
     product = FloatProduct(factors, factors, sums, sums, Method.TENSOR_CORE, rule)
     result = Operations(graph).dot(product, row, column, number("c", c, sums))
+    checker = BoundChecker(graph, Advice(), lambda: None)
     try:
-        return float_above(BoundChecker(graph, Advice(), lambda: None).bound(result).absolute)
+        absolute = float_above(checker.bound(result).absolute)
     except NoBoundError:
-        return inf
+        return DotBound(inf, [])
+    steps, so_far = [], Fraction(0)
+    for node in (node for node in below([result]) if node.op in ("dot", "round")):
+        what = "cutting its terms" if node.op == "dot" else f"rounding its sum to {sums.name}"
+        steps.append((f"block {len(steps) // 2 + 1}: {what}", float(checker.bounds[node].absolute - so_far)))
+        so_far = checker.bounds[node].absolute
+    return DotBound(absolute, steps)

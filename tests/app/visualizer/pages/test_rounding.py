@@ -28,7 +28,7 @@ def test_rounding_names_bad_numbers(address, message):
 
 def shown_rows(app):
     """Each row's label, and the number that its bits spell."""
-    (grid,) = drawn(app)[-1]["lines"][0]
+    (grid,) = next(each for each in drawn(app) if "lines" in each)["lines"][0]
     return {
         label: sum(2.0**power for power, cell in zip(grid["columns"], cells) if cell[0] == "1")
         for label, cells in zip(grid["rows"], grid["cells"])
@@ -69,3 +69,9 @@ def test_an_edited_example_is_restored(edit):
 def test_each_generations_error_is_within_its_proved_bound(example):
     shares = [abs(float(row[4])) / float(row[5]) for row in tables(visit("rounding", example=example))[0]]
     assert 0.1 < max(shares) <= 1
+
+
+def test_the_steps_of_the_chosen_generation_add_up_to_its_bound():
+    generations, steps = tables(visit("rounding", sm=70))
+    assert [row[0][:7] for row in steps] == ["block 1"] * 2 + ["block 2"] * 2
+    assert sum(float(row[1]) for row in steps) == pytest.approx(float(generations[0][5]), rel=0.02)

@@ -295,3 +295,4 @@ def test_a_proved_bound_is_shown_with_its_lines():
     app = press(visit("workbench", case="examples/error-bound"), "Prove")
     assert "**proved**" in words(app) and "The error of y is at most 0.0235" in words(app)
     assert [row[0] for row in tables(app)[0]] == ["layer.cu:22", "layer.cu:8"]
+    assert all("__float2half" in row[2] for row in tables(app)[0])

@@ -204,3 +204,24 @@ def test_opaque_products_are_unrelated_numbers(one_thread, monkeypatch, formula,
 
     monkeypatch.setattr(proof._Prover, "_real_hints", hints)
     assert bool(prove(one_thread("mul.rn.f32 t, a, b; add.f32 r, t, t", formula))) == is_proved
+
+
+CLAMPED = "mul.f32 t, a, b; mul.f32 u, a, a; fma.rn.f32 u, b, b, u; fma.rn.f32 t, t, {}, u; max.f32 r, t, 0f00000000"
+
+
+def test_a_clamp_is_dropped_only_if_it_is_idle(one_thread, monkeypatch):
+    assert prove(one_thread(CLAMPED.format("0fC0000000") + "; sqrt.rn.f32 r, r", "sqrt((a - b) * (a - b))"))
+
+    def hints(_, goals):
+        nodes = goals.certificate.nodes
+        (clamp,) = (number for number, node in enumerate(nodes) if node.op == "max")
+        return [RealHints({}, frozenset(), idle_clamps={(clamp, other) for other in range(len(nodes))})]
+
+    monkeypatch.setattr(proof._Prover, "_real_hints", hints)
+    body = CLAMPED.format("0fC0400000")
+    assert "not brought to one form" in prove(one_thread(body, "a * a + b * b - 3 * a * b")).message
+
+
+def test_a_finite_mask_is_named_as_the_likely_obstacle(one_thread):
+    body = "add.f32 t, a, 0fF149F2CA; ex2.approx.f32 t, t; add.f32 r, t, b"
+    assert "If -1e+30 is a mask" in prove(one_thread(body, "b")).message

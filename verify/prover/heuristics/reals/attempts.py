@@ -11,8 +11,9 @@ import numpy as np
 from .....backends.cases.parts.claim import CaseClaim
 from .....backends.files import Arrays
 from ....deadline import GaveUp
-from ...trusted.certificate.reals import Ideal, RealHints
-from ...trusted.certificate.signs import DOMAINS
+from ...trusted.certificate.reals import Ideal, Node, RealHints
+from ...trusted.certificate.signs import DOMAINS, extend_signs
+from ...trusted.reals.expressions import ZERO
 from ...trusted.reals.goals import RealGoals
 from ...trusted.translation.goals import Subject
 from . import naming
@@ -51,6 +52,18 @@ def _defined_sample(goals: RealGoals, samples: Sequence[Arrays]) -> tuple[Arrays
     raise GaveUp(f"no input was found on which each quotient, root and logarithm {place} is defined")
 
 
+def _idle_clamps(nodes: tuple[Node, ...], balls: Balls) -> frozenset[tuple[int, int]]:
+    """Each max(0, x) under a root, where some sum that cannot be negative has the value of x."""
+    rooted = {node.args[0] for node in nodes if node.op == "sqrt"}
+    rooted |= {arg for number in rooted if nodes[number].op == "dot" for arg in nodes[number].args}
+    if not (clamps := [number for number in rooted if nodes[number].op == "max" and nodes[number].args[0] == ZERO]):
+        return frozenset()
+    signs = extend_signs(nodes, [])
+    sums = {f"{balls.middles[n]:.9e}": n for n, node in enumerate(nodes) if node.op == "dot" and -1 not in signs[n]}
+    values = ((clamp, f"{balls.middles[nodes[clamp].args[1]]:.9e}") for clamp in clamps)
+    return frozenset((clamp, sums[value]) for clamp, value in values if value in sums)
+
+
 def attempts(goals: RealGoals, ideals: Mapping[int, Ideal], samples: Sequence[Arrays]) -> list[RealHints]:
     nodes, finite = goals.certificate.nodes, [goal for goal in goals.goals if goal.is_finite]
     (sample, balls), readings, complaint = _defined_sample(goals, samples), [], ""
@@ -63,11 +76,11 @@ def attempts(goals: RealGoals, ideals: Mapping[int, Ideal], samples: Sequence[Ar
         if unequal := next(((goal, gap) for goal, gap in zip(finite, gaps) if gap > 0), None):
             complaint = f"over the reals, {unequal[0]} differs from its claim by {unequal[1]:.2g} on some input"
         else:
-            readings.append(reading)
+            readings.append((reading, _idle_clamps(nodes, balls)))
     if not readings:
         raise GaveUp(f"{complaint}, but no run was found in which rounding cannot explain the difference")
     divisors = naming.divisors(nodes)
     namings = dict.fromkeys([divisors | naming.scores_and_means(nodes), divisors])
-    hints = [RealHints(reading, named) for named in namings for reading in readings]
+    hints = [RealHints(reading, named, idle_clamps=idle) for named in namings for reading, idle in readings]
     common = naming.common_products(goals.certificate)
     return [replace(hints[0], opaque=common), *hints] if common else hints

@@ -66,7 +66,10 @@ class RealHints:
     """Nodes that are multiplied out only if nothing else helps. This choice changes no value."""
     opaque: frozenset[int] = frozenset()
     """Nodes that are taken for any number at all, so that nothing is spent on what both sides have in common."""
+    idle_clamps: frozenset[tuple[int, int]] = frozenset()
+    """Each max(0, x) that changes nothing, with a node that equals x and plainly is not negative."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "idle_clamps", frozenset(self.idle_clamps))
         object.__setattr__(self, "opaque", frozenset(self.opaque))
         object.__setattr__(self, "ideals", MappingProxyType(dict(self.ideals)))

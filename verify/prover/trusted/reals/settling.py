@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ....deadline import GaveUp
-from ..certificate.reals import Constant, RealHints
+from ..certificate.reals import Constant, Node, RealHints
 from ..checker.reals.algebra import TooLargeError
 from ..checker.reals.check import UnequalError, check_reals
 from .goals import RealGoals
 
+_LIKE_A_MASK = -(10**8)
 _CONDITIONS = {
     "inverse": "no divisor {} is zero",
     "sqrt": "no operand of a square root {} is negative",
@@ -21,6 +22,13 @@ _CONDITIONS = {
 
 def _as_written(constant: Constant) -> str:
     return str(np.float32(float(constant.value)) if constant.precision == 24 else float(constant.value))
+
+
+def _of_masks(nodes: tuple[Node, ...]) -> str:
+    least = min((node.detail for node in nodes if node.op == "number"), default=0)
+    if least > _LIKE_A_MASK or not any(node.op == "exp2" for node in nodes):
+        return ""
+    return f". If {float(least):g} is a mask, it differs from minus infinity, and the claim needs a tolerance"
 
 
 def settle(
@@ -35,7 +43,7 @@ def settle(
             conditions = check_reals(goals.certificate, hints, check_time)
         except UnequalError as error:
             goal = [goal for goal in goals.goals if goal.is_finite][error.equation]
-            reasons.append(f"over the reals, {goal} and its claim were not brought to one form")
+            reasons.append(f"over the reals, {goal} and its claim were not brought to one form{_of_masks(nodes)}")
         except TooLargeError as error:
             reasons.append(str(error))
         else:

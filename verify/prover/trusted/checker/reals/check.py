@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from .....deadline import GaveUp
@@ -12,6 +13,8 @@ from ...certificate.signs import ANY, DOMAINS, Signs, extend_signs
 from .algebra import Sum, rational
 from .functions import Functions
 from .ideals import rounds_to
+
+_ZERO = Node("number", (), 0)
 
 
 class UnequalError(GaveUp):
@@ -109,6 +112,10 @@ def _validate(certificate: RealCertificate, hints: RealHints) -> None:
         raise GaveUp("a real expression is not defined from earlier ones")
     if not all(type(number) is int and 0 <= number < len(nodes) for number in hints.opaque):
         raise GaveUp("a node that does not exist was proposed as opaque")
+    for clamp, other in hints.idle_clamps:
+        is_clamp = 0 <= clamp < len(nodes) and nodes[clamp].op == "max" and nodes[nodes[clamp].args[0]] == _ZERO
+        if not (is_clamp and 0 <= other < len(nodes)):
+            raise GaveUp("what was proposed as an idle clamp is no maximum with zero")
     for number, ideal in hints.ideals.items():
         if not (0 <= number < len(nodes) and nodes[number].op == "constant" and rounds_to(ideal, nodes[number].detail)):
             raise GaveUp(f"{ideal} was proposed for a constant to which it does not round")
@@ -144,12 +151,25 @@ def _conditions(certificate: RealCertificate, hints: RealHints, algebra: Functio
     return [number for number in unknown if not of_roots.get(partial[number], ANY) <= {1}]
 
 
+def _unclamped(certificate: RealCertificate, hints: RealHints, algebra: Functions) -> RealCertificate:
+    """Without the clamps that are confirmed to be idle, as is that of a variance E[x^2] - E[x]^2."""
+    if not hints.idle_clamps:
+        return certificate
+    nodes, signs = list(certificate.nodes), extend_signs(certificate.nodes, [])
+    triples = [(clamp, nodes[clamp].args[1], other) for clamp, other in sorted(hints.idle_clamps)]
+    values = _Values(certificate, hints, [number for _, *pair in triples for number in pair], algebra)
+    for clamp, operand, other in triples:
+        if algebra.is_zero(algebra.plus(values.take(operand), values.take(other), -1)) and -1 not in signs[other]:
+            nodes[clamp] = Node("max", (operand,))
+    return replace(certificate, nodes=tuple(nodes))
+
+
 def check_reals(certificate: RealCertificate, hints: RealHints, check_time: Callable[[], None]) -> list[int]:
     """Raises `GaveUp` unless the pairs are equal wherever the nodes that it returns are defined."""
     _validate(certificate, hints)
     algebra = Functions(check_time)
     pairs = {number: (a, b) for number, (a, b) in enumerate(certificate.equations) if a != b}
-    values = _Values(certificate, hints, list(chain(*pairs.values())), algebra)
+    values = _Values(_unclamped(certificate, hints, algebra), hints, list(chain(*pairs.values())), algebra)
     for number, pair in pairs.items():
         a, b = map(values.take, pair)
         if a != b and not algebra.is_zero(algebra.plus(a, b, -1)):
