@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
+from typing import Any
 
 from ...trusted.bounds.checking.graph import Advice, Node, below
 from ...trusted.bounds.checking.intervals import exponent_of, power
@@ -19,7 +20,7 @@ _MOST_CONSTANTS = 64
 _MOST_STEPS = 100
 _DIGITS = (8, 11, 24, 53)
 _FACTORS = (1, LOG2_E, 1 / LOG2_E)
-_OF_NUMBERS: dict[str, Callable[..., Fraction | float]] = {
+_OF_NUMBERS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("round", "flush", "stray", "within"), operator.pos),
     **{name: getattr(math, name) for name in ("sqrt", "exp", "log")},
     "sum": lambda *parts: sum(parts),

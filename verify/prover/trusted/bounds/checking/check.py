@@ -78,7 +78,7 @@ class BoundChecker:
         self.advice = Advice(
             {node: Fraction(ideal) for node, ideal in advice.constants.items()},
             *map(frozenset, (advice.named, advice.narrowed, advice.normalised, advice.weighted, advice.averages)),
-            {node: tuple(steps) for node, steps in advice.splits.items()},
+            splits={node: tuple(steps) for node, steps in advice.splits.items()},
         )
         self.check_time = check_time
         self.bounds: dict[Node, Any] = {}

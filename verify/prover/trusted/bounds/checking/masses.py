@@ -97,7 +97,7 @@ class Masses:
             operand = self._of(args[0])
             mass = Mass(operand.node, self._rule(_step, operand.share, op, node.detail))
         elif op == "dot" and not (isinstance(node.detail, Grid) and 8 * len(args[0].args) > 1 << node.detail.digits):
-            mass = self._dot(*args, node.detail)
+            mass = self._dot(*args, way=node.detail)
         else:
             return None
         self._known[node] = mass
