@@ -23,6 +23,13 @@ _LONGEST_ACCUMULATION = 7
 _PATIENCE = 8
 _LAZIEST = 64
 """What spans more multiples of its modulus is not meant as a reduction."""
+_SLIGHT = 1024
+"""As a part of the modulus."""
+
+
+def _just_crosses_zero(bound: Bound, modulus: int) -> bool:
+    """As Barrett's reduction does, if its operand is not known to have one sign."""
+    return 0 < min(-bound.low, bound.high) <= modulus // _SLIGHT
 
 
 class Bounds:
@@ -66,7 +73,8 @@ class Bounds:
     def _found(self, form: LinearForm) -> Bound:
         bound = self._eliminated(form, is_thorough=self.depth > 0)
         modulus, width = self.modulus(form), bound.high - bound.low
-        if self.depth or not 0 < 2 * modulus <= width < _LAZIEST * modulus:
+        is_wide = 2 * modulus <= width < _LAZIEST * modulus
+        if self.depth or not modulus or not (is_wide or _just_crosses_zero(bound, modulus)):
             return bound
         # Many reductions are lazy on purpose, so this goes on only while it helps.
         kind = modulus, width // modulus
@@ -74,6 +82,7 @@ class Bounds:
             return bound
         closer = self._eliminated(form, is_thorough=True)
         helps = (closer.high - closer.low) // modulus < width // modulus
+        helps = helps or _just_crosses_zero(bound, modulus) > _just_crosses_zero(closer, modulus)
         self._waste[kind] += -_PATIENCE if helps else 1
         return closer
 
