@@ -37,14 +37,12 @@ STYLES = list(
         ["sm_80", "sm_90"],
     )
 )
-# Every choice occurs twice or more among these.
-QUICK_STYLES = [STYLES[index] for index in (0, 15, 21, 26, 35, 44, 54, 57)]
+# Every choice occurs among the first four, and twice or more among all.
+QUICK_STYLES = [STYLES[index] for index in (0, 21, 35, 57, 15, 26, 44, 54)]
 QUICK_PROOFS = {
-    *("chain", "chain-right", "mlkem-ntt", "mlkem-intt", "mlkem-basemul", "mlkem-polymul", "mlkem-matvec-1x2"),
-    *("mldsa-ntt", "mldsa-pointwise", "mlkem-butterfly-ntt", "mlkem-butterfly-intt", "convkyber-2phase-karatsuba-intt"),
-    *("convkyber-3phase-intt", "convkyber-3phase-karatsuba-ntt", "convkyber-3phase-ntt-int8"),
-    *("sable-scabbard", "sable-toeplitz", "espada-schoolbook", "lac512-teslac", "lac512-wgmma"),
-    *("mlkem-folded-row", "mldsa-folded-ntt"),
+    *("chain", "chain-right", "mlkem-ntt", "mlkem-intt", "mlkem-basemul", "mlkem-polymul", "mldsa-ntt"),
+    *("mldsa-pointwise", "mlkem-butterfly-ntt", "convkyber-3phase-intt", "convkyber-3phase-karatsuba-ntt"),
+    *("sable-scabbard", "sable-toeplitz", "lac512-wgmma", "mlkem-folded-row", "mldsa-folded-ntt"),
 }
 
 
@@ -99,8 +97,8 @@ def test_each_built_in_case_is_proved(name):
     ("name", "file", "old", "new"),
     [
         ("mlkem-ntt", *SHUFFLE),
-        ("mlkem-intt", *SHUFFLE),
-        ("mldsa-ntt", *SHUFFLE),
+        pytest.param("mlkem-intt", *SHUFFLE, marks=pytest.mark.slow),
+        pytest.param("mldsa-ntt", *SHUFFLE, marks=pytest.mark.slow),
         ("mlkem-ntt", TWIDDLES, "twiddle(j / 2 * g(i0))", "twiddle(j / 2 * g(i0)) + (i0 == 9 && j == 5)"),
         ("mlkem-intt", TWIDDLES, "twiddle(-8 * j0 * g(i0))", "twiddle(-8 * j0 * g(i0)) + (i0 == 9 && j0 == 5)"),
     ],
@@ -194,7 +192,9 @@ def test_a_batch_outside_the_claim_is_refused(f, message):
         run_batch(BUILTIN_CASES["mlkem-ntt"], Emulator(), f)
 
 
-@pytest.mark.parametrize("style", QUICK_STYLES, ids=str)
+@pytest.mark.parametrize(
+    "style", [*QUICK_STYLES[:4], *(pytest.param(style, marks=pytest.mark.slow) for style in QUICK_STYLES[4:])], ids=str
+)
 @pytest.mark.long
 def test_an_ntt_in_another_style_is_proved(style):
     result = prove(styled_ntt(*style[:-1]), arch=style[-1])

@@ -156,7 +156,7 @@ def test_the_broken_kernel_faults_and_its_twin_does_not(cuda_case, name):
     assert twins.detail in fault.detail
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_of_the_outside_cases_only_the_faulty_ones_fault(shared):
     faults = {}
     for file in (shared / "cases").rglob("case.toml"):

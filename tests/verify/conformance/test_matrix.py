@@ -28,13 +28,18 @@ def test_every_scheme_has_a_known_answer():
     assert set(QUICK_DIGESTS) == {name for name in SCHEMES if not name.endswith("-KEX")}
 
 
-def slow_if_whole(name, method):
-    """These take long in the emulator. tests/schemes compares a level of each scheme with its default method."""
-    is_slow = is_whole(method) and name not in ("LAC128", "LAC256")
-    return pytest.param(name, method, marks=[pytest.mark.slow] if is_slow else [])
+def marked(name, method):
+    """CI has each scheme by its first method, and each method at the first level that has it.
+
+    Whole schemes take long in the emulator. tests/schemes compares a level of each with its default method.
+    """
+    methods = [other for each, other in CELLS if each == name]
+    levels = [each for each, other in CELLS if other == method and SCHEMES[each] is SCHEMES[name]]
+    is_in_ci = (method == methods[0] or name == levels[0]) and (name == "LAC128" or not is_whole(method))
+    return pytest.param(name, method, marks=() if is_in_ci else pytest.mark.slow)
 
 
-@pytest.mark.parametrize(("name", "method"), [slow_if_whole(*cell) for cell in CELLS])
+@pytest.mark.parametrize(("name", "method"), [marked(*cell) for cell in CELLS])
 @pytest.mark.long
 def test_each_cell_passes_on_the_emulator(name, method):
     check = check_quickly(open_scheme(name, method=method))

@@ -179,9 +179,9 @@ def test_wrong_idiom_is_refuted_by_a_replayable_input(cuda_case, name):
     ("scheme", "reduction"),
     [
         ("mlkem", "MONTGOMERY_16"),
-        ("mlkem", "MONTGOMERY_HIGH_HALVES"),
-        ("mlkem", "BARRETT"),
-        ("mlkem", "REMAINDER"),
+        pytest.param("mlkem", "MONTGOMERY_HIGH_HALVES", marks=pytest.mark.slow),
+        pytest.param("mlkem", "BARRETT", marks=pytest.mark.slow),
+        pytest.param("mlkem", "REMAINDER", marks=pytest.mark.slow),
         ("mldsa", "MONTGOMERY_32"),
     ],
 )

@@ -28,7 +28,7 @@ CLAIM = "c = (32 * (a @ b % 3329) + 3329) // 6658 % 16; c[::2] + 16 * c[1::2]"
 
 
 @pytest.mark.parametrize(
-    ("rounding", "verdict"), [(1665, Verdict.PROVED), pytest.param(1664, Verdict.REFUTED, marks=pytest.mark.long)]
+    ("rounding", "verdict"), [(1665, Verdict.PROVED), pytest.param(1664, Verdict.REFUTED, marks=pytest.mark.slow)]
 )
 def test_a_product_is_compressed_and_packed_as_its_formula_says(cuda_case, rounding, verdict):
     given = Input("a", "int16", [8, 8], (0, 3328)), Input("b", "int16", [8], (0, 3328))

@@ -54,7 +54,7 @@ def _product_shares(seeds):
     return [share for each in every if (share := product_share(*each)) is not None]
 
 
-@pytest.mark.parametrize("count", [25, pytest.param(300, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [25, pytest.param(300, marks=pytest.mark.slow)])
 def test_random_scalar_programs_stay_within_their_bounds(count):
     shares = _scalar_shares(count)
     assert len(shares) > 3 * count and 0.99 < max(shares) <= 1

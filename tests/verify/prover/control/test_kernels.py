@@ -8,6 +8,7 @@ from .kernels import PAIRS
 
 QUICK = {"barriers in a loop"}
 SLOW = {"RejBoundedPoly", "MakeHint", "gcd", "a rotation", "a loop on a vote", "SampleNTT by ballot, until full"}
+SLOW |= {"an S-box", "a moving pointer", "a norm by votes", "a ternary product"}
 SLOW |= {name for name in PAIRS if "block" in name}
 NAMES = [
     pytest.param(name, marks=() if name in QUICK else pytest.mark.slow if name in SLOW else pytest.mark.long)

@@ -52,11 +52,12 @@ def on_symbols(case):
     return [None if fault else row for fault, row in zip(np.resize(faults, len(INPUTS)), outputs)]
 
 
-def seeds(quick, long):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(quick, long))]
+def seeds(quick, long, slow):
+    marks = [()] * quick + [pytest.mark.long] * long + [pytest.mark.slow] * slow
+    return [pytest.param(seed, marks=mark) for seed, mark in enumerate(marks)]
 
 
-@pytest.mark.parametrize("seed", seeds(6, 40))
+@pytest.mark.parametrize("seed", seeds(6, 14, 20))
 def test_wherever_the_goals_hold_the_terms_are_what_the_emulator_computes(tmp_path, seed):
     program = Program(seed)
     case = program.case(tmp_path)
@@ -64,7 +65,7 @@ def test_wherever_the_goals_hold_the_terms_are_what_the_emulator_computes(tmp_pa
         assert ours is None or ours == theirs, (x, program.text)
 
 
-@pytest.mark.parametrize("seed", seeds(3, 15))
+@pytest.mark.parametrize("seed", seeds(3, 7, 5))
 def test_the_verdict_is_what_enumeration_says(tmp_path, seed):
     program = Program(1000 + seed)
     results = emulated(program.case(tmp_path))

@@ -8,8 +8,7 @@ from .styles import draw
 from .twins import wrong_twin
 
 COUNT = 200
-# Between them these have both schemes, both directions and both kinds of kernel, and most kinds of step.
-LONG = (0, 4, 5, 10, 20, 23, 36, 37, 39)
+LONG = (0, 4, 5, 10)
 
 
 def seeds(quick, long, count):
@@ -31,7 +30,7 @@ def test_a_generated_ntt_is_proved(seed):
     assert result.verdict is Verdict.PROVED, result.message
 
 
-@pytest.mark.parametrize("seed", seeds([], (0, 6, 8, 14, 16, 22), 48))
+@pytest.mark.parametrize("seed", seeds([], (0, 6, 8), 48))
 def test_the_checker_stops_a_wrong_twin(credulous, seed):
     result = prove(wrong_twin(draw(seed), seed).case())
     assert result.verdict is Verdict.UNDECIDED and "time limit" not in result.message
