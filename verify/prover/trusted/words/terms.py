@@ -149,6 +149,7 @@ class SymbolicWords(Domain):
         return tuple(self._terms)
 
     def term(self, op: str, bits: int, args: tuple[Term, ...] = (), detail: Any = None) -> Term:
+        table: dict[Any, Term]
         table, key = (self.applications[detail], args) if op == "apply" else (self._by_parts, (op, bits, args, detail))
         if (found := table.get(key)) is None:
             found = table[key] = self.new_term(op, bits, args, detail)

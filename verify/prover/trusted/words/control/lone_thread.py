@@ -199,10 +199,9 @@ class LoneThread:
                 return after
 
             return copy
-        is_total = result.op == "apply" and isinstance(operation := result.detail.compute, Arithmetic)
-        if not (
-            is_total and operation.operation in _TOTAL and all(a in sources or a.op == "const" for a in result.args)
-        ):
+        operation = result.detail.compute if result.op == "apply" else None
+        is_total = isinstance(operation, Arithmetic) and operation.operation in _TOTAL
+        if not (is_total and all(arg in sources or arg.op == "const" for arg in result.args)):
             return remembering
         function, table, made = result.detail, words.applications[result.detail], self._made.setdefault(position, [])
         from_registers, new_term = _getter([sources[arg] for arg in result.args if arg in sources]), words.new_term
