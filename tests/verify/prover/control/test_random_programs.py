@@ -52,7 +52,7 @@ def on_symbols(case):
     return [None if fault else row for fault, row in zip(np.resize(faults, len(INPUTS)), outputs)]
 
 
-def seeds(quick, long, slow):
+def seeds(quick, long, slow=0):
     marks = [()] * quick + [pytest.mark.long] * long + [pytest.mark.slow] * slow
     return [pytest.param(seed, marks=mark) for seed, mark in enumerate(marks)]
 
