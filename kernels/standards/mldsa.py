@@ -16,6 +16,8 @@ Q = 8380417
 _POLYNOMIAL_BYTES = 4 * N
 _T1_BYTES, _T0_BYTES = 320, 416
 _CHALLENGE_BYTES, _SIGN_BYTES = N + SHAKE256_RATE, 8
+_MESSAGE_BYTES = 77
+"""After tr, it runs into a second block, and does not fill its last word."""
 _LAST_RESIDUES, _LAST_HALF_BYTES = Window(3 * (N - 4), 24), Window((N - 4) // 2, 4)
 """The eight candidates that follow coefficient 252."""
 
@@ -57,7 +59,7 @@ class Parameters(NamedTuple):
         """`threads` are the kernel's and the plain kernel's."""
         matrix = self.rows * self.columns * _POLYNOMIAL_BYTES
         work_bytes = {
-            "keygen": matrix + N * (self.rows + self.columns) + 128,
+            **dict.fromkeys(("keygen", "hashes"), matrix + N * (self.rows + self.columns) + 128),
             "verifying": _padded(matrix + self.rows * self.w1_bytes + _CHALLENGE_BYTES + 200, 32),
         }
         defines = {name.upper(): value for name, value in self._asdict().items()}
@@ -157,6 +159,12 @@ def _sample_challenge(form: str, p: Parameters) -> Case:
     return _sampler(p, form, "verifying", "sample_challenge", Window(_SIGN_BYTES + p.tau - 2, 4), same("c", "int8", N))
 
 
+def _hash(p: Parameters, name: str, digest_bytes: int, **lengths: int) -> Case:
+    arguments = *(string(*each) for each in lengths.items()), same("digest", "uint8", digest_bytes)
+    case = p.case("hashes", f"of_{name}", *arguments, threads=(WARP_SIZE, 1))
+    return replace(case, defines={**case.defines, "MESSAGE_BYTES": _MESSAGE_BYTES})
+
+
 _Make = Callable[[Parameters], Case]
 
 
@@ -185,12 +193,20 @@ _OF_ONE_PARAMETER = {
 }
 """Each depends on eta, gamma1 or gamma2 alone. ML-DSA-87 has those from the other two sets."""
 _OF_BETA = {"unpack-mask": _unpack_mask, "respond": _respond}
+_HASHES: dict[str, _Make] = {
+    "hash-seed": lambda p: _hash(p, "seed", 128, xi=32),
+    "hash-message": lambda p: _hash(p, "message", 64, tr=64, message=_MESSAGE_BYTES),
+    "hash-mask": lambda p: _hash(p, "mask", p.mask_bytes, seed=64, number=1),
+    "hash-commitment": lambda p: _hash(p, "commitment", p.commitment_bytes, mu=64, w1=p.rows * p.w1_bytes),
+}
 CASES = {
     **_at("mldsa", LEVELS[44], _OF_NO_PARAMETER),
     **_at("mldsa44", LEVELS[44], _OF_ONE_PARAMETER | _OF_BETA | _in_both_forms("sample-challenge", _sample_challenge)),
+    **_at("mldsa44", LEVELS[44], _HASHES),
     **_at("mldsa65", LEVELS[65], _OF_ONE_PARAMETER | _OF_BETA),
     **_at("mldsa87", LEVELS[87], _OF_BETA),
-    # No parameter set is so small. The proof's work grows with omega times the rows.
+    # No parameter set is so small. The proof's work grows with omega times the rows. Packing is only tested: even at
+    # this size it is too much for Z3.
     "mldsa-pack-hints": partial(_pack_hints, LEVELS[44]._replace(rows=1, columns=1, omega=3)),
     "mldsa-unpack-hints": partial(_unpack_hints, LEVELS[44]._replace(rows=2, columns=1, omega=3)),
 }

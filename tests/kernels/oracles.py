@@ -89,7 +89,19 @@ def _hints(macros, x):
     return {"is_well_formed": [1], "h": [bit for row in range(dsa.k) for bit in h[row, 0].coeffs]}
 
 
+def _hashed(name, macros, x):
+    given = b"".join(array.tobytes() for array in x.values())
+    if name == "seed":
+        given += bytes([macros["ROWS"], macros["COLUMNS"]])
+    elif name == "mask":
+        given = given[:-1] + ((given[-1] + 1) * macros["COLUMNS"] - 1).to_bytes(2, "little")
+    length = {"seed": 128, "mask": 576, "commitment": macros["COMMITMENT_BYTES"]}.get(name, 64)
+    return {"digest": hashlib.shake_256(given).digest(length)}
+
+
 def _mldsa(name, macros, x):
+    if name.startswith("hash-"):
+        return _hashed(name.removeprefix("hash-"), macros, x)
     eta, gamma1, gamma2, lists = macros["ETA"], macros["GAMMA1"], macros["GAMMA2"], {n: x[n].tolist() for n in x}
     match name:
         case "sample-matrix":

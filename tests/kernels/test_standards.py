@@ -16,7 +16,7 @@ from warpproof.verify import Verdict, prove
 from warpproof.verify.mismatch import find_mismatch
 
 FUNCTIONS = [name for name in STANDARD_CASES if not name.startswith(("keccak", "mlkem768"))]
-PROVABLE = [name for name in STANDARD_CASES if not name.endswith("pack-hints")]
+PROVABLE = [name for name in STANDARD_CASES if name != "mldsa-pack-hints"]
 
 
 def marked(names, quick, long):
