@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.paths import ROOT
 from warpproof.app.results.ledger import ledger_report
 from warpproof.verify.papers import PAPERS, Paper, check_papers
 
@@ -54,5 +55,7 @@ def test_the_plots_are_drawn_with_no_network(page):
     page.goto("/evidence?part=benchmarks")
     plots = page.get_by_test_id("stVegaLiteChart")
     expect(plots).to_have_count(6)
-    expect(plots.first.locator(".role-mark.mark-symbol path")).to_have_count(2 * 29 + 13)
+    # Each kernel has its own rate and its baseline's, and 13 have their paper's too.
+    kernels = json.loads((ROOT / "benchmarks/recorded/h100-kernels.json").read_text())["rates"]
+    expect(plots.first.locator(".role-mark.mark-symbol path")).to_have_count(2 * len(kernels) + 13)
     expect(plots.first.get_by_text("Its paper: V100")).to_be_visible()

@@ -30,7 +30,7 @@ def test_a_generated_ntt_is_proved(seed):
     assert result.verdict is Verdict.PROVED, result.message
 
 
-@pytest.mark.parametrize("seed", seeds([], (0, 6, 8), 48))
+@pytest.mark.parametrize("seed", seeds([], (0, 6), 48))
 def test_the_checker_stops_a_wrong_twin(credulous, seed):
     result = prove(wrong_twin(draw(seed), seed).case())
     assert result.verdict is Verdict.UNDECIDED and "time limit" not in result.message

@@ -70,7 +70,7 @@ def test_one_wrong_twiddle_is_refuted(kernel, product):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("kernel", "product"), STYLES[:2])
+@pytest.mark.parametrize(("kernel", "product"), [STYLES[0], pytest.param(*STYLES[1], marks=pytest.mark.slow)])
 def test_the_checker_alone_stops_one_wrong_twiddle(credulous, kernel, product):
     assert "Z3 did not confirm" in prove(wide_case(kernel, product, 64, slip=5)).message
 

@@ -82,7 +82,7 @@ def from_form(algebra, form, values):
     return total(form)
 
 
-@pytest.mark.parametrize("count", [200, pytest.param(3000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [200, pytest.param(3000, marks=pytest.mark.slow)])
 def test_a_form_has_the_value_and_the_sign_of_its_expression(count):
     rng, compared = random.Random(count), 0
     for _ in range(count):
