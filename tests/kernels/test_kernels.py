@@ -134,7 +134,7 @@ def test_the_input_ranges_are_needed(name, change):
     assert prove(replace(case, arguments=[replace(first, **change), *others])).verdict is Verdict.REFUTED
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_products_cancel_only_where_their_factors_are_multiples():
     """The expansion alone, with no search for an input."""
     case = find_case("mlkem-matvec-1x2")

@@ -89,8 +89,8 @@ class Wraps:
             suspected = [each for each in self.unintended if max(each.excess.terms) in suspects]
             is_congruent = self._is_congruent(actual)
 
-            def mends(narrowings: Iterable[Narrowing]) -> bool:
-                values = self._values(inputs, narrowings)
+            def mends(narrowings: Iterable[Narrowing], as_unsigned: bool = False) -> bool:
+                values = self._values(inputs, narrowings, as_unsigned)
                 is_within = all(low <= _value(form, values) <= high for form, low, high in self.target.ranges)
                 return self._is_congruent(values) and (is_within or not is_congruent)
 
@@ -103,21 +103,27 @@ class Wraps:
                     return narrowing
             if is_first_suspected and mends(suspected):
                 return happened[0]
+            # A low limb drops its high bits on purpose, but may then be read with a sign.
+            if is_first_suspected and happened[0].signed and mends(suspected, as_unsigned=True):
+                return happened[0]
         return None
 
     def _is_congruent(self, values: Mapping[int, int]) -> bool:
         difference, modulus = _value(self.target.difference, values), self.target.modulus
         return not (difference % modulus if modulus else difference)
 
-    def _values(self, inputs: Mapping[int, int], undone: Iterable[Narrowing]) -> dict[int, int]:
-        """As if the words of these narrowings had been wide enough."""
-        values, excesses = dict(inputs), {max(each.excess.terms): each.excess for each in undone}
+    def _values(
+        self, inputs: Mapping[int, int], undone: Iterable[Narrowing], as_unsigned: bool = False
+    ) -> dict[int, int]:
+        """As if the words of these narrowings had been wide enough or, with `as_unsigned`, been read without a sign."""
+        values, narrowings = dict(inputs), {max(each.excess.terms): each for each in undone}
         for symbol in self.cone:
             match self.table.definitions[symbol]:
                 case Sum(form):
                     values[symbol] = _value(form, values)
                 case Floor(form, divisor):
-                    values[symbol] = _value(form, values) // divisor
+                    loses_sign = as_unsigned and symbol in narrowings and narrowings[symbol].signed
+                    values[symbol] = (_value(form, values) - (divisor // 2 if loses_sign else 0)) // divisor
                 case NonNegative(form):
                     values[symbol] = int(_value(form, values) >= 0)
                 case Products(terms):
@@ -126,7 +132,8 @@ class Wraps:
                     continue
                 case _:
                     raise UnknownValueError
-            if (excess := excesses.get(symbol)) is not None:
+            if symbol in narrowings and not as_unsigned:
+                excess = narrowings[symbol].excess
                 values[symbol] -= _value(excess, values) // excess.terms[symbol]
         return values
 

@@ -198,7 +198,8 @@ def cvc5_answers(file):
 
 
 @pytest.mark.parametrize(
-    "name", ["chain", *(pytest.param(name, marks=pytest.mark.long) for name in ("mlkem-basemul", "mlkem-ntt"))]
+    "name",
+    ["chain", pytest.param("mlkem-basemul", marks=pytest.mark.long), pytest.param("mlkem-ntt", marks=pytest.mark.slow)],
 )
 def test_cvc5_rechecks_the_exported_proof(tmp_path, name):
     result = prove(name, smt=tmp_path)
