@@ -25,6 +25,7 @@ import numpy as np
 from .....model.arrays import UNSIGNED, Indices, Word
 from .....model.domains.words import PLAIN, is_plain
 from .....model.numerics.arithmetic import Arithmetic
+from .....model.numerics.formats import Format
 from ....deadline import GaveUp
 from ..reals.fields import Fields, Wires, sources, whole
 from ..words.descriptors import DescribedWords
@@ -51,6 +52,8 @@ class Buffer(NamedTuple):
     size: int
     """In elements."""
     is_blank: bool
+    format: Format | None = None
+    """Of an input's elements, if they are floats."""
 
 
 class Upper(NamedTuple):

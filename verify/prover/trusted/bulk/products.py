@@ -28,6 +28,7 @@ from .tables import groups
 
 REGROUPED = "regrouped"
 """The `op` of a sum of floats that the kernel does not compute, and whose rounding is therefore not known."""
+_ATOMICS = ("atom.", "red.", "cp.reduce.")
 
 
 class Accumulation(NamedTuple):
@@ -94,7 +95,8 @@ class BulkWords(HandleWords):
         if (left := self._terms_of(a, kind, shape)) is None or (right := self._terms_of(b, kind, shape)) is None:
             return None
         products = self.sums.products(kind, left, right)
-        is_padding = (self._is_zero(a) and right.are_inputs) or (self._is_zero(b) and left.are_inputs)
+        other = right if self._is_zero(a) else left if self._is_zero(b) else None
+        is_padding = other is not None and other.are_inputs and self.sums.are_finite(other.items)
         if is_padding and (isinstance(kind, int) or self.over_reals):
             # An input is finite, so the product is zero. Kept as it is, it could have its factors on the wrong sides.
             return products._replace(sources=0, left=self.sums.zero, right=self.sums.zero)
@@ -211,14 +213,14 @@ class BulkWords(HandleWords):
         return self._applied(function, *arguments) if result is None else result
 
     def _applied(self, function: Function, *arguments: Word) -> Word:
-        """An approximation is never folded, since a branch on its number would leave no trace."""
+        """An approximation or an atomic sum is never folded, since a branch on its number would leave no trace."""
         operation, instruction = function.compute, self.instruction
         if isinstance(operation, Arithmetic) and operation.operation in PARTIAL and instruction is not None:
             self.places.setdefault(function, f"at {instruction.location}")
-        if isinstance(operation, Arithmetic) and not is_correctly_rounded(operation):
-            return self.computed(
-                function, partial(self._term, "apply", function.bits, function), *arguments, folds=False
-            )
+        is_free_sum = self.over_reals and instruction is not None and instruction.mnemonic.startswith(_ATOMICS)
+        if isinstance(operation, Arithmetic) and (is_free_sum or not is_correctly_rounded(operation)):
+            unfolded = partial(self._term, "apply", function.bits, function)
+            return self.computed(("unfolded", function), unfolded, *arguments, folds=False)
         if self.over_reals and isinstance(operation, Rounder):
             return self.computed(function, partial(self._unrounded, function), *arguments, folds=False)
         return super().apply(function, *arguments)

@@ -87,7 +87,10 @@ class Reduction:
 
     def _left_by(self, run: int, buffer: PlannedBuffer) -> Source:
         def words(indices: Indices) -> Indices:
-            return self.runs.words.elements(self._outcomes[run].outputs[buffer.name], indices)
+            outcome = self._outcomes[run]
+            if buffer.variable and buffer.start is Start.BLANK and not outcome.written[buffer.name].flat[indices].all():
+                raise GaveUp(f"not every claimed element of {buffer.name} is stored")
+            return self.runs.words.elements(outcome.outputs[buffer.name], indices)
 
         return Source(buffer.shape, buffer.dtype, words)
 

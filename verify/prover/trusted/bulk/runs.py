@@ -16,6 +16,7 @@ from .....model.executor import execute_sequence
 from .....model.instructions.assumptions import NAN_BITS, makes_nan
 from .....model.ptx.syntax import Register
 from ....deadline import GaveUp
+from ..translation.floats import format_of
 from ..words.given import Runnable
 from ..words.runs import relied_on
 from ..words.unrounded import is_on_floats
@@ -29,7 +30,7 @@ _NOW_AND_THEN = 64
 
 
 def buffer_of(buffer: PlannedBuffer) -> Buffer:
-    return Buffer(buffer.name, buffer.dtype.itemsize, buffer.size, is_blank=False)
+    return Buffer(buffer.name, buffer.dtype.itemsize, buffer.size, False, format_of(buffer.dtype))
 
 
 class _Machine(Machine):

@@ -164,6 +164,16 @@ class Sums:
         family = self.handles.template(word).family
         return (base != self._unfollowed or is_unwritten) and not (isinstance(family, Buffer) and family.size == 1)
 
+    def are_finite(self, factors: Indices) -> bool:
+        """Of factors from inputs. Only an element that is read in its own format is a float that is known to be."""
+        for number, chosen in groups(factors >> BINDING_BITS):
+            term, buffer, *_ = self.handles.templates[number]
+            assert isinstance(buffer, Buffer)
+            if isinstance(reading := term.detail.reading, Format):
+                if reading is not buffer.format or ((factors[chosen] & BINDING) % buffer.element_bytes).any():
+                    return False
+        return True
+
     def ends(self, factors: Indices) -> tuple[int, int] | None:
         """The least and the greatest that these may be, if they are single integers."""
         if factors.min() < 0:

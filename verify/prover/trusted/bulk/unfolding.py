@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
-from math import inf
+from math import inf, isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ from .....model.numerics.formats import F32, F64, Format
 from .....model.ptx.syntax import TYPES
 from ....deadline import GaveUp
 from ..reals.reading import is_float_operation
-from ..translation.floats import format_of
+from ..translation.floats import format_of, value_of
 from ..words.terms import SymbolicWords, Term, describe_blank
 from .dots import DotForms, Dots
 from .handles import BINDING, BINDING_BITS, HOLE, NUMBER, OPERANDS, WHOLE, Buffer, is_address
@@ -231,6 +231,8 @@ class Unfolding:
         if term.detail is None:
             raise GaveUp("a sum has a factor that is neither an input nor a constant")
         word, reading = self._filled(term.args[0], factors & BINDING, {}), term.detail.reading
+        if word.op == "const" and isinstance(reading, Format) and not isfinite(value_of(reading, word.detail)):
+            raise GaveUp("a sum has a factor that is infinite or no number")
         if isinstance(kind, int):
             return self._resized(word, kind, reading)
         if isinstance(reading, Format):

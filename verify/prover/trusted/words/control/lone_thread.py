@@ -36,6 +36,7 @@ Taker = Callable[[], int]
 _QUICK_STEPS = 32
 """So many count as one step of the interpreter, towards its limit."""
 _STRIDE = 4096
+_MOST_LISTED_BYTES = 1 << 24
 _NUMBERS = ("const", "address")
 _PURE_PARTS = frozenset({"immediate", "special", "words_for", "domain", "dataflow", "step", "instruction"})
 _TOTAL = ("add", "sub", "mul", "fma")
@@ -246,7 +247,7 @@ class LoneThread:
         for region in self.machine.memory.regions:
             if region.placement == placement and region.space == "global":
                 is_watched = region.keeps_history or region.unfilled or region.loads or region.maps or region.skew
-                return None if is_watched else region
+                return None if is_watched or region.size > _MOST_LISTED_BYTES else region
         return None
 
     def _load(self, position: int) -> Taker | None:
