@@ -71,6 +71,15 @@ class Mismatch:
         return f"{start}, expected {self.expected}."
 
 
+def describe_spread(mismatch: Mismatch) -> str:
+    """The least box that holds the wrong elements, which often shows the tile or the block at fault."""
+    output, count = mismatch.output, len(mismatch.wrong)
+    if count >= LISTED_FAILURES:
+        return f"At least {count:,} elements were wrong in one run."
+    box = ", ".join(f"{axis.min()}:{axis.max() + 1}" for axis in np.unravel_index(mismatch.wrong, output.value_shape))
+    return f"The first run that failed had {count:,} wrong element{'s' if count > 1 else ''}, in {output.name}[{box}]."
+
+
 def _outside(values: NDArray[Any], low: int, high: int) -> NDArray[np.bool_]:
     """A NaN is."""
     if values.dtype == np.float64 and max(abs(low), abs(high)) > _FLOAT64_INTEGERS:

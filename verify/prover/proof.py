@@ -26,7 +26,7 @@ from ...backends.files import Arrays
 from ...model.collector import collector_paused
 from ...model.errors import DataDependenceError, Fault, InputError, LimitError
 from ..deadline import Deadline, GaveUp
-from ..mismatch import Mismatch, claim_applies, find_mismatch
+from ..mismatch import Mismatch, claim_applies, describe_spread, find_mismatch
 from ..verdict import Result, StageProgress, Verdict
 from .bounding import Bounding, needs_bounds
 from .bulk import Bulk, is_large
@@ -76,6 +76,8 @@ _MOST_MERGED_TERMS = 20_000
 """With more, the last attempt is left out."""
 _MOST_SAMPLED_NODES = 200_000
 """With more real expressions, only one input is tried on them."""
+_MOST_EXPLAINED_ELEMENTS = 1 << 17
+"""With more, a refutation only says where the wrong elements lie."""
 _EXPLANATION_PATIENCE = 4
 """In a wrong kernel, most words that seem equal to the reference's are not."""
 _EXPLANATION_WORK = 1_500_000
@@ -395,6 +397,8 @@ class _Prover(_Attempts):
         assert isinstance(mismatch, Mismatch) and claim_applies(self.case, witness)
         if mismatch.rounding is not None:
             return self._result(Verdict.REFUTED, str(mismatch), witness=witness)
+        if self.explainer is None and sum(each.size for each in self.subject.plan.buffers) > _MOST_EXPLAINED_ELEMENTS:
+            return self._result(Verdict.REFUTED, f"{mismatch} {describe_spread(broken.failure)}", witness=witness)
         self.progress("looking for the cause", 0, 0)
         if self.bounding and self.bounding.obstacle and not isfinite(mismatch.actual):
             why = f"A likely cause: {self.bounding.obstacle}."

@@ -4,6 +4,7 @@ import pytest
 
 from tests.mutants.grid_cases import FLAWS, product
 from warpproof.verify import prove
+from warpproof.verify.prover import proof
 
 HALVES, SMALL = ("float16", "float32"), {"range": (-8, 8)}
 RELU = {"FINISH": "max(sum + bias[column], SUM(0))"}
@@ -35,6 +36,12 @@ def test_a_right_product_is_proved(proof_of, name):
 def test_one_wrong_block_is_refuted_over_the_reals(proof_of, flaw):
     result = proof_of(product("staged", HALVES, macros={"FLAW": flaw, "BLOCK": 1}))
     assert result.verdict == "refuted" and "Rounding accounts for at most" in result.message, result.message
+
+
+def test_a_large_refutation_says_which_tile_is_wrong(proof_of, monkeypatch):
+    monkeypatch.setattr(proof, "_MOST_EXPLAINED_ELEMENTS", 0)
+    result = proof_of(product("staged", macros={"FLAW": "LAST_STEP", "BLOCK": 1}))
+    assert result.verdict == "refuted" and "in y[0:32, 32:64]" in result.message, result.message
 
 
 WRONG = {
