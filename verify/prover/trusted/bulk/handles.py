@@ -243,7 +243,8 @@ class Handles:
         for _, chosen in groups(combined):
             result[chosen] = self._alike(key, operation, [each[chosen] for each in operands], folds)
         first, made = operands[0].item(0), result.item(0)
-        if len(operands) == 1 and isinstance(self.template(first).family, Buffer) and self.template(made).family:
+        family = self.template(first).family
+        if len(operands) == 1 and isinstance(family, Buffer) and self.template(made).family == family:
             self._steps[key, first >> BINDING_BITS] = made - first
         return result
 
