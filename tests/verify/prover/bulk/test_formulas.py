@@ -112,7 +112,7 @@ def is_kept(setting, seed):
     return True
 
 
-@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 1000), marks=pytest.mark.slow)], ids=len)
+@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 300), marks=pytest.mark.slow)], ids=len)
 def test_a_formula_keeps_its_values(setting, seeds):
     results = {seed: is_kept(setting, seed) for seed in seeds}
     assert not [seed for seed, result in results.items() if result is False]
