@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from math import prod
 
 import numpy as np
@@ -22,8 +23,10 @@ from ..verdict import Result, StageProgress
 from .explain.bulk_headroom import bulk_headroom
 from .explain.real_runs import Difference, exact_values
 from .heuristics.reals.softmax import has_softmax
+from .heuristics.search import Assignment, Replay
 from .trusted.bulk.reduction import Reduction, Small
 from .trusted.bulk.unfolding import leaves_of
+from .trusted.certificate.definitions import Element
 from .trusted.theorem import certify_in_bulk
 from .trusted.translation.goals import Subject
 
@@ -32,6 +35,8 @@ _MOST_BY_TERMS = 1 << 18
 _LEAST_THREADS = 1 << 14
 _SHORT_SUMS = (4, 64)
 """The lengths up to which sums are written out, in the first attempt and in the second."""
+_MOST_REPLAYS = 8
+"""Each takes whole runs."""
 _EXAMINED = 3
 _LONGEST_EXAMINED = 1 << 16
 
@@ -60,12 +65,24 @@ class Bulk:
         self.progress = progress
         self.reduction = Reduction(subject, deadline.check, partial(progress, "running on symbols, in bulk"))
 
-    def prove(self, prove_small: Callable[[Subject], Result]) -> Result:
-        """`proved`, or raises `GaveUp`. So does `prove_small`."""
+    def prove(self, prove_small: Callable[[Subject, Replay], Result], replay: Replay) -> Result:
+        """`proved`, or raises `GaveUp`. So does `prove_small`. `replay` tries a counterexample on the large case."""
+        replays = count()
+
+        def replay_of(small: Small, found: Assignment) -> None:
+            """Of the first element of its class. A leaf that is a sum cannot be given a value."""
+            names = {leaves_of(each.name): each.name for each in self.reduction.subject.claim.assumptions}
+            elements = {
+                Element(names[leaf.buffer], small.entries[leaf.buffer][leaf.index]): value
+                for leaf, value in found.items()
+                if leaf.buffer in names
+            }
+            if elements and next(replays) < _MOST_REPLAYS:
+                replay(elements)
 
         def proved(small: Small) -> Result:
             try:
-                return prove_small(small.subject)
+                return prove_small(small.subject, partial(replay_of, small))
             except (GaveUp, InputError):
                 self.deadline.check()
                 name = element_name(small.output.name, small.output.shape, int(small.positions[0]))
@@ -76,6 +93,8 @@ class Bulk:
         try:
             result = certify_in_bulk(self.reduction, _SHORT_SUMS[0], proved, self.deadline)
         except GaveUp as first:
+            if not self.reduction.runs.words.sums.has_lengths(_SHORT_SUMS[0] + 1, _SHORT_SUMS[1]):
+                raise
             try:
                 result = certify_in_bulk(self.reduction, _SHORT_SUMS[1], proved, self.deadline)
             except GaveUp:

@@ -6,20 +6,16 @@ a `refuted` or a `fault` only from a run of the emulator.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from math import isfinite
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from ...backends.cases.case import Case
 from ...backends.compilers.amx import BuiltKernel, load_kernel
-from ...backends.compilers.compiled import CompiledKernel
 from ...backends.compilers.references import load_reference
 from ...backends.devices.backend import Emulator, Outputs
 from ...backends.files import Arrays
@@ -28,52 +24,26 @@ from ...model.errors import DataDependenceError, Fault, InputError, LimitError
 from ..deadline import Deadline, GaveUp
 from ..mismatch import Mismatch, claim_applies, describe_spread, find_mismatch
 from ..verdict import Result, StageProgress, Verdict
+from .attempts import ATTEMPTS, WIDE, Attempts
 from .bounding import Bounding, needs_bounds
 from .bulk import Bulk, is_large
 from .explain.explanation import Explainer
-from .explain.headroom import headroom
 from .explain.real_runs import ExactValues, are_finite, differences
 from .explain.scripts import export
-from .explain.trail import Trail
 from .heuristics import search
 from .heuristics.analysis import Analysis
-from .heuristics.bits import BitRewriter, Merging, Solver
-from .heuristics.carries import CarryAdviser, LooksWide, Prospect, Survey
-from .heuristics.control import ControlRewriter, PathGuide, Questions
+from .heuristics.carries import LooksWide
 from .heuristics.evaluation import Point, UnknownValueError
-from .heuristics.hints import HintSearch
-from .heuristics.reals.attempts import attempts, moderate_samples, tamed
-from .heuristics.reals.constants import ideals
-from .heuristics.refinement import Refiner, RestatingNormaliser
-from .trusted.certificate.claims import Hints
+from .heuristics.reals.attempts import attempts, tamed
+from .heuristics.search import Replay
 from .trusted.certificate.reals import RealHints
-from .trusted.checker.check import UnconfirmedError
 from .trusted.checker.obligations import Obligation
 from .trusted.reals.goals import RealGoals
-from .trusted.theorem import Conjecture, certify, translate
 from .trusted.translation.goals import Subject
-from .trusted.words.listener import Untranslatable
 
 DEFAULT_TIMEOUT = 300.0
 
 
-class _Attempt(NamedTuple):
-    stage: str
-    depth: int
-    """How hard the normaliser looks for tight bounds."""
-    merging: Merging
-
-
-_ATTEMPTS = (
-    _Attempt("running on symbols", 0, Merging.MIXED),
-    _Attempt("running on symbols again, with tighter bounds", 2, Merging.NONE),
-    _Attempt("running on symbols again, with bit vectors", 2, Merging.ALL),
-)
-"""Each runs only if those before it settle nothing."""
-_WIDE = _Attempt("following carries", 0, Merging.NONE)
-"""For wide arithmetic it goes first, or second."""
-_MOST_MERGED_TERMS = 20_000
-"""With more, the last attempt is left out."""
 _MOST_SAMPLED_NODES = 200_000
 """With more real expressions, only one input is tried on them."""
 _MOST_EXPLAINED_ELEMENTS = 1 << 17
@@ -117,136 +87,7 @@ def prove(
         return prover.decide()
 
 
-Show = Callable[[Sequence[Obligation]], None]
-
-
-class _Attempts:
-    """Those on one subject. Here nothing is run, so a step that a counterexample would settle only stays open."""
-
-    def __init__(self, subject: Subject, deadline: Deadline, show: Show | None, progress: StageProgress) -> None:
-        self.subject = subject
-        self.deadline = deadline
-        self.show = show
-        self.progress = progress
-        self.generator = np.random.default_rng(0)
-        self.rule_solver = Solver(deadline)
-        self.questions = Questions(subject.claim.assumptions, deadline)
-        self.survey = Survey(bool(subject.claim.limbs))
-        self.unconfirmed = ""
-        """Why the checker first refused a certificate. Later attempts then have each step confirmed as it is made."""
-        self.explainer: Explainer | None = None
-        """Of the latest analysis."""
-
-    def _replay(self, found: search.Assignment) -> None:
-        pass
-
-    def _try_extremes(self) -> None:
-        pass
-
-    def _compare_with_emulator(self, analysis: Analysis) -> None:
-        pass
-
-    def _real_hints(self, goals: RealGoals) -> list[RealHints]:
-        samples = moderate_samples(self.subject, self.generator)
-        return [] if goals.obstacle else attempts(goals, ideals(goals.certificate.nodes), samples)
-
-    def _translated(
-        self, deadline: Deadline, attempt: _Attempt, replay: Callable[[search.Assignment], None] | None = None
-    ) -> tuple[Conjecture, Explainer]:
-        """Without `replay` it is only for an explanation. Raises `LooksWide` once, if `_WIDE` should go first."""
-        if attempt is _WIDE:
-            adviser = CarryAdviser(deadline, replay)
-        elif attempt.depth:
-            adviser = Refiner(attempt.depth, deadline, bool(self.unconfirmed))
-        else:
-            adviser = RestatingNormaliser(attempt.depth, deadline)
-        guide, trail = PathGuide(self.questions, is_thorough=attempt.depth > 0), Trail()
-        bits = None if attempt is _WIDE else BitRewriter(self.rule_solver, replay or (lambda _: None), attempt.merging)
-        rewriter = self.survey.before(ControlRewriter(guide, self.subject.claim, trail.rewritten, replay, bits))
-        try:
-            conjecture, translation = translate(self.subject, adviser, trail, deadline, rewriter, guide)
-        except Untranslatable as reason:
-            raise GaveUp(trail.explained(reason)) from None
-        analysis = Analysis(translation, adviser, conjecture.checker.residual, deadline)
-        if self.subject.reference is not None and attempt is not _WIDE:
-            analysis.seek_congruences()
-        return conjecture, Explainer(analysis, trail, self.subject.plan, self.subject.claim)
-
-    def by_attempts(self) -> Result:
-        try:
-            outcome = self._attempt(_ATTEMPTS[0])
-            later = [_WIDE, *_ATTEMPTS[1:]] if self.survey.prospect is Prospect.LAST else _ATTEMPTS[1:]
-        except LooksWide:
-            outcome = self._attempt(_WIDE)
-            # With several limbs the others take minutes, and settle nothing that this one could translate.
-            has_many_limbs = any(limbs.count > 2 for _, limbs in self.subject.claim.limbs)
-            later = () if outcome and has_many_limbs else _ATTEMPTS
-        for attempt in later:
-            if isinstance(outcome, Result):
-                break
-            if attempt.merging is Merging.ALL and self.survey.terms > _MOST_MERGED_TERMS:
-                break
-            try:
-                reason, outcome = outcome, self._attempt(attempt)
-            except GaveUp:
-                # Floats that round stop all but the attempt for wide arithmetic, which has then said more.
-                if outcome and self.survey.prospect is Prospect.FIRST and self.deadline.remaining:
-                    break
-                raise
-            is_less_apt = attempt.merging is Merging.ALL or (attempt is _WIDE) != (
-                self.survey.prospect is Prospect.FIRST
-            )
-            if reason and is_less_apt and not isinstance(outcome, Result):
-                outcome = reason
-        if isinstance(outcome, Result):
-            return outcome
-        raise GaveUp(f"{self.unconfirmed or outcome}. No input was found that breaks it")
-
-    def _attempt(self, attempt: _Attempt) -> Result | str:
-        """A proof, or what stands in its way. That is empty if carries were not followed to the end."""
-        self.progress(attempt.stage, 0, 0)
-        try:
-            conjecture, explainer = self._translated(self.deadline, attempt, self._replay)
-        except GaveUp:
-            if attempt is not _WIDE or not self.deadline.remaining:
-                raise
-            return ""
-        self.explainer = explainer
-        self.progress("comparing with the claim", 0, 0)
-        if isinstance(adviser := explainer.analysis.normaliser, CarryAdviser):
-            if adviser.goals.open is None:
-                return self._certified(conjecture, adviser.goals.hints, explainer)
-            still_open = explainer.subject_of(adviser.goals.open)
-        else:
-            hint_search = HintSearch(explainer.analysis, self.generator, self._replay)
-            try:
-                still_open = hint_search.first_open()
-            except (GaveUp, RecursionError) as reason:
-                # Long chains of selects cannot be multiplied out, but a later attempt gives Z3 more work for them.
-                if not (explainer.analysis.translation.runs.has_control and self.deadline.remaining):
-                    raise
-                return str(reason) if isinstance(reason, GaveUp) else "its selects are nested too deeply to follow"
-            if still_open is None:
-                return self._certified(conjecture, hint_search.hints, explainer)
-        self._try_extremes()
-        return explainer.obstacle(*still_open)
-
-    def _certified(self, conjecture: Conjecture, hints: Hints, explainer: Explainer) -> Result | str:
-        def progress(done: int, total: int) -> None:
-            self.progress("Z3 is checking each step", done, total)
-
-        self._compare_with_emulator(explainer.analysis)
-        real_hints = [] if conjecture.reals is None else self._real_hints(conjecture.reals)
-        try:
-            result = certify(conjecture, hints, self.deadline, progress, self.show, real_hints)
-        except UnconfirmedError as reason:
-            self.unconfirmed = self.unconfirmed or str(reason)
-            return self.unconfirmed
-        is_ptx = isinstance(self.subject.kernel, CompiledKernel)
-        return replace(result, headroom=headroom(explainer.flow)) if is_ptx else result
-
-
-class _Prover(_Attempts):
+class _Prover(Attempts):
     def __init__(
         self, case: Case, arch: str | None, deadline: Deadline, smt: Path | None, progress: StageProgress
     ) -> None:
@@ -257,7 +98,7 @@ class _Prover(_Attempts):
         self.kernel = load_kernel(case, architecture)
         self.reference = load_reference(case, self.kernel, architecture)
         subject = Subject(case.plan, case.claim, self.kernel, self.reference)
-        super().__init__(subject, deadline, smt and partial(export, folder=smt), progress)
+        super().__init__(subject, deadline, smt and partial(export, folder=smt), progress, self._replay)
         self.not_in_bulk = ""
         """What kept a large case from being proved by way of small ones."""
         self.exact_values: ExactValues | Bulk | None = None
@@ -291,15 +132,16 @@ class _Prover(_Attempts):
         """One run comes first, as a check of the reduction. Over the reals it could tell nothing yet."""
         obligations: list[Obligation] = []
 
-        def prove_small(subject: Subject) -> Result:
-            return _Attempts(subject, self.deadline, self.show and obligations.extend, lambda *_: None).by_attempts()
+        def prove_small(subject: Subject, replay: Replay) -> Result:
+            show = self.show and obligations.extend
+            return Attempts(subject, self.deadline, show, lambda *_: None, replay).by_attempts()
 
         if not self.subject.claim.is_over_reals:
             self.progress("trying a random input", 0, 0)
             self._try(islice(probes, 1))
         try:
             self.exact_values = bulk = Bulk(self.subject, self.deadline, self.progress)
-            result = bulk.prove(prove_small)
+            result = bulk.prove(prove_small, self._replay)
         except (GaveUp, DataDependenceError, Fault, LimitError, RecursionError) as reason:
             self.deadline.check()
             self.not_in_bulk = f" It was not proved in bulk either: {str(reason).rstrip('.')}."
@@ -362,9 +204,9 @@ class _Prover(_Attempts):
     def _first_explainer(self) -> Explainer:
         self.rule_solver.patience, deadline = _EXPLANATION_PATIENCE, self.deadline.or_after(_EXPLANATION_WORK)
         try:
-            return self._translated(deadline, _ATTEMPTS[0])[1]
+            return self._translated(deadline, ATTEMPTS[0])[1]
         except LooksWide:
-            return self._translated(deadline, _WIDE)[1]
+            return self._translated(deadline, WIDE)[1]
 
     def _real_hints(self, goals: RealGoals) -> list[RealHints]:
         self.progress("comparing over the reals", 0, 0)

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from itertools import product
 from unittest.mock import patch
 
-from warpproof.verify.prover import proof
+from warpproof.verify.prover import attempts
 from warpproof.verify.prover.heuristics import queries
 from warpproof.verify.prover.heuristics.carries import survey
 
@@ -23,7 +23,7 @@ def _first_attempt():
     """The one that proves the twins. The others, and Z3 on numbers of 128 bits, would take minutes on each mutant."""
     attempt = queries.attempt
     with (
-        patch.object(proof, "_ATTEMPTS", proof._ATTEMPTS[:1]),
+        patch.object(attempts, "ATTEMPTS", attempts.ATTEMPTS[:1]),
         patch.object(survey, "_prospect", lambda *_: survey.Prospect.NEVER),
         patch.object(queries, "attempt", lambda obligation, deadline, _work: attempt(obligation, deadline, _WORK)),
     ):

@@ -41,3 +41,8 @@ __global__ void transpose(const uint32_t* x, uint32_t* y) {
 __global__ void last_column(const int8_t* x, int* y) {
   y[blockIdx.x * 128 + threadIdx.x] = x[INDEX(blockIdx.x * 128 + threadIdx.x) * 65536 + 65535];
 }
+
+__global__ void rare(const uint32_t* x, uint32_t* y) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = x[i] + (i == 9000 && x[i] == 0x12345678);
+}

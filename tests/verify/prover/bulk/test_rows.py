@@ -69,6 +69,12 @@ def test_its_near_miss_is_not_proved_even_without_trial_runs(proof_of, blind, na
     assert proof_of(built(NEAR_MISSES[name])).verdict == "undecided"
 
 
+def test_a_counterexample_of_a_small_case_is_replayed_on_the_large_one(proof_of):
+    text = case("rare", 64, 256, buffer("uint32", 16384), output("uint32", 16384, expect="x"))
+    result = proof_of(built(text))
+    assert result.verdict == "refuted" and 0x12345678 in result.witness["x"]
+
+
 def test_an_index_that_overflows_in_the_last_block_is_a_fault(proof_of):
     result = proof_of(CASES["last_column"].with_settings(defines=_RIGHT | {"INDEX": "int"}))
     assert result.verdict == "fault" and "out of bounds" in result.message

@@ -1,6 +1,6 @@
 import pytest
 
-from warpproof.verify.prover import proof
+from warpproof.verify.prover import attempts
 from warpproof.verify.prover.heuristics.hints import HintSearch
 
 
@@ -14,4 +14,4 @@ def credulous(monkeypatch, blind):
                 search.premises[goal] = search.analysis.normaliser.bound(goal.form).premises
 
     monkeypatch.setattr(HintSearch, "first_open", first_open)
-    monkeypatch.setattr(proof, "_ATTEMPTS", proof._ATTEMPTS[:1])
+    monkeypatch.setattr(attempts, "ATTEMPTS", attempts.ATTEMPTS[:1])

@@ -7,7 +7,7 @@ import pytest
 from warpproof.backends import Case, Input, Output
 from warpproof.verify import Verdict, prove
 from warpproof.verify.deadline import Deadline
-from warpproof.verify.prover import proof
+from warpproof.verify.prover import attempts
 from warpproof.verify.prover.heuristics.normaliser import Normaliser
 from warpproof.verify.prover.heuristics.refinement import PremiseSearch, Refiner
 from warpproof.verify.prover.heuristics.symbols import SymbolTable
@@ -29,7 +29,7 @@ def total(highest, count):
 
 @pytest.fixture
 def at_once(monkeypatch):
-    monkeypatch.setattr(proof, "_ATTEMPTS", proof._ATTEMPTS[1:2])
+    monkeypatch.setattr(attempts, "ATTEMPTS", attempts.ATTEMPTS[1:2])
 
 
 def test_a_bound_that_holds_for_integers_alone_carries_a_long_chain(at_once):
@@ -40,8 +40,8 @@ def test_a_bound_that_holds_for_integers_alone_carries_a_long_chain(at_once):
 @pytest.mark.slow
 def test_that_chain_is_proved_only_with_refinement(monkeypatch):
     assert prove(total(FIRST_MISS - 1, 150)).verdict is Verdict.PROVED
-    monkeypatch.setattr(proof, "Refiner", lambda depth, *_: Normaliser(depth))
-    monkeypatch.setattr(proof, "_ATTEMPTS", proof._ATTEMPTS[:2])
+    monkeypatch.setattr(attempts, "Refiner", lambda depth, *_: Normaliser(depth))
+    monkeypatch.setattr(attempts, "ATTEMPTS", attempts.ATTEMPTS[:2])
     assert prove(total(FIRST_MISS - 1, 150)).verdict is Verdict.UNDECIDED
 
 

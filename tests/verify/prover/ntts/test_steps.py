@@ -11,7 +11,7 @@ import pytest
 
 from warpproof.backends import Case, Input, Output
 from warpproof.verify import Verdict, prove
-from warpproof.verify.prover import proof
+from warpproof.verify.prover import attempts
 
 from . import steps
 from .steps import Span, UnfitError
@@ -65,7 +65,7 @@ def step_case(step, a, q, is_product, rng):
 )
 @pytest.mark.parametrize("number", range(len(KINDS)))
 def test_a_step_is_proved_at_the_first_attempt(monkeypatch, number, turn):
-    monkeypatch.setattr(proof, "_ATTEMPTS", proof._ATTEMPTS[:1])
+    monkeypatch.setattr(attempts, "ATTEMPTS", attempts.ATTEMPTS[:1])
     rng, (kind, is_product) = random.Random(f"{number} {turn}"), KINDS[number]
     step, a, q = rng.choice(list(fitting(kind)))
     result = prove(step_case(step, a, q, is_product, rng))

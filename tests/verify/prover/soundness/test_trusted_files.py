@@ -15,7 +15,7 @@ STARTS = [
     ROOT / "backends" / "cases" / "case_file.py",
     ROOT / "backends" / "compilers" / "references.py",
 ]
-GLUE = {PROVER / "proof.py", PROVER / "bounding.py", PROVER / "bulk.py", ROOT / "verify" / "proving.py"}
+GLUE = {ROOT / "verify" / "proving.py", *(PROVER / f"{name}.py" for name in ("proof", "attempts", "bounding", "bulk"))}
 """These hand them over, and pass the verdict on. They also call the heuristics, which are not trusted for that."""
 REFUSERS = {ROOT / "backends" / "cases" / "evaluation" / "formulas.py"}
 """Loading a case lets these refuse a claim whose names or shapes are wrong, and takes nothing else from them."""

@@ -18,6 +18,8 @@ from ..evaluation import Column
 from .draws import Style, draw
 
 Assignment = Mapping[Element, int]
+Replay = Callable[[Assignment], None]
+"""Runs inputs that agree with it, and raises if one breaks the claim."""
 _MOST_DRAWN = 1 << 27
 _SHRINK_RUNS = range(4, 49)
 _SHRINK_ELEMENTS = 1 << 17

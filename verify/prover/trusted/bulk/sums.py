@@ -169,9 +169,9 @@ class Sums:
         for number, chosen in groups(factors >> BINDING_BITS):
             term, buffer, *_ = self.handles.templates[number]
             assert isinstance(buffer, Buffer)
-            if isinstance(reading := term.detail.reading, Format):
-                if reading is not buffer.format or ((factors[chosen] & BINDING) % buffer.element_bytes).any():
-                    return False
+            reading, offsets = term.detail.reading, factors[chosen] & BINDING
+            if isinstance(reading, Format) and (reading is not buffer.format or (offsets % buffer.element_bytes).any()):
+                return False
         return True
 
     def ends(self, factors: Indices) -> tuple[int, int] | None:
@@ -240,6 +240,11 @@ class Sums:
         words = rows | self._base(sums.kind)
         words[handles.have(rest, Trait.UNWRITTEN)] = handles.base(handles.terms.term("unwritten", bits))
         return words
+
+    def has_lengths(self, least: int, most: int) -> bool:
+        """Whether a sum that was closed has so many products."""
+        lengths = self.sequences.lengths(self.table.columns[1][1 : self.table.count])
+        return bool(((least <= lengths) & (lengths <= most)).any())
 
     def opened(self, words: Indices, kind: Kind) -> Open | None:
         """If some of these are sums of this kind. The others are then sums of no products."""

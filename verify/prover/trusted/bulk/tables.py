@@ -24,16 +24,16 @@ class Table:
         """Row 0 is never given out. Only the rows that are used take memory."""
         self.columns = [filled(8 * MAX_ROWS).view(np.int64) for _ in range(width)]
         self._what = what
-        self._count = 1
+        self.count = 1
 
     def append(self, *columns: Indices) -> Indices:
         """Gives the numbers of the new rows."""
-        start, self._count = self._count, self._count + len(columns[0])
-        if self._count > MAX_ROWS:
+        start, self.count = self.count, self.count + len(columns[0])
+        if self.count > MAX_ROWS:
             raise GaveUp(f"its {self._what} number more than {MAX_ROWS:,}")
         for own, column in zip(self.columns, columns):
-            own[start : self._count] = column
-        return np.arange(start, self._count)
+            own[start : self.count] = column
+        return np.arange(start, self.count)
 
 
 class SharedTable(Table):
