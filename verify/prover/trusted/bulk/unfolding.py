@@ -234,6 +234,7 @@ class Unfolding:
         if word.op == "const" and isinstance(reading, Format) and not isfinite(value_of(reading, word.detail)):
             raise GaveUp("a sum has a factor that is infinite or no number")
         if isinstance(kind, int):
+            assert isinstance(reading, bool)
             return self._resized(word, kind, reading)
         if isinstance(reading, Format):
             return word if reading is kind else self._applied(FloatToFloat(reading, kind), word)

@@ -143,7 +143,7 @@ class Expressions:
     def dot(self, pairs: Iterable[tuple[Value, Value]]) -> Value:
         infinite, finite, test = 0.0, [], ONE
         for a, b in pairs:
-            if type(a) is type(b) is int:
+            if type(a) is int and type(b) is int:
                 if a != ZERO and b != ZERO:
                     finite.append((a, b) if a < b else (b, a))
                 continue
