@@ -1,7 +1,7 @@
 """Memory that holds handles. What nothing has stored to takes no room, so a buffer may be of any size.
 
 Invariant: a cell stands for one granule of bytes. It is zero if those hold what they started with, and else their
-handle. The granule is the smallest word that was stored so far.
+handle. The granule is the smallest word that was stored, or read since the first store.
 """
 
 from __future__ import annotations
@@ -43,14 +43,12 @@ class Cells:
         """[offset], or [offset, piece] if the granule is smaller."""
         if self.is_untouched:
             return self._start(offsets, bits)
-        granule = self._bits // 8
+        if bits < self._bits:
+            self._refine(bits)
         if bits == self._bits:
             return self._at(offsets)
-        if bits > self._bits:
-            return self._at((offsets[:, None] + np.arange(0, bits // 8, granule)).ravel()).reshape(len(offsets), -1)
-        within = offsets % granule
-        pieces = self._handles.pieces(self._at(offsets - within), bits)
-        return pieces[np.arange(len(offsets)), within // (bits // 8)]
+        granules = offsets[:, None] + np.arange(0, bits // 8, self._bits // 8)
+        return self._at(granules.ravel()).reshape(granules.shape)
 
     def write(self, offsets: Indices, words: Indices) -> None:
         bits = self._handles.template(words.item(0)).term.bits
