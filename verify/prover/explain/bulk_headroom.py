@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from ...verdict import Headroom, Span
-from ..trusted.bulk.handles import Buffer
 from ..trusted.bulk.reduction import Reduction
+from ..trusted.bulk.running.handles import Buffer
 
 _ACCUMULATOR = "s32", -1 << 31, (1 << 31) - 1
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from warpproof.backends.cases.parts.claim import Assumption
-from warpproof.verify.prover.trusted.bulk import dots, tables
-from warpproof.verify.prover.trusted.bulk.handles import Buffer
-from warpproof.verify.prover.trusted.bulk.products import BulkWords
+from warpproof.verify.prover.trusted.bulk import dots
+from warpproof.verify.prover.trusted.bulk.running import tables
+from warpproof.verify.prover.trusted.bulk.running.handles import Buffer
+from warpproof.verify.prover.trusted.bulk.running.products import BulkWords
 
 from .leaves import pairs_of
 

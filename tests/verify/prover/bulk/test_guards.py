@@ -189,12 +189,12 @@ def test_only_the_twin_is_proved(proof_of, name):
     assert (wrong.verdict, twin.verdict) == ("undecided", "proved"), (wrong.message, twin.message)
 
 
-_ANY_CAPACITY = dict.fromkeys(("bulk.sums.capacity_of", "bulk.products.capacity_of"), lambda _: 2**60)
-_NO_DEMANDS = {"bulk.domain.HandleWords.require": lambda *_: None}
-_NO_APPROXIMATIONS = {"bulk.products.is_correctly_rounded": lambda _: True}
-_ALL_FINITE = {"bulk.sums.Sums.are_finite": lambda *_: True}
+_ANY_CAPACITY = dict.fromkeys(("bulk.running.sums.capacity_of", "bulk.running.products.capacity_of"), lambda _: 2**60)
+_NO_DEMANDS = {"bulk.running.domain.HandleWords.require": lambda *_: None}
+_NO_APPROXIMATIONS = {"bulk.running.products.is_correctly_rounded": lambda _: True}
+_ALL_FINITE = {"bulk.running.sums.Sums.are_finite": lambda *_: True}
 GUARDS_OFF = {
-    "a product that is widened": {"bulk.sums.Sums.ends": lambda *_: (0, 0)},
+    "a product that is widened": {"bulk.running.sums.Sums.ends": lambda *_: (0, 0)},
     "a conversion that rounds": _ANY_CAPACITY,
     "the low byte of an element": {"bulk.dots.limits_of_integers": lambda *_: (-999, 999)},
     "an unwritten factor": _NO_DEMANDS,
@@ -202,11 +202,13 @@ GUARDS_OFF = {
     "a secret in a division": _NO_DEMANDS,
     "an approximation that steers": _NO_APPROXIMATIONS,
     "an approximation in an exact claim": _NO_APPROXIMATIONS,
-    "stores of sums that may be fused": {"bulk.handles.Handles.have": lambda _, words, __: np.zeros(words.shape, bool)},
+    "stores of sums that may be fused": {
+        "bulk.running.handles.Handles.have": lambda _, words, __: np.zeros(words.shape, bool)
+    },
     "a divisor that may be zero": {"theorem.settle": lambda *arguments: settle(*arguments[:-1], True)},
     "zero times other bits": _ALL_FINITE,
     "zero times halves of two floats": _ALL_FINITE,
-    "atomic sums of constants": {"bulk.products._ATOMICS": ()},
+    "atomic sums of constants": {"bulk.running.products._ATOMICS": ()},
     "a saturated infinity": {"bulk.unfolding.isfinite": lambda _: True},
 }
 

@@ -47,5 +47,5 @@ def test_so_it_has_in_many_more(tmp_path, floats, count):
 
 
 def test_a_product_that_is_widened_wrongly_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr("warpproof.verify.prover.trusted.bulk.sums.Sums.ends", lambda *_: (0, 0))
+    monkeypatch.setattr("warpproof.verify.prover.trusted.bulk.running.sums.Sums.ends", lambda *_: (0, 0))
     assert any(differing(tmp_path, seed, "") for seed in range(8))

@@ -10,10 +10,10 @@ from warpproof.backends.cases.parts.claim import Assumption
 from warpproof.model.arrays import UNSIGNED
 from warpproof.model.domains.words import PLAIN, constant
 from warpproof.verify.deadline import GaveUp
-from warpproof.verify.prover.trusted.bulk.arrays import as_words
 from warpproof.verify.prover.trusted.bulk.dots import DotForms
-from warpproof.verify.prover.trusted.bulk.handles import Buffer, Handles
-from warpproof.verify.prover.trusted.bulk.products import BulkWords
+from warpproof.verify.prover.trusted.bulk.running.arrays import as_words
+from warpproof.verify.prover.trusted.bulk.running.handles import Buffer, Handles
+from warpproof.verify.prover.trusted.bulk.running.products import BulkWords
 from warpproof.verify.prover.trusted.bulk.unfolding import Setting, Unfolding, leaves_of
 
 from .leaves import value_of

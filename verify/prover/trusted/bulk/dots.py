@@ -21,10 +21,10 @@ from .....model.domains.words import constant
 from .....model.numerics.formats import Format
 from ....deadline import GaveUp
 from ..translation.floats import format_of
-from .handles import BINDING, BINDING_BITS, Buffer
-from .sequences import PADDING
-from .sums import Factor, Kind, Sums, limits_of_integers
-from .tables import groups
+from .running.handles import BINDING, BINDING_BITS, Buffer
+from .running.sequences import PADDING
+from .running.sums import Factor, Kind, Sums, limits_of_integers
+from .running.tables import groups
 
 _FACTORS_AT_ONCE = 1 << 23
 _LAST = np.iinfo(np.int64).max

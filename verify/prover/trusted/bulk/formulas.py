@@ -26,7 +26,7 @@ from .....model.arrays import Indices
 from .....model.numerics.formats import F64
 from ....deadline import GaveUp
 from ..translation.floats import format_of
-from .sums import Factors, Kind, Sums
+from .running.sums import Factors, Kind, Sums
 
 _POINTWISE = ("where", "abs", "minimum", "maximum", *reals.FUNCTIONS)
 _MAX_LISTED = 1 << 27

@@ -28,8 +28,8 @@ from ..words.given import GivenTerms
 from ..words.terms import Term
 from .dots import DotForms, limits_of
 from .formulas import Formulas, Source, View
-from .runs import BulkRuns, buffer_of
-from .tables import groups
+from .running.runs import BulkRuns, buffer_of
+from .running.tables import groups
 from .unfolding import Setting, Unfolding, Unlike
 
 MAX_CLAIMED = 1 << 24

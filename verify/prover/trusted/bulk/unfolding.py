@@ -29,10 +29,10 @@ from ..reals.reading import is_float_operation
 from ..translation.floats import format_of, value_of
 from ..words.terms import SymbolicWords, Term, describe_blank
 from .dots import DotForms, Dots
-from .handles import BINDING, BINDING_BITS, HOLE, NUMBER, OPERANDS, WHOLE, Buffer, is_address
-from .products import REGROUPED, BulkWords
-from .sums import Kind
-from .tables import is_uniform
+from .running.handles import BINDING, BINDING_BITS, HOLE, NUMBER, OPERANDS, WHOLE, Buffer, is_address
+from .running.products import REGROUPED, BulkWords
+from .running.sums import Kind
+from .running.tables import is_uniform
 
 _MAX_LEAF_ENTRIES = 1 << 28
 """Of all the words that one unfolding visits."""

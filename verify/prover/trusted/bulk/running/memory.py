@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .....model.arrays import Indices
-from .....model.pages import filled
+from ......model.arrays import Indices
+from ......model.pages import filled
 from .handles import Handles
 
 Start = Callable[[Indices, int], Indices]

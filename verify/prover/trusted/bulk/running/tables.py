@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .....model.arrays import Indices
-from .....model.pages import filled
-from ....deadline import GaveUp
+from ......model.arrays import Indices
+from ......model.pages import filled
+from .....deadline import GaveUp
 
 MAX_ROWS = 1 << 25
 _CACHE_BITS = 22

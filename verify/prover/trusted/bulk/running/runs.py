@@ -6,20 +6,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .....backends.cases.parts.plan import LaunchPlan, PlannedBuffer
-from .....backends.compilers.compiled import CompiledKernel
-from .....model.arrays import Indices, Word
-from .....model.domains.words import Words, is_plain
-from .....model.execution.machine import Machine
-from .....model.execution.sequence import Interpreter, Outcome, Stage
-from .....model.executor import execute_sequence
-from .....model.instructions.assumptions import NAN_BITS, makes_nan
-from .....model.ptx.syntax import Register
-from ....deadline import GaveUp
-from ..translation.floats import format_of
-from ..words.given import Runnable
-from ..words.runs import relied_on
-from ..words.unrounded import is_on_floats
+from ......backends.cases.parts.plan import LaunchPlan, PlannedBuffer
+from ......backends.compilers.compiled import CompiledKernel
+from ......model.arrays import Indices, Word
+from ......model.domains.words import Words, is_plain
+from ......model.execution.machine import Machine
+from ......model.execution.sequence import Interpreter, Outcome, Stage
+from ......model.executor import execute_sequence
+from ......model.instructions.assumptions import NAN_BITS, makes_nan
+from ......model.ptx.syntax import Register
+from .....deadline import GaveUp
+from ...translation.floats import format_of
+from ...words.given import Runnable
+from ...words.runs import relied_on
+from ...words.unrounded import is_on_floats
 from .arrays import as_words
 from .handles import Buffer
 from .products import BulkWords

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .....model.arrays import Indices
-from ....deadline import GaveUp
+from ......model.arrays import Indices
+from .....deadline import GaveUp
 from .tables import SharedTable
 
 _MAX_LENGTH = 1 << 24

@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .....model.arrays import Indices
-from .....model.domains.words import as_signed
-from .....model.numerics.conversion import FloatToFloat, IntegerToFloat
-from .....model.numerics.formats import BF16, F32, TF32, Format
-from ..words.terms import Term
+from ......model.arrays import Indices
+from ......model.domains.words import as_signed
+from ......model.numerics.conversion import FloatToFloat, IntegerToFloat
+from ......model.numerics.formats import BF16, F32, TF32, Format
+from ...words.terms import Term
 from .handles import BINDING, BINDING_BITS, HOLE, NUMBER, SUM, Buffer, Handles, Trait, is_address
 from .sequences import Sequences
 from .tables import SharedTable, groups, is_uniform

@@ -10,7 +10,7 @@ from struct import unpack_from
 
 import numpy as np
 
-from .....model.arrays import Indices, Word
+from ......model.arrays import Indices, Word
 
 HANDLE_BYTES = 8
 SUM_COLUMNS = 5

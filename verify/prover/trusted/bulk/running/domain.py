@@ -13,13 +13,13 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from .....model.arrays import Indices, Word
-from .....model.domains.placement import Placement
-from .....model.domains.storage import ByteStorage
-from .....model.domains.words import PLAIN, Domain, Function, Storage, constant, is_plain
-from .....model.errors import Fault, FaultKind
-from ....deadline import GaveUp
-from ..words.descriptors import DescribedWords
+from ......model.arrays import Indices, Word
+from ......model.domains.placement import Placement
+from ......model.domains.storage import ByteStorage
+from ......model.domains.words import PLAIN, Domain, Function, Storage, constant, is_plain
+from ......model.errors import Fault, FaultKind
+from .....deadline import GaveUp
+from ...words.descriptors import DescribedWords
 from .arrays import (
     HANDLES,
     SUM_COLUMNS,

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .....model.arrays import Indices, Word
-from .....model.domains.words import PLAIN, Function, is_plain
-from .....model.numerics.arithmetic import Arithmetic
-from .....model.numerics.conversion import FloatToFloat
-from .....model.numerics.formats import TF32, Format, Rounding
-from .....model.numerics.products import FloatProduct
-from .....model.ptx.syntax import Instruction
-from ..words.terms import Term
-from ..words.unrounded import PARTIAL, Rounder, exact_result, is_correctly_rounded
+from ......model.arrays import Indices, Word
+from ......model.domains.words import PLAIN, Function, is_plain
+from ......model.numerics.arithmetic import Arithmetic
+from ......model.numerics.conversion import FloatToFloat
+from ......model.numerics.formats import TF32, Format, Rounding
+from ......model.numerics.products import FloatProduct
+from ......model.ptx.syntax import Instruction
+from ...words.terms import Term
+from ...words.unrounded import PARTIAL, Rounder, exact_result, is_correctly_rounded
 from .arrays import HANDLES, SUMS, as_words, first_handle, is_data
 from .domain import HandleWords
 from .handles import BINDING_BITS, SUM

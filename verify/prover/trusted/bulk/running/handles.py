@@ -22,15 +22,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .....model.arrays import UNSIGNED, Indices, Word
-from .....model.domains.words import PLAIN, is_plain
-from .....model.numerics.arithmetic import Arithmetic
-from .....model.numerics.formats import Format
-from ....deadline import GaveUp
-from ..reals.fields import Fields, Wires, sources, whole
-from ..words.descriptors import DescribedWords
-from ..words.placement import EXACT, shifted, value_and_shift
-from ..words.terms import Term
+from ......model.arrays import UNSIGNED, Indices, Word
+from ......model.domains.words import PLAIN, is_plain
+from ......model.numerics.arithmetic import Arithmetic
+from ......model.numerics.formats import Format
+from .....deadline import GaveUp
+from ...reals.fields import Fields, Wires, sources, whole
+from ...words.descriptors import DescribedWords
+from ...words.placement import EXACT, shifted, value_and_shift
+from ...words.terms import Term
 from .tables import SharedTable, groups, is_uniform
 
 BINDING_BITS = 40
