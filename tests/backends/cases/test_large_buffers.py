@@ -87,7 +87,7 @@ def test_what_needs_every_element_refuses_a_constant_that_does_not_fit(monkeypat
     with pytest.raises(InputError, match="buffers of this AMX program would take"):
         run(Case(assemble("set\nclr"), [output]))
     with pytest.raises(InputError, match="the inputs that a proof tries would take"):
-        probes(Case("k.cu", [Input("a", "int8", (LARGE,), range=(1, 1))]), np.random.default_rng())
+        probes(Case("k.cu", [Input("a", "int8", (1 << 26,), range=(1, 1))]), np.random.default_rng())
     function = Output("d", "int8", (1,), expect=lambda t: t[:1])
     with pytest.raises(InputError, match="that a Python function is given, would take"):
         find_mismatch(Case("k.cu", [Table("t", "int8", (LARGE,), 1), function]), {}, {"d": np.ones(1, np.int8)})
