@@ -23,7 +23,10 @@ PUBLIC = ("backends", "verify", "model", "kernels", "schemes", "amx_emu")
 
 
 def is_long(page):
-    return page.name in ("proofs.md", "papers.md") or "$ warpproof exec" in page.read_text()
+    return (
+        page.name in ("proofs.md", "papers.md", "shuffles.md", "whole-schemes.md")
+        or "$ warpproof exec" in page.read_text()
+    )
 
 
 def run_command(words):

@@ -62,7 +62,13 @@ def styled_ntt(reduction, limb_bits, packing, product):
     )
 
 
-@pytest.mark.parametrize("name", BUILTIN_CASES)
+def is_costly(name):
+    return any(part in name for part in ("matvec", "espada", "scanning", "2phase", "1024", "schoolbook"))
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.long] * is_costly(name)) for name in BUILTIN_CASES]
+)
 def test_each_built_in_case_meets_its_claim_on_a_batch(name):
     check = check_builtin_claim(name, Emulator())
     assert check.status is Status.PASSED, check.detail

@@ -129,7 +129,8 @@ def secret_decapsulation(path, name=KEM):
     return MlKemKernels(MlKem.PARAMETER_SETS[name], path).decaps(2, marks_secrets=True), inputs, key
 
 
-@pytest.mark.parametrize("path", [STAGED, pytest.param(FUSED, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("path", [STAGED, FUSED])
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=() if n == KEM else pytest.mark.slow) for n in MlKem.PARAMETER_SETS]
 )

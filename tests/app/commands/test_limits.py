@@ -61,6 +61,7 @@ def test_a_limit_is_refused_in_one_line(tmp_path, toml, body, message):
     assert result.returncode == 2 and message in result.stderr and result.stderr.count("\n") == 1, result.stderr
 
 
+@pytest.mark.long
 def test_vectors_that_unpack_without_end(tmp_path):
     (tmp_path / "prompt.json.gz").write_bytes(gzip.compress(bytes(1 << 24)) * 400)
     result = capped(tmp_path, "conform", "prompt.json.gz")

@@ -209,6 +209,7 @@ def test_only_hopper_gets_warpgroup_products_and_copies(tmp_path):
     assert stages("sm_80") - stages("sm_75") == {"sparse products"}
 
 
+@pytest.mark.long
 def test_random_programs_raise_no_fault_and_use_every_kind_of_statement(tmp_path):
     texts = []
     for number in range(25):

@@ -157,6 +157,7 @@ FLOAT_LINKS = [
 
 
 @pytest.mark.parametrize("link", INTEGER_LINKS + FLOAT_LINKS, ids=str)
+@pytest.mark.long
 def test_the_cuda_multiplies_rightly_for_all_inputs(cuda_case, link):
     result = prove(product_case(cuda_case, nth_shuffle(link, 0)))
     assert result.verdict == "proved", result.message

@@ -73,6 +73,7 @@ def shown(monkeypatch, capsys, entries, as_json):
     return show_papers(as_json), capsys.readouterr().out
 
 
+@pytest.mark.long
 def test_every_claim_is_proved_or_has_a_proved_correction(entries):
     assert [(entry.claim.statement, entry.finding) for entry in entries if entry.outcome != "proved"] == []
     assert {entry.finding.method for entry in entries} == set(CheckMethod) - {CheckMethod.NONE}

@@ -17,6 +17,8 @@ from .editing import text_of
 from .kernels import OVERFLOWING
 from .settling import settled
 
+pytestmark = pytest.mark.long
+
 FIRST_RELEASE_LINK = (
     "/workbench?do=run&draft=eNolzEEOgjAQBdCrTGalxrCAhQvjATxD2zSVViBiS8qMGUO4u0WW__2fr9DabkwPN1oLnzR4eB6GSCeQIywgivocnL"
     "97qcTADS5XWPEMOCfObSig8VW1rFFHpVzujNExuvfeyMaevtMey21TbzT37k-qqcs8MU1MJVLmoCOaH-jqMEU%3D"

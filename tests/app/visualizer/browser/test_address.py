@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from .settling import settled
 
+pytestmark = pytest.mark.long
+
 HOLDING_SOCKET = """
 window.line = { held: null, sent: 0 };
 window.WebSocket = class extends WebSocket {
@@ -69,7 +71,6 @@ def test_a_click_keeps_what_was_just_typed_and_does_not_bring_back_what_that_res
     expect(page.get_by_role("spinbutton")).to_have_value("40")
 
 
-@pytest.mark.long
 def test_a_click_outlasts_the_progress_bar_and_history_still_works(page, hold):
     page.goto("/methods?method=teslac&stage=ends")
     expect(page.get_by_text("Proving: running on symbols")).to_be_visible()

@@ -2,10 +2,13 @@
 
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect
 
 from .editing import pane
 from .settling import settled
+
+pytestmark = pytest.mark.long
 
 
 @contextmanager

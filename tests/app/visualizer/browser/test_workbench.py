@@ -11,6 +11,8 @@ from .editing import pane, paste, text_of
 from .kernels import CLAIM, OVERFLOWING
 from .settling import settled
 
+pytestmark = pytest.mark.long
+
 
 def test_paste_an_overflowing_kernel_and_reach_the_faulty_lane(page):
     page.goto("/workbench")
@@ -31,7 +33,6 @@ def test_paste_an_overflowing_kernel_and_reach_the_faulty_lane(page):
     assert text_of(page, "The kernel") == OVERFLOWING
 
 
-@pytest.mark.long
 def test_paste_a_kernel_and_run_it_with_the_offered_case(page):
     page.goto("/workbench")
     paste(page, "The kernel", "__global__ void one(float* c) { c[threadIdx.x] = 1; }")
@@ -41,7 +42,6 @@ def test_paste_a_kernel_and_run_it_with_the_offered_case(page):
     expect(page.get_by_text("float32[64]")).to_be_visible()
 
 
-@pytest.mark.long
 def test_a_long_proof_is_cancelled_and_the_app_goes_on(page, hold):
     page.goto("/workbench?case=lac1024-schoolbook&do=prove")
     expect(page.get_by_text("Proving: running on symbols")).to_be_visible()
@@ -52,7 +52,6 @@ def test_a_long_proof_is_cancelled_and_the_app_goes_on(page, hold):
     expect(page.get_by_text("d = a @ b @ c, for all")).to_be_visible()
 
 
-@pytest.mark.long
 def test_a_download_straight_after_typing_has_the_text_and_the_architecture(page):
     page.goto("/workbench?arch=sm_80")
     for text in ("// first", "// second"):
@@ -76,7 +75,6 @@ def test_what_is_typed_outlives_a_reload_with_the_cursor_in_the_editor(page):
     assert text_of(page, "The kernel") == LONG + "// more"
 
 
-@pytest.mark.long
 def test_back_and_forward_find_the_draft_and_its_upload(page):
     page.goto("/workbench")
     paste(page, "The kernel", LONG)
@@ -94,7 +92,6 @@ def test_back_and_forward_find_the_draft_and_its_upload(page):
     expect(page.get_by_role("button", name="chain.cu")).to_be_visible()
 
 
-@pytest.mark.long
 def test_typing_takes_the_verdict_away_and_loses_no_key(page):
     page.goto("/workbench?do=run")
     settled(page.get_by_text("The buffers"))

@@ -8,6 +8,7 @@ from warpproof.model import ARCHITECTURES
 
 
 @pytest.mark.parametrize("name", PAGES)
+@pytest.mark.long
 def test_each_page_opens_whatever_its_address_holds(name):
     keys = "part lesson instruction operand arch order from to case draft step lane method stage zoom n a sm pick seed"
     assert visit(name).title and visit(name, **dict.fromkeys(keys.split(), "<b>9" * 9)).title

@@ -14,6 +14,7 @@ from warpproof.app.visualizer.panels.workbench.stepper import is_product
 
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+@pytest.mark.long
 def test_a_methods_stages_cover_its_products(method):
     result = run_draft(lambda *_: None, starting_draft(method.case), "sm_90", 0)
     steps = record(lambda *_: None, result.run, Warp(method.launch), 0).steps

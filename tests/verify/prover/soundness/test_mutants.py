@@ -16,6 +16,8 @@ MUTANTS = 2625
 RARE = [name for name, family in FAMILIES.items() if family.kind is Kind.RARE]
 # The prover spends from 5 to 20 s on the first mutant of each before it gives up.
 COSTLY = dict.fromkeys(["launches", "division-by-zero", "overflow-in-the-reference"], pytest.mark.long)
+COSTLY |= dict.fromkeys(["built-in-range-too-wide", "bits-mixed-rounds", "examples"], pytest.mark.long)
+COSTLY |= dict.fromkeys(["secret-divided-rarely", "ntt-lost-product", "bits-wide-condition"], pytest.mark.long)
 COSTLY |= dict.fromkeys(["built-in", "hash", "fault-in-the-reference"], pytest.mark.slow)
 
 
