@@ -45,8 +45,9 @@ def instruction(*names: str, floats: bool = False) -> Callable[[Family], Family]
 
     def register(decoder: Family) -> Family:
         for name in names:
-            assert floats not in _FAMILIES.setdefault(name, {})
-            _FAMILIES[name][floats] = decoder
+            decoders = _FAMILIES.setdefault(name, {})
+            assert floats not in decoders
+            decoders[floats] = decoder
         return decoder
 
     return register

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .....backends.cases.parts.claim import Assumption
-from .....model.arrays import SIGNED, Indices, Word
-from .....model.domains.words import constant
+from .....model.arrays import Indices, Word
+from .....model.domains.words import as_signed, constant
 from .....model.numerics.formats import Format
 from ....deadline import GaveUp
 from ..translation.floats import format_of
@@ -169,7 +169,7 @@ class DotForms:
             values = factor.reading.values(distinct).tolist()
         else:
             is_signed = factor.reading and words.dtype != bool
-            values = (distinct.view(SIGNED[8 * words.itemsize]) if is_signed else distinct).tolist()
+            values = (as_signed(distinct) if is_signed else distinct).tolist()
         if not all(map(isfinite, values)):
             raise GaveUp("a long sum has a factor that is infinite or no number")
         values = [int(value) if value == int(value) else value for value in values]

@@ -156,7 +156,8 @@ class Unfolding:
 
     def _leaf(self, assumption: Assumption, entries: Indices) -> Term:
         if (key := (assumption.name, _digest(entries))) not in self._leaves:
-            assert self.inputs.setdefault(assumption.name, assumption) == assumption
+            known = self.inputs.setdefault(assumption.name, assumption)
+            assert known == assumption
             (firsts := self.entries.setdefault(assumption.name, [])).append(entries.item(0))
             bits = 8 * assumption.dtype.itemsize
             self._leaves[key] = self.terms.term("input", bits, (), (assumption.name, len(firsts) - 1))
@@ -199,9 +200,6 @@ class Unfolding:
         function = _function(operation)
         return self.terms.term("apply", function.bits, args, function)
 
-    def _resized(self, term: Term, bits: int, signed: bool) -> Term:
-        return self.terms.lift(self.terms.resize(np.array([term], object), bits, signed))[0]
-
     def _sum(self, kind: Kind, rows: Indices) -> Term:
         sums = self.setting.words.sums
         rest, left, right, _ = (column.take(rows) for column in sums.table.columns)
@@ -235,10 +233,10 @@ class Unfolding:
             raise GaveUp("a sum has a factor that is infinite or no number")
         if isinstance(kind, int):
             assert isinstance(reading, bool)
-            return self._resized(word, kind, reading)
+            return self.terms.resized(word, kind, reading)
         if isinstance(reading, Format):
             return word if reading is kind else self._applied(FloatToFloat(reading, kind), word)
-        word = self._resized(word, max(8, word.bits), False)
+        word = self.terms.resized(word, max(8, word.bits), False)
         return self._applied(IntegerToFloat(TYPES[f"{'s' if reading else 'u'}{word.bits}"], kind), word)
 
     def _dot(self, dots: Dots, kind: Kind) -> Term:
@@ -248,7 +246,7 @@ class Unfolding:
             dtype = np.dtype(np.int32 if max(-low, high) < 1 << 31 else np.int64)
             leaf = self._own_leaf("integer sum", Assumption("", dtype, range=(int(low), int(high))), dots.keys)
             if isinstance(kind, int):
-                return self._resized(leaf, kind, True)
+                return self.terms.resized(leaf, kind, True)
             return self._applied(IntegerToFloat(TYPES[f"s{leaf.bits}"], kind), leaf)
         if isinstance(kind, int):
             raise GaveUp("a sum of products may not fit 64 bits")

@@ -205,8 +205,8 @@ class SymbolicWords(Domain):
         op, plain = ("add", PLAIN.add) if sign > 0 else ("sub", PLAIN.sub)
         return self._folded(op, a.bits, plain, (a, b), None)
 
-    def resized(self, a: Term, bits: int) -> Term:
-        return self.lift(self.resize(np.array([a], object), bits))[0]
+    def resized(self, a: Term, bits: int, signed: bool = False) -> Term:
+        return self.lift(self.resize(np.array([a], object), bits, signed))[0]
 
     def below(self, a: Term, b: Term) -> Term:
         """Unsigned."""

@@ -240,6 +240,10 @@ class HandleWords(Domain):
 
     # Operations.
 
+    @staticmethod
+    def _spread(a: Word, shape: tuple[int, ...]) -> Word:
+        return a if a.size == 1 or a.shape == shape else np.broadcast_to(a, shape)
+
     def computed(self, key: Hashable, operation: Operation, *operands: Word, folds: bool = True) -> Word:
         if folds and not any(map(is_data, operands)):
             return self._from_terms(operation(*operands))
@@ -248,7 +252,7 @@ class HandleWords(Domain):
             return self.settle(as_words(handles, operands[0].shape))
         arrays = list(map(self.lift, operands))
         shape = np.broadcast_shapes(*(a.shape for a in arrays))
-        flat = (self.flat(a if a.size == 1 or a.shape == shape else np.broadcast_to(a, shape)) for a in arrays)
+        flat = (self.flat(self._spread(a, shape)) for a in arrays)
         return self.settle(as_words(self.handles.computed(key, operation, *flat, folds=folds), shape))
 
     def _binary(self, name: str, a: Word, b: Word | int, *options: bool) -> Word:

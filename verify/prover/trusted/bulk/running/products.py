@@ -85,10 +85,6 @@ class BulkWords(HandleWords):
         factors = self.sums.factors(self.flat(self._spread(a, shape)), _reading(kind))
         return factors if factors.are_followed else None
 
-    @staticmethod
-    def _spread(a: Word, shape: tuple[int, ...]) -> Word:
-        return a if a.size == 1 or a.shape == shape else np.broadcast_to(a, shape)
-
     def _products(self, kind: Kind, a: Word, b: Word, shape: tuple[int, ...]) -> Open | None:
         if not (is_data(a) or is_data(b)):
             return None
